@@ -1,0 +1,1 @@
+//! Turns Raido's IR into threaded, vectorised C.

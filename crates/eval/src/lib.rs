@@ -1,0 +1,1 @@
+//! Runs Raido's IR without a C compiler.

@@ -1,0 +1,1 @@
+//! The Futhark front end: prelude and lowering to Raido's IR.

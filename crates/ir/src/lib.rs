@@ -1,0 +1,1 @@
+//! Raido's intermediate representation.

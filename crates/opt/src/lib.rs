@@ -1,0 +1,1 @@
+//! Raido's IR-to-IR passes.

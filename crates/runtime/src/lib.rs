@@ -1,0 +1,1 @@
+//! Buffers, threads, the C compiler driver and the code cache.

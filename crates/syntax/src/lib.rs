@@ -1,0 +1,1 @@
+//! Futhark's syntax: lexer, parser and diagnostics.

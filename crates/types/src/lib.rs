@@ -1,0 +1,1 @@
+//! Futhark's static semantics: modules, types, sizes and consumption.
