@@ -1,1 +1,18 @@
-//! Futhark's syntax: lexer, parser and diagnostics.
+//! Futhark's syntax: source files, the lexer, the parser and diagnostics.
+//!
+//! The crate is pure: it is handed text and returns trees or a [`Diagnostic`].
+
+pub mod ast;
+mod diagnostic;
+mod name;
+mod primitive;
+mod source;
+
+pub use diagnostic::{Category, Diagnostic, Label, Severity};
+pub use name::{Attribute, Name};
+pub use primitive::{Literal, Primitive};
+pub use source::{FileId, Location, SourceMap, Span};
+
+/// How deeply expressions, patterns, types and modules may nest. A chain of `let` bindings or of
+/// left-associative operators counts as one level, whatever its length.
+pub const MAX_NESTING: usize = 1000;

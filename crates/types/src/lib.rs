@@ -1,1 +1,37 @@
 //! Futhark's static semantics: modules, types, sizes and consumption.
+//!
+//! [`check`] turns source text into the checked [`tree`]. The crate is pure: files come through a
+//! loader, and the prelude is handed in.
+
+use std::io;
+use std::path::Path;
+
+use raido_syntax::{Category, Diagnostic, SourceMap, Span};
+
+pub mod tree;
+pub mod ty;
+
+pub use tree::*;
+pub use ty::*;
+
+/// The stack on which [`check`], and dropping its result, survive the deepest program allowed.
+pub const STACK_BYTES: usize = 512 << 20;
+
+/// What a program is made from.
+pub struct Input<'a> {
+    /// The main file's path, to which its imports are relative.
+    pub path: &'a Path,
+    pub text: &'a str,
+    /// The prelude's files as (`name`, text), each importable as `"/prelude/name"`. The file
+    /// `prelude` is opened in every file outside the prelude. The file `intrinsics` is a list of
+    /// specs, and is the module of that name in every file.
+    pub prelude: &'a [(&'a str, &'a str)],
+    /// Reads an imported file.
+    pub load: &'a mut dyn FnMut(&Path) -> io::Result<String>,
+}
+
+/// Checks a program, stopping at its first error. Every file read is added to `sources`.
+pub fn check(input: Input<'_>, sources: &mut SourceMap) -> Result<Program, Diagnostic> {
+    let file = sources.add(&input.path.to_string_lossy(), input.text);
+    Err(Diagnostic::error(Category::Module, Span { file, start: 0, end: 0 }, "cannot check yet"))
+}
