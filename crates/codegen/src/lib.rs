@@ -1,1 +1,49 @@
 //! Turns Raido's IR into threaded, vectorised C.
+
+use raido_ir::{OriginId, Program};
+
+/// The vector instructions that generated code may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Avx512,
+    Avx2,
+    /// The C compiler's generic 128-bit vectors, for any processor.
+    Portable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub target: Target,
+    /// Whether loops are spread over threads. Results do not depend on it.
+    pub threads: bool,
+    /// Without vectors the code is a plain reading of the IR, fit to judge the tuned code.
+    pub vectors: bool,
+    /// The most translation units to split a large program into.
+    pub units: usize,
+}
+
+/// What became of one loop of the optimised program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopReport {
+    /// The source loops that it stands for: several where they were fused.
+    pub origins: Vec<OriginId>,
+    /// How many loops enclose it in its function.
+    pub depth: usize,
+    pub threaded: bool,
+    pub vectorised: bool,
+    /// How it is threaded, or why not, as a phrase.
+    pub threads: String,
+    /// On which axis it is vectorised, or why not, as a phrase.
+    pub vectors: String,
+}
+
+pub struct Generated {
+    /// C translation units, each to be compiled after the runtime's `abi.h` and all linked with `-lm`.
+    pub units: Vec<String>,
+    pub loops: Vec<LoopReport>,
+}
+
+/// Generates C for a program that has no derivatives left.
+pub fn generate(_program: &Program, _options: &Options) -> Generated {
+    Generated { units: Vec::new(), loops: Vec::new() }
+}
