@@ -1,1 +1,141 @@
-//! The values of scalar operations.
+//! The values of scalar operations: what the evaluator computes and constant folding relies on.
+
+use std::cmp::Ordering;
+
+use crate::{Prim, Scalar, ScalarType, maths};
+
+/// The value of `prim` on `args`. Operands that [`Prim::result_type`] refuses are the caller's fault, and panic.
+pub fn apply(prim: Prim, args: &[Scalar]) -> Scalar {
+    let first = args[0];
+    match prim {
+        Prim::Select => args[if first.bits() != 0 { 1 } else { 2 }],
+        Prim::Bitcast(to) => Scalar::from_bits(to, first.bits()),
+        Prim::Convert(to) => match first.as_float() {
+            Some(value) => Scalar::from_float(to, value),
+            None => Scalar::from_int(to, integer(first)),
+        },
+        Prim::Eq => (compare(first, args[1]) == Some(Ordering::Equal)).into(),
+        Prim::Ne => (compare(first, args[1]) != Some(Ordering::Equal)).into(),
+        Prim::Lt => compare(first, args[1]).is_some_and(Ordering::is_lt).into(),
+        Prim::Le => compare(first, args[1]).is_some_and(Ordering::is_le).into(),
+        _ => match first.ty() {
+            ScalarType::F32 => on_f32(prim, args),
+            ScalarType::F64 => on_f64(prim, args),
+            ScalarType::F16 | ScalarType::BF16 => through_f32(prim, args),
+            _ => on_integers(prim, args),
+        },
+    }
+}
+
+fn integer(value: Scalar) -> i128 {
+    value.as_int().expect("the operand is an integer or a boolean")
+}
+
+fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
+    match (a.as_float(), b.as_float()) {
+        (Some(a), Some(b)) => a.partial_cmp(&b),
+        _ => Some(integer(a).cmp(&integer(b))),
+    }
+}
+
+/// Works on exact values, and wraps at the end.
+fn on_integers(prim: Prim, args: &[Scalar]) -> Scalar {
+    let ty = args[0].ty();
+    let width = ty.bits();
+    let bits = args[0].bits();
+    let a = integer(args[0]);
+    let b = args.get(1).copied().map_or(0, integer);
+    let shift = b as u32 % width;
+    let exact = match prim {
+        Prim::Add => a + b,
+        Prim::Sub => a - b,
+        Prim::Mul => a.wrapping_mul(b),
+        Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem if b == 0 => 0,
+        Prim::Div => floor_div(a, b),
+        Prim::Mod => a - floor_div(a, b) * b,
+        Prim::Quot => a / b,
+        Prim::Rem => a % b,
+        Prim::IntPow => wrapping_pow(a, b),
+        Prim::Neg => -a,
+        Prim::Abs => a.abs(),
+        Prim::Min => a.min(b),
+        Prim::Max => a.max(b),
+        Prim::And => a & b,
+        Prim::Or => a | b,
+        Prim::Xor => a ^ b,
+        Prim::Not => !a,
+        Prim::Shl => a << shift,
+        Prim::Shr => a >> shift,
+        Prim::MulHi => a.wrapping_mul(b) >> width,
+        Prim::PopCount => return bits.count_ones().cast_signed().into(),
+        Prim::Clz => return (bits.leading_zeros() - (64 - width)).cast_signed().into(),
+        Prim::Ctz => return bits.trailing_zeros().min(width).cast_signed().into(),
+        _ => panic!("{prim:?} does not take {ty}"),
+    };
+    Scalar::from_bits(ty, exact as u64)
+}
+
+fn floor_div(a: i128, b: i128) -> i128 {
+    (a * b.signum()).div_euclid(b.abs())
+}
+
+fn wrapping_pow(base: i128, exponent: i128) -> i128 {
+    if exponent < 0 && base.abs() != 1 {
+        return 0;
+    }
+    let (mut power, mut square, mut rest) = (1i128, base, exponent.unsigned_abs());
+    while rest != 0 {
+        if rest & 1 == 1 {
+            power = power.wrapping_mul(square);
+        }
+        square = square.wrapping_mul(square);
+        rest >>= 1;
+    }
+    power
+}
+
+macro_rules! on_floats {
+    ($name:ident, $float:ty) => {
+        fn $name(prim: Prim, args: &[Scalar]) -> Scalar {
+            let arg = |at: usize| <$float>::from_bits(args[at].bits() as _);
+            let a = arg(0);
+            Scalar::from(match prim {
+                Prim::Add => a + arg(1),
+                Prim::Sub => a - arg(1),
+                Prim::Mul => a * arg(1),
+                Prim::Div => a / arg(1),
+                Prim::Rem => a % arg(1),
+                Prim::Mod => {
+                    let (remainder, divisor) = (a % arg(1), arg(1));
+                    let opposed = remainder != 0.0 && (remainder < 0.0) != (divisor < 0.0);
+                    if opposed { remainder + divisor } else { remainder }
+                }
+                Prim::Neg => -a,
+                Prim::Abs => a.abs(),
+                Prim::Min => arg(usize::from(arg(1) < a || a.is_nan())),
+                Prim::Max => arg(usize::from(arg(1) > a || a.is_nan())),
+                Prim::Sqrt => a.sqrt(),
+                Prim::Floor => a.floor(),
+                Prim::Ceil => a.ceil(),
+                Prim::Trunc => a.trunc(),
+                Prim::Round => a.round_ties_even(),
+                Prim::Fma => a.mul_add(arg(1), arg(2)),
+                Prim::CopySign => a.copysign(arg(1)),
+                Prim::Math(function) => return maths::value(function, args),
+                Prim::Libm(function) => return maths::libm::call(function, args),
+                _ => panic!("{prim:?} does not take {}", args[0].ty()),
+            })
+        }
+    };
+}
+
+on_floats!(on_f32, f32);
+on_floats!(on_f64, f64);
+
+fn through_f32(prim: Prim, args: &[Scalar]) -> Scalar {
+    let mut wide = [args[0]; 3];
+    for (slot, &arg) in wide.iter_mut().zip(args) {
+        *slot = arg.as_float().map_or(arg, |value| Scalar::from_float(ScalarType::F32, value));
+    }
+    apply(Prim::Convert(args[0].ty()), &[on_f32(prim, &wide[..args.len()])])
+}
