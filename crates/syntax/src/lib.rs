@@ -4,12 +4,16 @@
 
 pub mod ast;
 mod diagnostic;
+mod lexer;
+mod literal;
 mod name;
+mod parser;
 mod primitive;
 mod source;
 
 pub use diagnostic::{Category, Diagnostic, Label, Severity};
 pub use name::{Attribute, Name};
+pub use parser::{parse_file, parse_specs};
 pub use primitive::{Literal, Primitive};
 pub use source::{FileId, Location, SourceMap, Span};
 

@@ -52,6 +52,16 @@ pub enum Literal {
     Bool(bool),
 }
 
+impl Literal {
+    pub(crate) fn negated(self) -> Option<Literal> {
+        match self {
+            Literal::Int(value) => Some(Literal::Int(-value)),
+            Literal::Float(value) => Some(Literal::Float(-value)),
+            Literal::Bool(_) => None,
+        }
+    }
+}
+
 impl fmt::Display for Literal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
