@@ -139,3 +139,84 @@ fn through_f32(prim: Prim, args: &[Scalar]) -> Scalar {
     }
     apply(Prim::Convert(args[0].ty()), &[on_f32(prim, &wide[..args.len()])])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::apply;
+    use crate::Prim::{self, *};
+    use crate::ScalarType::{self, *};
+    use crate::{Math, Scalar};
+
+    fn on_integers(prim: Prim, ty: ScalarType, args: &[i128]) -> i128 {
+        let args: Vec<_> = args.iter().map(|&arg| Scalar::from_int(ty, arg)).collect();
+        apply(prim, &args).as_int().unwrap()
+    }
+
+    #[test]
+    fn integer_operations_are_total_and_wrap() {
+        let (min, max) = (i64::MIN.into(), u64::MAX.into());
+        let cases: &[(Prim, ScalarType, &[i128], i128)] = &[
+            (Add, I8, &[127, 1], -128),
+            (Mul, U64, &[max, max], 1),
+            (MulHi, U64, &[max, max], max - 1),
+            (MulHi, I8, &[-128, 3], -2),
+            (Div, I32, &[-7, 2], -4),
+            (Div, I32, &[7, -2], -4),
+            (Div, I64, &[min, -1], min),
+            (Div, U8, &[7, 0], 0),
+            (Mod, I32, &[-7, 2], 1),
+            (Mod, I32, &[7, -2], -1),
+            (Mod, I32, &[7, 0], 0),
+            (Quot, I32, &[-7, 2], -3),
+            (Rem, I32, &[-7, 2], -1),
+            (IntPow, U8, &[3, 6], 217),
+            (IntPow, I32, &[0, 0], 1),
+            (IntPow, I32, &[2, -1], 0),
+            (IntPow, I32, &[-1, -3], -1),
+            (Abs, I64, &[min], min),
+            (Max, U64, &[max, 1], max),
+            (Not, Bool, &[1], 0),
+            (Shl, I8, &[1, -1], -128),
+            (Shr, I16, &[-8, 17], -4),
+            (Shr, U8, &[128, 7], 1),
+            (PopCount, I8, &[-1], 8),
+            (Clz, I16, &[1], 15),
+            (Ctz, U8, &[0], 8),
+            (Lt, Bool, &[0, 1], 1),
+            (Le, I8, &[-1, 0], 1),
+            (Convert(U16), I8, &[-1], 65535),
+        ];
+        for &(prim, ty, args, expected) in cases {
+            assert_eq!(on_integers(prim, ty, args), expected, "{prim:?} {ty} {args:?}");
+        }
+    }
+
+    #[test]
+    fn float_operations_agree_in_every_width() {
+        let cases: &[(Prim, &[f64], f64)] = &[
+            (Mod, &[-5.5, 2.0], 0.5),
+            (Mod, &[5.5, -2.0], -0.5),
+            (Mod, &[-4.0, 2.0], -0.0),
+            (Rem, &[-5.5, 2.0], -1.5),
+            (Min, &[f64::NAN, 1.0], 1.0),
+            (Max, &[1.0, f64::NAN], 1.0),
+            (Min, &[0.0, -0.0], 0.0),
+            (Round, &[2.5], 2.0),
+            (Round, &[-0.5], -0.0),
+            (Fma, &[2.0, 3.0, 1.0], 7.0),
+            (CopySign, &[2.0, -0.0], -2.0),
+            (Div, &[1.0, 3.0], 1.0 / 3.0),
+            (Prim::Math(Math::Pow), &[3.0, 4.0], 81.0),
+        ];
+        for ty in [F16, BF16, F32, F64] {
+            let scalar = |&value: &f64| Scalar::from_float(ty, value);
+            for (prim, args, expected) in cases {
+                let args: Vec<_> = args.iter().map(scalar).collect();
+                assert_eq!(apply(*prim, &args), scalar(expected), "{prim:?} {args:?}");
+            }
+            let nans = [scalar(&f64::NAN); 2];
+            assert_eq!([Eq, Ne, Lt, Le].map(|prim| apply(prim, &nans)), [false, true, false, false].map(Scalar::from));
+            assert_eq!(apply(Prim::Math(Math::Ldexp), &[scalar(&3.0), 2.into()]), scalar(&12.0));
+        }
+    }
+}

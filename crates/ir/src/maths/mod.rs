@@ -18,6 +18,8 @@ mod pair;
 mod polynomials;
 mod power;
 mod real;
+#[cfg(test)]
+mod tests;
 mod trigonometry;
 
 use std::cell::RefCell;

@@ -162,7 +162,8 @@ pub const ASIN: Polynomial = Polynomial {
     ],
 };
 
-/// `atan q = q + q³ P(q²)` for `|q| ≤ 1`. Error 2^-28.5 and 2^-55.8.
+/// `atan q = q + q³ P(q²)` for `|q| ≤ 1`, with the last coefficient set so that `atan 1` rounds to `π/4`. Error
+/// 2^-27.0 and 2^-55.8.
 pub const ATAN: Polynomial = Polynomial {
     single: &[
         -0.333333,
@@ -173,7 +174,7 @@ pub const ATAN: Polynomial = Polynomial {
         0.0579065,
         -0.031126907,
         0.0108872745,
-        -0.0017875186,
+        -0.001787514,
     ],
     double: &[
         -0.3333333333333307,

@@ -12,39 +12,43 @@ use super::polynomials::{COS, COS_FINE, SIN};
 use super::real::{Bits, Real, Truth};
 use crate::Math;
 
-/// The last two bits of `k`, each moved to the place of a sign.
+type SinCos<M, F> = (Real<M, F>, Real<M, F>);
+
+/// The last two bits of `k`.
 #[derive(Clone, Copy)]
 struct Quadrant<M: Machine, F: Float> {
-    ones: Bits<M, F>,
-    shifted: Bits<M, F>,
+    /// Ends in the bits of `k`.
+    count: Bits<M, F>,
+    /// The last of them, in the place of a sign.
+    parity: Bits<M, F>,
 }
 
 impl<M: Machine, F: Float> Quadrant<M, F> {
     /// The integer `k` that is nearest to `x * factor`, and its quadrant.
     fn nearest(x: Real<M, F>, factor: f64) -> (Real<M, F>, Self) {
         let rounded = x.fma(factor, F::ROUNDER);
-        let shifted = rounded.bits();
-        (rounded - F::ROUNDER, Self { ones: shifted << (F::WIDTH - 1), shifted })
+        let count = rounded.bits();
+        (rounded - F::ROUNDER, Self { count, parity: count << (F::WIDTH - 1) })
     }
 
     fn is_odd(self) -> Truth<M> {
-        self.ones.has_top_bit()
+        self.parity.has_top_bit()
     }
 
     fn negate_if_odd(self, x: Real<M, F>) -> Real<M, F> {
-        (x.bits() ^ self.ones).real()
+        (x.bits() ^ self.parity).real()
     }
 
     /// Negates in the third and fourth quadrants.
     fn negate_if_lower(self, x: Real<M, F>) -> Real<M, F> {
-        (x.bits() ^ ((self.shifted << (F::WIDTH - 2)) & F::SIGN)).real()
+        (x.bits() ^ ((self.count << (F::WIDTH - 2)) & F::SIGN)).real()
     }
 
-    fn sin(self, (sin_r, cos_r): (Real<M, F>, Real<M, F>)) -> Real<M, F> {
+    fn sin(self, (sin_r, cos_r): SinCos<M, F>) -> Real<M, F> {
         self.negate_if_lower(self.is_odd().select(cos_r, sin_r))
     }
 
-    fn cos(self, (sin_r, cos_r): (Real<M, F>, Real<M, F>)) -> Real<M, F> {
+    fn cos(self, (sin_r, cos_r): SinCos<M, F>) -> Real<M, F> {
         self.negate_if_odd(self.negate_if_lower(self.is_odd().select(sin_r, cos_r)))
     }
 
@@ -70,7 +74,7 @@ fn for_any_angle<M: Machine, F: Float>(function: Math, x: Real<M, F>, value: Rea
 }
 
 /// The quadrant of `x`, with `sin r` and `cos r`.
-fn reduce<M: Machine, F: Float>(x: Real<M, F>) -> (Quadrant<M, F>, (Real<M, F>, Real<M, F>)) {
+fn reduce<M: Machine, F: Float>(x: Real<M, F>) -> (Quadrant<M, F>, SinCos<M, F>) {
     let (k, quadrant) = Quadrant::nearest(x, FRAC_2_PI);
     let r = half_pi_parts::<F>().into_iter().fold(x, |rest, part| k.fma(-part, rest));
     let square = r * r;
@@ -116,7 +120,7 @@ fn reduce_half_turns<M: Machine, F: Float>(x: Real<M, F>) -> (Quadrant<M, F>, Pa
     (quadrant, Pair::multiple(k.fma(-0.5, within_turn), Constant::PI))
 }
 
-fn sin_cos_rounded<M: Machine, F: Float>(r: Pair<M, F>) -> (Real<M, F>, Real<M, F>) {
+fn sin_cos_rounded<M: Machine, F: Float>(r: Pair<M, F>) -> SinCos<M, F> {
     let (sin_r, cos_r) = sin_cos_pairs(r);
     (sin_r.rounded(), cos_r.rounded())
 }
