@@ -19,6 +19,9 @@ mod prim;
 mod program;
 mod scalar;
 mod tensor;
+mod text;
+mod typing;
+mod verify;
 mod visit;
 
 pub use builder::Builder;
@@ -32,6 +35,8 @@ pub use program::{
 };
 pub use scalar::{Scalar, ScalarType};
 pub use tensor::Tensor;
+pub use text::{ParseError, parse};
+pub use verify::{VerifyError, verify};
 pub use visit::Renamer;
 
 /// The most axes that an array can have.

@@ -246,6 +246,14 @@ pub enum Sink {
 }
 
 impl Sink {
+    pub fn monoid(&self) -> Option<&Monoid> {
+        match self {
+            Self::Store { .. } => None,
+            Self::Reduce(monoid) => Some(monoid),
+            Self::Accumulate { combine, .. } => combine.as_ref(),
+        }
+    }
+
     /// How many of the body's results it takes.
     pub fn inputs(&self) -> usize {
         match self {
