@@ -1,15 +1,19 @@
 //! Turns Raido's IR into threaded, vectorised C.
+//!
+//! The C compiler is only the register allocator: vectors, masks, maths functions and the division
+//! of work are all spelled out here, over the primitives in the `c` folder. Every choice that can
+//! show in a float's last bit is made from the program and its shapes alone, never from the target
+//! or the number of threads.
+
+mod analysis;
+mod c;
+mod emit;
+mod module;
+mod target;
 
 use raido_ir::{OriginId, Program};
 
-/// The vector instructions that generated code may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
-    Avx512,
-    Avx2,
-    /// The C compiler's generic 128-bit vectors, for any processor.
-    Portable,
-}
+pub use target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
@@ -44,6 +48,6 @@ pub struct Generated {
 }
 
 /// Generates C for a program that has no derivatives left.
-pub fn generate(_program: &Program, _options: &Options) -> Generated {
-    Generated { units: Vec::new(), loops: Vec::new() }
+pub fn generate(program: &Program, options: &Options) -> Generated {
+    module::Module::new(program, *options).generate()
 }

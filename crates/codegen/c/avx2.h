@@ -1,0 +1,51 @@
+/* The vector primitives that are particular to AVX2. */
+
+#define RD_BY_WIDTH(n, packed, gather)                                                                  \
+  RD_INLINE vi##n rd_select##n(m##n mask, vi##n a, vi##n b) {                                           \
+    vi##n result;                                                                                       \
+    __asm__("vblendv" packed " %3, %2, %1, %0" : "=x"(result) : "x"(b), RD_ANY(a), "x"(mask));          \
+    return result;                                                                                      \
+  }                                                                                                     \
+  RD_INLINE u64 rd_bits##n(m##n mask) {                                                                 \
+    u64 bits;                                                                                           \
+    __asm__("vmovmsk" packed " %1, %k0" : "=r"(bits) : "x"(mask));                                      \
+    return bits;                                                                                        \
+  }                                                                                                     \
+  RD_INLINE vi##n rd_load_masked##n(const void *cells, m##n mask) {                                     \
+    vi##n result;                                                                                       \
+    __asm__("vmaskmov" packed " %1, %2, %0" : "=x"(result) : "m"(*(const vi##n##_cells *)cells), "x"(mask)); \
+    return result;                                                                                      \
+  }                                                                                                     \
+  RD_INLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                            \
+    vi##n result = {0};                                                                                 \
+    __asm__ volatile(gather : "+&x"(result), "+&x"(mask) : "r"(cells), "x"(offsets) : "memory");        \
+    return result;                                                                                      \
+  }
+RD_BY_WIDTH(32, "ps", "vpgatherdd %1, (%2,%3,4), %0")
+RD_BY_WIDTH(64, "pd", "vpgatherdq %1, (%2,%x3,8), %0")
+
+RD_UNARY(rd_high, vi32, vi32, "vextracti128 $1, %1, %x0")
+RD_UNARY(rd_interleave_quarters, vi32, vi32, "vpermq $0xd8, %1, %0")
+RD_BINARY(rd_even_lanes, vi32, "vshufps $0x88,")
+RD_BINARY(rd_pack_words, vi32, "vpackusdw")
+RD_BINARY(rd_pack_bytes, vi32, "vpackuswb")
+
+RD_INLINE vi32 rd_join(vi32 low, vi32 high) {
+  vi32 result;
+  __asm__("vinserti128 $1, %x2, %1, %0" : "=x"(result) : "x"(low), "x"(high));
+  return result;
+}
+
+RD_INLINE vi32 rd_narrow(vi64 low, vi64 high) { return rd_interleave_quarters(rd_even_lanes((vi32)low, (vi32)high)); }
+
+/* Takes lanes that fit 16 unsigned bits. */
+RD_INLINE vi32 rd_pack_shorts(vi32 v) { return rd_interleave_quarters(rd_pack_words(v, v)); }
+
+RD_INLINE void rd_store16(void *cells, vi32 v) {
+  __asm__("vmovdqu %x1, %0" : "=m"(*(rd_shorts *)cells) : "x"(rd_pack_shorts(v & 0xffff)));
+}
+
+RD_INLINE void rd_store8(void *cells, vi32 v) {
+  vi32 shorts = rd_pack_shorts(v & 0xff);
+  __asm__("vmovq %x1, %0" : "=m"(*(rd_bytes *)cells) : "x"(rd_pack_bytes(shorts, shorts)));
+}

@@ -1,0 +1,15 @@
+/* Masks for targets without mask registers: a lane is all ones or all zeros. */
+
+typedef vi32 m32;
+typedef vi64 m64;
+
+#define rd_eq(V, a, b) ((a) == (b))
+#define rd_lt(V, a, b) ((a) < (b))
+#define rd_le(V, a, b) ((a) <= (b))
+
+#define rd_fill32(truth) rd_splat32(m32, -(i32)(truth))
+#define rd_fill64(truth) rd_splat64(m64, -(i64)(truth))
+#define rd_mask32(bits) ((m32)((rd_splat32(vu32, (u32)(bits)) & (1 << rd_iota32(0))) != 0))
+#define rd_low_mask(mask) rd_widen_i32(mask)
+#define rd_high_mask(mask) rd_widen_i32(rd_high(mask))
+#define rd_join_masks(low, high) rd_narrow(low, high)

@@ -1,0 +1,115 @@
+/* Errors, buffers, copies and the division of loops into chunks and segments. */
+
+#define rd_min(a, b) ((a) < (b) ? (a) : (b))
+#define rd_max(a, b) ((a) > (b) ? (a) : (b))
+
+RD_OUTLINE __attribute__((cold)) int rd_fail(rd_worker *worker, i32 kind, const char *place, const char *message,
+                                             const i64 *values) {
+  worker->runtime->fail(worker, kind, place, message, values);
+  return 1;
+}
+
+#define rd_poll() \
+  if (rd_unlikely(*worker->cancelled)) return rd_fail(worker, RD_CANCELLED, "", "Cancelled.", 0)
+
+#define rd_guard_stack()                                                  \
+  if (rd_unlikely((u64)__builtin_frame_address(0) < worker->stack_limit)) \
+  return rd_fail(worker, RD_STACK_EXHAUSTED, "", "Recursion is too deep for the stack.", 0)
+
+/* The product of two sizes, where a negative one stands for an overflow. */
+RD_INLINE i64 rd_times(i64 a, i64 b) {
+  i64 product;
+  return rd_unlikely(__builtin_mul_overflow(a, b, &product) || product < 0) ? -1 : product;
+}
+
+#define rd_cells(buffer) ((void *)((char *)(buffer) + RD_CELLS))
+#define rd_retain(buffer) \
+  if (buffer) (buffer)->references++
+#define rd_release(buffer) \
+  if (buffer && !--(buffer)->references) worker->runtime->free(worker, buffer)
+#define rd_is_shared(buffer) rd_unlikely(!(buffer) || (buffer)->references != 1)
+
+/* Trades a reference, if there is one, for a copy of some of its cells. */
+RD_OUTLINE rd_buffer *rd_clone(rd_worker *worker, rd_buffer *owner, const void *cells, i64 bytes) {
+  rd_buffer *copy = worker->runtime->allocate(worker, bytes);
+  if (copy && bytes) __builtin_memcpy(rd_cells(copy), cells, bytes);
+  rd_release(owner);
+  return copy;
+}
+
+/* One axis of a copy, with strides in cells. */
+typedef struct {
+  i64 extent, to, from;
+} rd_axis;
+
+/* Copies between arrays of two or more axes. The last two go in tiles, for the sake of transposes. */
+#define RD_COPY(name, T)                                                                               \
+  RD_OUTLINE void name(void *target, const void *source, i32 rank, const rd_axis *axes) {              \
+    typedef T __attribute__((may_alias)) cell;                                                         \
+    cell *to = target;                                                                                 \
+    const cell *from = source;                                                                         \
+    rd_axis rows = axes[0], columns = axes[1];                                                         \
+    for (i32 axis = 0; axis < rank; axis++)                                                            \
+      if (!axes[axis].extent) return;                                                                  \
+    if (rank > 2) {                                                                                    \
+      for (i64 i = 0; i < rows.extent; i++)                                                            \
+        name(to + i * rows.to, from + i * rows.from, rank - 1, axes + 1);                              \
+    } else if (columns.to == 1 && columns.from == 1) {                                                 \
+      for (i64 i = 0; i < rows.extent; i++)                                                            \
+        __builtin_memcpy(to + i * rows.to, from + i * rows.from, columns.extent * sizeof(cell));       \
+    } else {                                                                                           \
+      for (i64 left = 0; left < columns.extent; left += 16)                                            \
+        for (i64 i = 0, right = rd_min(left + 16, columns.extent); i < rows.extent; i++)               \
+          for (i64 j = left; j < right; j++)                                                           \
+            to[i * rows.to + j * columns.to] = from[i * rows.from + j * columns.from];                 \
+    }                                                                                                  \
+  }
+RD_COPY(rd_copy8, u8)
+RD_COPY(rd_copy16, u16)
+RD_COPY(rd_copy32, u32)
+RD_COPY(rd_copy64, u64)
+
+/* The work, in simple operations, that repays handing a chunk to another thread. */
+#define RD_GRAIN 16384
+
+/* The length of at most `most` chunks of a loop, as a multiple of `granule`. */
+RD_OUTLINE i64 rd_chunk_length(i64 extent, f64 work, i64 most, i64 granule) {
+  f64 worthwhile = work / RD_GRAIN;
+  i64 chunks = worthwhile < most ? (i64)worthwhile : most;
+  i64 length = (extent - 1) / rd_max(chunks, 1) + 1;
+  return length > extent - granule ? extent : (length + granule - 1) / granule * granule;
+}
+
+/* A single chunk is a plain call, which leaves the threads to the loops within it. */
+RD_INLINE int rd_run(rd_worker *worker, rd_task task, const void *environment, i64 chunks) {
+  if (chunks > 1) return worker->runtime->parallel(worker, task, environment, chunks);
+  return chunks && task(worker, environment, 0);
+}
+
+/* How many chunks may each have a private copy of the `cells` cells that they accumulate into. */
+RD_INLINE i64 rd_affordable_copies(f64 work, f64 cells, i64 most) {
+  f64 by_time = work / (16 * cells + 1), by_memory = 2 + 0x1p20 / (cells + 1);
+  return (i64)rd_min(rd_min(by_time, by_memory), most);
+}
+
+/* Whether `first + slope * i` stays within `limit` of zero for every `i` up to `extent`. */
+RD_INLINE int rd_stays_within(i64 first, i64 slope, i64 extent, i64 limit) {
+  i64 last = (u64)first + (u64)slope * extent;
+  return (extent < (i64)1 << 48) & ((u64)first + limit <= 2 * (u64)limit) & ((u64)last + limit <= 2 * (u64)limit);
+}
+
+/* The index at which `left + slope * i < right + slack` changes its truth. */
+RD_INLINE i64 rd_crossing(i64 left, i64 right, i64 slack, i64 slope) {
+  const i64 far = (i64)1 << 61;
+  i64 gap = rd_max(-far, rd_min(right, far)) + slack - rd_max(-far, rd_min(left, far));
+  return slope > 0 ? -rd_div_i64(-gap, slope) : rd_div_i64(-gap, -slope) + 1;
+}
+
+/* Narrows `first..past` to the stretch around `index` that holds no cut. */
+RD_INLINE void rd_find_segment(i64 index, i32 count, const i64 *cuts, i64 *first, i64 *past) {
+  for (i32 k = 0; k < count; k++) {
+    i64 cut = cuts[k];
+    if (cut <= index) *first = rd_max(*first, cut);
+    else *past = rd_min(*past, cut);
+  }
+}

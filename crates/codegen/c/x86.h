@@ -1,0 +1,83 @@
+/* The vector primitives that AVX2 and AVX-512 spell alike.
+
+   They are inline assembly because immintrin.h takes longer to compile than most kernels, and the
+   builtins behind it differ between compilers and their releases. */
+
+#if RD_LANES == 16
+#define RD_REG "v"
+#define RD_HALF(operand) "%t" #operand
+#define RD_ROUND "vrndscale"
+#else
+#define RD_REG "x"
+#define RD_HALF(operand) "%x" #operand
+#define RD_ROUND "vround"
+#endif
+
+/* Given the choice, clang always goes through memory. */
+#if defined(__clang__)
+#define RD_ANY RD_REG
+#else
+#define RD_ANY RD_REG "m"
+#endif
+
+#define RD_UNARY(name, Result, Operand, instruction)               \
+  RD_INLINE Result name(Operand a) {                               \
+    Result result;                                                 \
+    __asm__(instruction : "=" RD_REG(result) : RD_REG(a));         \
+    return result;                                                 \
+  }
+
+#define RD_BINARY(name, V, instruction)                                              \
+  RD_INLINE V name(V a, V b) {                                                       \
+    V result;                                                                        \
+    __asm__(instruction " %2, %1, %0" : "=" RD_REG(result) : RD_REG(a), RD_ANY(b));  \
+    return result;                                                                   \
+  }
+
+#define RD_FLOAT_PRIMITIVES(n, packed)                                                       \
+  RD_UNARY(rd_sqrt##n, vf##n, vf##n, "vsqrt" packed " %1, %0")                               \
+  RD_UNARY(rd_round##n, vf##n, vf##n, RD_ROUND packed " $8, %1, %0")                         \
+  RD_UNARY(rd_floor##n, vf##n, vf##n, RD_ROUND packed " $9, %1, %0")                         \
+  RD_UNARY(rd_ceil##n, vf##n, vf##n, RD_ROUND packed " $10, %1, %0")                         \
+  RD_UNARY(rd_trunc##n, vf##n, vf##n, RD_ROUND packed " $11, %1, %0")                        \
+  RD_INLINE vf##n rd_fma##n(vf##n a, vf##n b, vf##n c) {                                     \
+    __asm__("vfmadd213" packed " %2, %1, %0" : "+" RD_REG(a) : RD_REG(b), RD_ANY(c));        \
+    return a;                                                                                \
+  }
+RD_FLOAT_PRIMITIVES(32, "ps")
+RD_FLOAT_PRIMITIVES(64, "pd")
+
+RD_UNARY(rd_widen_i32, vi64, vi32, "vpmovsxdq " RD_HALF(1) ", %0")
+RD_UNARY(rd_widen_u32, vi64, vi32, "vpmovzxdq " RD_HALF(1) ", %0")
+RD_UNARY(rd_widen_f32, vf64, vf32, "vcvtps2pd " RD_HALF(1) ", %0")
+RD_UNARY(rd_narrow_f64, vf32, vf64, "vcvtpd2ps %1, " RD_HALF(0))
+RD_UNARY(rd_f64_from_i32, vf64, vi32, "vcvtdq2pd " RD_HALF(1) ", %0")
+/* Both give the least i32 for what is out of range. */
+RD_UNARY(rd_truncate32, vi32, vf32, "vcvttps2dq %1, %0")
+RD_UNARY(rd_truncate64, vi32, vf64, "vcvttpd2dq %1, " RD_HALF(0))
+
+RD_BINARY(rd_min_vi32, vi32, "vpminsd")
+RD_BINARY(rd_max_vi32, vi32, "vpmaxsd")
+RD_BINARY(rd_min_vu32, vu32, "vpminud")
+RD_BINARY(rd_max_vu32, vu32, "vpmaxud")
+RD_BINARY(rd_multiply_low_halves, vu64, "vpmuludq")
+
+typedef u8 rd_bytes __attribute__((vector_size(RD_LANES), aligned(1), may_alias));
+typedef u16 rd_shorts __attribute__((vector_size(2 * RD_LANES), aligned(1), may_alias));
+
+#define RD_LOAD_SHORT(T, Cells, instruction)                                           \
+  RD_INLINE vi32 rd_load_##T(const void *cells) {                                      \
+    vi32 result;                                                                       \
+    __asm__(instruction " %1, %0" : "=" RD_REG(result) : "m"(*(const Cells *)cells));  \
+    return result;                                                                     \
+  }
+RD_LOAD_SHORT(i8, rd_bytes, "vpmovsxbd")
+RD_LOAD_SHORT(u8, rd_bytes, "vpmovzxbd")
+RD_LOAD_SHORT(i16, rd_shorts, "vpmovsxwd")
+RD_LOAD_SHORT(u16, rd_shorts, "vpmovzxwd")
+
+RD_UNARY(rd_pack_f16, vi32, vf32, "vcvtps2ph $0, %1, " RD_HALF(0))
+RD_UNARY(rd_unpack_shorts, vi32, vi32, "vpmovzxwd " RD_HALF(1) ", %0")
+RD_UNARY(rd_unpack_f16, vf32, vi32, "vcvtph2ps " RD_HALF(1) ", %0")
+#define rd_narrow_to_f16(v) rd_unpack_shorts(rd_pack_f16(v))
+#define rd_widen_f16(v) rd_unpack_f16(rd_pack_shorts(v))

@@ -1,0 +1,189 @@
+//! Rough costs, in simple operations, of running code one iteration or one vector at a time.
+//!
+//! They describe a nominal machine of eight 32-bit lanes, so that every target makes the same choices
+//! and therefore gets the same bits.
+
+use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Var};
+
+use super::facts::{Facts, sink_inputs};
+use super::variance::{Kind, Variance, reduces_in_lanes};
+
+pub const NOMINAL_LANES: f64 = 8.0;
+/// What a loop of unknown length is taken to run.
+const USUAL_TRIPS: f64 = 64.0;
+/// Lanes wait for the slowest of them.
+const DIVERGENCE: f64 = 1.5;
+/// Moving a value between a vector and its single lanes.
+const UNPACK: f64 = NOMINAL_LANES + 2.0;
+/// The wait for the last float addition, which a serial reduction cannot hide.
+const FLOAT_LATENCY: f64 = 8.0;
+
+pub fn trips(extent: Operand) -> f64 {
+    extent.as_int().map_or(USUAL_TRIPS, |count| count.max(0) as f64)
+}
+
+fn loop_trips(kind: LoopKind) -> f64 {
+    match kind {
+        LoopKind::For { bound, .. } => trips(bound),
+        LoopKind::While => USUAL_TRIPS,
+    }
+}
+
+/// The cost of an operation that holds no block.
+pub fn leaf(op: &Op) -> f64 {
+    match op {
+        Op::Prim(Prim::Math(_), _) => 40.0,
+        Op::Prim(Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem, args) if args[1].as_int().is_some() => 5.0,
+        Op::Prim(prim, _) => prim.cost().into(),
+        Op::Dim(..) | Op::Constant(_) | Op::Opaque(_) | Op::Flatten(_) => 0.0,
+        Op::Update { window, .. } => 2.0 + window.axes.iter().map(|axis| trips(axis.extent)).product::<f64>(),
+        Op::Stack(rows) => rows.len() as f64,
+        Op::Emit { .. } => 4.0,
+        Op::Blank(_) => 20.0,
+        Op::Call(..) | Op::CallC { .. } => 1000.0,
+        _ => 1.0,
+    }
+}
+
+/// The cost of a block in scalar code, where `inner` prices the parallel loops.
+pub fn scalar(block: &Block, inner: &impl Fn(&Par) -> f64) -> f64 {
+    let stmt = |stmt: &Stmt| match &stmt.op {
+        Op::If { then, otherwise, .. } => 3.0 + (scalar(then, inner) + scalar(otherwise, inner)) / 2.0,
+        Op::Loop(repeat) => loop_trips(repeat.kind) * (2.0 + scalar(&repeat.body, inner)),
+        Op::Par(par) => inner(par),
+        Op::Scan { monoid, .. } => operator(monoid),
+        op => leaf(op),
+    };
+    block.stmts.iter().map(stmt).sum()
+}
+
+/// One iteration of a parallel loop in scalar code.
+pub fn scalar_iteration(par: &Par, inner: &impl Fn(&Par) -> f64) -> f64 {
+    let sinks = par.sinks.iter().map(|sink| if let Sink::Reduce(monoid) = sink { operator(monoid) } else { 1.0 });
+    let cost = 2.0 + scalar(&par.body, inner) + sinks.sum::<f64>();
+    let waits = |sink: &Sink| matches!(sink, Sink::Reduce(monoid) if monoid.neutral.iter().any(is_float_constant));
+    if par.sinks.iter().any(waits) { cost.max(FLOAT_LATENCY) } else { cost }
+}
+
+fn is_float_constant(operand: &Operand) -> bool {
+    operand.as_const().is_some_and(|value| value.ty().is_float())
+}
+
+fn unvectorised(par: &Par) -> f64 {
+    trips(par.extent) * scalar_iteration(par, &unvectorised)
+}
+
+pub fn operator(monoid: &Monoid) -> f64 {
+    scalar(&monoid.op.body, &unvectorised)
+}
+
+/// Prices the body of a vectorised loop.
+pub struct VectorCost<'a> {
+    pub facts: &'a Facts<'a>,
+    pub variance: &'a Variance,
+}
+
+impl VectorCost<'_> {
+    /// One nominal vector of iterations.
+    pub fn iteration(&self, par: &Par) -> f64 {
+        let body = par.body.stmts.iter().map(|stmt| match &stmt.op {
+            Op::Scan { monoid, values } => NOMINAL_LANES * operator(monoid) + 2.0 * UNPACK * values.len() as f64,
+            _ => self.stmt(stmt),
+        });
+        let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
+            Sink::Store { row_shape } if row_shape.is_empty() => self.registers(inputs[0]),
+            Sink::Store { row_shape } => {
+                row_shape.iter().map(|&extent| trips(extent)).product::<f64>()
+                    * self.memory(Kind::Linear(None), inputs[0])
+            }
+            Sink::Reduce(monoid) if reduces_in_lanes(monoid) => self.block(&monoid.op.body),
+            Sink::Reduce(monoid) => NOMINAL_LANES * operator(monoid) + UNPACK * inputs.len() as f64,
+            Sink::Accumulate { .. } => 0.0,
+        });
+        3.0 + body.sum::<f64>() + sinks.sum::<f64>()
+    }
+
+    fn registers(&self, value: impl Into<Operand>) -> f64 {
+        if self.facts.vars.type_of(value).elem.bytes() == 8 { 2.0 } else { 1.0 }
+    }
+
+    fn memory(&self, kind: Kind, value: impl Into<Operand>) -> f64 {
+        match kind {
+            Kind::Uniform => 1.0,
+            Kind::Linear(Some(-1..=1)) => self.registers(value),
+            Kind::Linear(_) => 20.0,
+            Kind::Varying => 24.0,
+        }
+    }
+
+    fn block(&self, block: &Block) -> f64 {
+        block.stmts.iter().map(|stmt| self.stmt(stmt)).sum()
+    }
+
+    fn lockstep(&self, control: Operand) -> f64 {
+        if self.variance.varies(control) { DIVERGENCE } else { 1.0 }
+    }
+
+    fn stmt(&self, stmt: &Stmt) -> f64 {
+        match &stmt.op {
+            Op::Prim(prim, args) if self.variance.kind(stmt.results[0]) == Kind::Varying => {
+                self.prim(*prim, args, stmt.results[0], leaf(&stmt.op))
+            }
+            Op::Index(array, indices) => self.memory(self.variance.access(*array, indices, self.facts), *array),
+            Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
+                leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
+            }
+            Op::Emit { handle, indices, values } => {
+                let (last, leading) =
+                    (indices.last().map(|&index| self.variance.kind(index)), indices.iter().rev().skip(1));
+                let wanted = if self.variance.is_shared(*handle) { Kind::Linear(Some(1)) } else { Kind::Uniform };
+                let contiguous = last == Some(wanted) && !leading.into_iter().any(|&index| self.variance.varies(index));
+                let each = if contiguous { 3.0 } else { 4.0 * NOMINAL_LANES + UNPACK };
+                each * values.len() as f64
+            }
+            Op::If { condition, then, otherwise } => {
+                let share = if self.variance.varies(*condition) { 0.8 } else { 0.5 };
+                3.0 + share * (self.block(then) + self.block(otherwise))
+            }
+            Op::Loop(repeat) => {
+                let control = match repeat.kind {
+                    LoopKind::For { bound, .. } => bound,
+                    LoopKind::While => repeat.params[0].into(),
+                };
+                loop_trips(repeat.kind) * self.lockstep(control) * (2.0 + self.block(&repeat.body))
+            }
+            Op::Par(par) => {
+                let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
+                    Sink::Reduce(monoid) => self.block(&monoid.op.body),
+                    _ => inputs.iter().map(|&input| self.registers(input)).sum(),
+                });
+                trips(par.extent) * self.lockstep(par.extent) * (2.0 + self.block(&par.body) + sinks.sum::<f64>())
+            }
+            Op::Scan { monoid, .. } => self.block(&monoid.op.body),
+            op => leaf(op),
+        }
+    }
+
+    fn prim(&self, prim: Prim, args: &[Operand], result: Var, scalar_cost: f64) -> f64 {
+        let ty = self.facts.vars.type_of(args[args.len() - 1]).elem;
+        let registers = self.registers(result).max(self.registers(args[args.len() - 1]));
+        let factor = match prim {
+            _ if runs_lane_by_lane(prim, ty) => return NOMINAL_LANES * scalar_cost + 2.0 * UNPACK,
+            Prim::Mul if ty.is_integer() && ty.bytes() == 8 => 6.0,
+            Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem if ty.is_integer() => 3.0,
+            Prim::Convert(to) if to.is_float() != ty.is_float() && registers > 1.0 => 3.0,
+            _ => 1.0,
+        };
+        factor * registers * scalar_cost
+    }
+}
+
+/// Whether an operation on this type has no vector form.
+pub fn runs_lane_by_lane(prim: Prim, ty: ScalarType) -> bool {
+    match prim {
+        Prim::IntPow | Prim::Clz | Prim::Ctz | Prim::Libm(_) => true,
+        Prim::Mod | Prim::Rem if ty.is_float() => true,
+        Prim::MulHi | Prim::PopCount => ty.bytes() != 4,
+        _ => false,
+    }
+}

@@ -1,0 +1,213 @@
+//! Side tables about one function: definitions, uses, and how long its arrays must live.
+
+use raido_ir::{Block, Function, Op, Operand, Par, Prim, Sink, Var, Vars};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub struct Facts<'a> {
+    pub vars: &'a Vars,
+    definitions: Vec<Option<&'a Op>>,
+    uses: Vec<u32>,
+    /// The array that holds the reference which keeps a view's cells alive.
+    roots: FxHashMap<Var, Var>,
+    escaping: FxHashSet<Var>,
+    detached: FxHashSet<Var>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        let count = function.vars.count();
+        let mut facts = Self {
+            vars: &function.vars,
+            definitions: vec![None; count],
+            uses: vec![0; count],
+            roots: FxHashMap::default(),
+            escaping: FxHashSet::default(),
+            detached: FxHashSet::default(),
+        };
+        function.body.for_each_stmt(&mut |stmt| {
+            stmt.results.iter().for_each(|result| facts.definitions[result.index()] = Some(&stmt.op));
+        });
+        function.body.for_each_use(&mut |var| facts.uses[var.index()] += 1);
+        facts.find_roots(&function.body);
+        facts.detach_views(&function.body);
+        facts.find_roots(&function.body);
+        facts.find_escapes(&function.body, &function.body.results);
+        facts
+    }
+
+    pub fn definition(&self, var: Var) -> Option<&'a Op> {
+        self.definitions[var.index()]
+    }
+
+    pub fn prim(&self, operand: Operand) -> Option<(Prim, &'a [Operand])> {
+        match self.definition(operand.as_var()?)? {
+            Op::Prim(prim, args) => Some((*prim, args)),
+            _ => None,
+        }
+    }
+
+    /// The `i32` that an `i64` was widened from.
+    pub fn widened_from(&self, operand: Operand) -> Option<Operand> {
+        match self.prim(operand)? {
+            (Prim::Convert(raido_ir::ScalarType::I64), &[source]) => {
+                (self.vars.type_of(source).elem == raido_ir::ScalarType::I32).then_some(source)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn uses(&self, var: Var) -> u32 {
+        self.uses[var.index()]
+    }
+
+    pub fn root(&self, array: Var) -> Var {
+        self.roots.get(&array).copied().unwrap_or(array)
+    }
+
+    /// Whether something may keep or write the array's cells, so that they need a counted buffer.
+    pub fn escapes(&self, array: Var) -> bool {
+        self.escaping.contains(&array)
+    }
+
+    /// Whether a view is read after its root is updated. Copying it then spares a copy of the root.
+    pub fn is_detached(&self, view: Var) -> bool {
+        self.detached.contains(&view)
+    }
+
+    /// For each array root that a block reads, the last statement to do so and how often that one does.
+    /// The block's results count as one more statement.
+    pub fn last_uses(&self, block: &Block) -> FxHashMap<Var, (usize, usize)> {
+        let mut last = FxHashMap::default();
+        for_each_cell_use(block, &mut |at, var| {
+            if self.vars[var].is_array() {
+                let entry = last.entry(self.root(var)).or_insert((at, 0));
+                *entry = (at, if entry.0 == at { entry.1 + 1 } else { 1 });
+            }
+        });
+        last
+    }
+
+    fn find_roots(&mut self, body: &Block) {
+        self.roots.clear();
+        body.for_each_stmt(&mut |stmt| {
+            if let Op::View(source, _) | Op::Opaque(Operand::Var(source)) = stmt.op
+                && !self.is_detached(stmt.results[0])
+            {
+                self.roots.insert(stmt.results[0], self.root(source));
+            }
+        });
+    }
+
+    fn detach_views(&mut self, block: &Block) {
+        let views: Vec<(usize, Var)> = (block.stmts.iter().enumerate())
+            .filter_map(|(at, stmt)| matches!(stmt.op, Op::View(..)).then(|| (at, stmt.results[0])))
+            .collect();
+        if !views.is_empty() {
+            let mut last_use = FxHashMap::default();
+            for_each_cell_use(block, &mut |at, var| _ = last_use.insert(var, at));
+            let mut updates: FxHashMap<Var, Vec<(usize, Var)>> = FxHashMap::default();
+            for (at, stmt) in block.stmts.iter().enumerate() {
+                for_each_updated(&stmt.op, &mut |array| updates.entry(self.root(array)).or_default().push((at, array)));
+            }
+            for (defined, view) in views {
+                let (Some(&last), Some(updates)) = (last_use.get(&view), updates.get(&self.root(view))) else {
+                    continue;
+                };
+                if updates.iter().any(|&(at, array)| defined < at && at <= last && array != view) {
+                    self.detached.insert(view);
+                }
+            }
+        }
+        for inner in block.stmts.iter().flat_map(|stmt| stmt.op.blocks()) {
+            self.detach_views(inner);
+        }
+    }
+
+    /// `kept` are the results that leave the block by reference.
+    fn find_escapes(&mut self, block: &Block, kept: &[Operand]) {
+        self.escape(kept.iter().copied());
+        for stmt in &block.stmts {
+            match &stmt.op {
+                Op::Dim(..) | Op::Index(..) | Op::View(..) | Op::Stack(_) | Op::Opaque(_) => {}
+                Op::Update { array, .. } => self.escape([Operand::Var(*array)]),
+                op => op.for_each_direct_use(&mut |var| self.escape([Operand::Var(var)])),
+            }
+            for inner in stmt.op.blocks() {
+                match &stmt.op {
+                    Op::Par(par) if std::ptr::eq(inner, &par.body) => self.find_escapes(inner, &reduced(par)),
+                    _ => self.find_escapes(inner, &inner.results),
+                }
+            }
+        }
+    }
+
+    fn escape(&mut self, operands: impl IntoIterator<Item = Operand>) {
+        for var in operands.into_iter().filter_map(Operand::as_var) {
+            self.escaping.insert(self.root(var));
+        }
+    }
+}
+
+/// Each sink with the body's results that it takes.
+pub fn sink_inputs(par: &Par) -> impl Iterator<Item = (&Sink, &[Operand])> {
+    let mut inputs = &par.body.results[..];
+    par.sinks.iter().map(move |sink| {
+        let taken;
+        (taken, inputs) = inputs.split_at(sink.inputs());
+        (sink, taken)
+    })
+}
+
+fn reduced(par: &Par) -> Vec<Operand> {
+    sink_inputs(par)
+        .filter(|(sink, _)| matches!(sink, Sink::Reduce(_)))
+        .flat_map(|(_, inputs)| inputs.to_vec())
+        .collect()
+}
+
+pub fn contains(block: &Block, wanted: impl Fn(&Op) -> bool) -> bool {
+    let mut found = false;
+    block.for_each_stmt(&mut |stmt| found |= wanted(&stmt.op));
+    found
+}
+
+pub fn has_loops(block: &Block) -> bool {
+    contains(block, |op| matches!(op, Op::Loop(_) | Op::Par(_) | Op::Call(..)))
+}
+
+/// Visits reads with the position of their statement. `Dim` needs no cells, and keeps none alive.
+fn for_each_cell_use(block: &Block, visit: &mut dyn FnMut(usize, Var)) {
+    for (at, stmt) in block.stmts.iter().enumerate() {
+        if !matches!(stmt.op, Op::Dim(..)) {
+            stmt.op.for_each_direct_use(&mut |var| visit(at, var));
+        }
+        for inner in stmt.op.blocks() {
+            for_each_cell_use(inner, &mut |_, var| visit(at, var));
+        }
+    }
+    block.results.iter().filter_map(|result| result.as_var()).for_each(|var| visit(block.stmts.len(), var));
+}
+
+/// Visits the arrays that an operation may write in place.
+fn for_each_updated(op: &Op, visit: &mut dyn FnMut(Var)) {
+    match op {
+        Op::Update { array, .. } => visit(*array),
+        Op::Call(_, args) => args.iter().filter_map(|arg| arg.as_var()).for_each(visit),
+        Op::Par(par) => {
+            for sink in &par.sinks {
+                if let Sink::Accumulate { targets, .. } = sink {
+                    targets.iter().for_each(|&target| visit(target));
+                }
+            }
+        }
+        Op::Loop(repeat) => {
+            let mut writes = false;
+            repeat.body.stmts.iter().for_each(|stmt| for_each_updated(&stmt.op, &mut |_| writes = true));
+            repeat.initial.iter().filter_map(|value| value.as_var()).filter(|_| writes).for_each(visit);
+        }
+        Op::If { then, otherwise, .. } => {
+            then.stmts.iter().chain(&otherwise.stmts).for_each(|stmt| for_each_updated(&stmt.op, visit));
+        }
+        _ => {}
+    }
+}

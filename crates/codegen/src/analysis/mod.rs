@@ -1,0 +1,7 @@
+//! What the emitter has to know before it writes a line.
+
+pub mod affine;
+pub mod cost;
+pub mod facts;
+pub mod plan;
+pub mod variance;

@@ -1,0 +1,182 @@
+//! Decides whether a parallel loop is the one of its nest to vectorise, and how wide.
+
+use std::rc::Rc;
+
+use raido_ir::{Block, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Var, Vars};
+
+use super::affine::Affine;
+use super::cost::{self, NOMINAL_LANES, VectorCost};
+use super::facts::{Facts, contains, has_loops};
+use super::variance::{Kind, Refusal, Variance, reduces_in_lanes};
+use crate::Target;
+
+/// The lanes of a reduction's partial results on every target, so that its tree does not move.
+pub const TREE_LANES: usize = 16;
+/// Larger bodies would take the C compiler too long.
+const MOST_STATEMENTS: usize = 4000;
+/// Finding segments and finishing the last vector; then the same for combining lanes.
+const SET_UP: f64 = 30.0;
+
+pub struct Plan {
+    pub affine: Affine,
+    pub variance: Rc<Variance>,
+    /// The iterations in flight: one or more registers of 32-bit lanes.
+    pub lanes: usize,
+    /// The shortest segment to vectorise. It is the same on every target, and at least `lanes`.
+    pub threshold: usize,
+    /// Whether most work is on 64-bit lanes, whose masks are then the cheaper ones to keep.
+    pub wide_masks: bool,
+}
+
+impl Plan {
+    pub fn choose(par: &Par, facts: &Facts, target: Target) -> Result<Self, Refusal> {
+        let (affine, variance) = weigh(par, facts).1?;
+        let (mut wide, mut narrow) = (0, 0);
+        par.body.for_each_stmt(&mut |stmt| match stmt.results[..] {
+            [result] if variance.kind(result) == Kind::Varying && facts.vars[result].elem != ScalarType::Bool => {
+                *if facts.vars[result].elem.bytes() == 8 { &mut wide } else { &mut narrow } += 1;
+            }
+            _ => {}
+        });
+        let wide_masks = wide > narrow;
+        let registers = registers_in_flight(par, wide + narrow, wide_masks);
+        let roomy = registers > 1 && par.extent.as_int().is_none_or(|extent| extent >= 32);
+        let (lanes, threshold) = match (order_depends_on_lanes(par, &variance, facts.vars), roomy) {
+            (true, _) => (TREE_LANES, TREE_LANES),
+            (false, true) => ((registers * target.lanes()).min(32), 32),
+            (false, false) => ((registers * target.lanes()).min(16), 16),
+        };
+        Ok(Self { affine, variance: variance.into(), lanes, threshold, wide_masks })
+    }
+}
+
+/// The cost of the whole loop under its best plan, and what vectorising this axis would need.
+fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>) {
+    let trips = cost::trips(par.extent);
+    let otherwise = trips * cost::scalar_iteration(par, &|inner| weigh(inner, facts).0);
+    let attempt = analyse(par, facts).and_then(|(affine, variance)| {
+        let reductions = par.sinks.iter().filter(|sink| matches!(sink, Sink::Reduce(_))).count() as f64;
+        let vector = VectorCost { facts, variance: &variance }.iteration(par);
+        match SET_UP * (1.0 + reductions) + trips * vector / NOMINAL_LANES {
+            cost if cost < otherwise => Ok((cost, (affine, variance))),
+            _ if contains(&par.body, |op| matches!(op, Op::Par(_))) => Err("an inner axis suits vectors better"),
+            _ => Err("gathers and work on single lanes would cost more than vectors gain"),
+        }
+    });
+    match attempt {
+        Ok((cost, analyses)) => (cost, Ok(analyses)),
+        Err(refusal) => (otherwise, Err(refusal)),
+    }
+}
+
+fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
+    if par.extent.as_int().is_some_and(|extent| extent < TREE_LANES as i128) {
+        return Err("it is shorter than a vector");
+    }
+    if size(&par.body) > MOST_STATEMENTS {
+        return Err("its body is too large");
+    }
+    // What is left of a scan after its last whole vector depends on the threads, and runs in the
+    // scalar code, whose inner sums may have another tree.
+    if scans(par).next().is_some()
+        && contains(&par.body, |op| matches!(op, Op::Par(inner) if rounds(inner, facts.vars)))
+    {
+        return Err("it scans the results of inner float reductions");
+    }
+    let affine = Affine::of(par, facts);
+    let variance = Variance::of_loop(par, &affine, facts)?;
+    Ok((affine, variance))
+}
+
+fn size(block: &Block) -> usize {
+    let mut size = 0;
+    block.for_each_stmt(&mut |_| size += 1);
+    size
+}
+
+/// An inner loop is a chain of dependent operations: more registers hide its latency, while a
+/// large body has enough to do without, and would spill.
+fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
+    let mut largest_inner = 0;
+    par.body.for_each_stmt(&mut |stmt| {
+        for body in stmt.op.blocks().into_iter().filter(|_| matches!(stmt.op, Op::Loop(_) | Op::Par(_))) {
+            let calls_maths = contains(body, |op| matches!(op, Op::Prim(Prim::Math(_), _)));
+            largest_inner = largest_inner.max(size(body) + if calls_maths { 10 } else { 0 });
+        }
+    });
+    let registers = match (largest_inner, varying_values) {
+        (0, _) | (_, 400..) => 1,
+        (1..=5, ..40) => 4,
+        (..=60, _) => 2,
+        _ => 1,
+    };
+    if wide { (registers / 2).max(1) } else { registers }
+}
+
+pub fn scans(par: &Par) -> impl Iterator<Item = &Monoid> {
+    par.body.stmts.iter().filter_map(|stmt| if let Op::Scan { monoid, .. } = &stmt.op { Some(monoid) } else { None })
+}
+
+/// Every operator of the loop.
+pub fn monoids(par: &Par) -> impl Iterator<Item = &Monoid> {
+    let of_sinks = par.sinks.iter().filter_map(|sink| match sink {
+        Sink::Reduce(monoid) | Sink::Accumulate { combine: Some(monoid), .. } => Some(monoid),
+        _ => None,
+    });
+    of_sinks.chain(scans(par))
+}
+
+pub fn has_floats(values: &[Operand], vars: &Vars) -> bool {
+    values.iter().any(|&value| vars.type_of(value).elem.is_float())
+}
+
+/// Whether the grouping of the loop's operands can show in its results.
+pub fn rounds(par: &Par, vars: &Vars) -> bool {
+    monoids(par).any(|monoid| has_floats(&monoid.neutral, vars))
+}
+
+/// Lanes keep partial results, or floats reach one cell from several places in the body.
+fn order_depends_on_lanes(par: &Par, variance: &Variance, vars: &Vars) -> bool {
+    if par.sinks.iter().any(|sink| matches!(sink, Sink::Reduce(monoid) if reduces_in_lanes(monoid))) {
+        return true;
+    }
+    let mut order = EmitOrder { variance, vars, loop_indices: Vec::new(), handles: Vec::new(), moves: false };
+    order.visit(&par.body);
+    order.moves
+}
+
+struct EmitOrder<'a> {
+    variance: &'a Variance,
+    vars: &'a Vars,
+    /// The index of each enclosing inner loop, where it has one.
+    loop_indices: Vec<Option<Var>>,
+    handles: Vec<Var>,
+    moves: bool,
+}
+
+impl EmitOrder<'_> {
+    fn visit(&mut self, block: &Block) {
+        for stmt in &block.stmts {
+            let depth = self.loop_indices.len();
+            match &stmt.op {
+                Op::Emit { handle, indices, values }
+                    if self.variance.is_shared(*handle) && has_floats(values, self.vars) =>
+                {
+                    let picks_cell = |index: &Option<Var>| index.is_some_and(|index| indices.contains(&index.into()));
+                    self.moves |= self.handles.contains(handle) || !self.loop_indices.iter().all(picks_cell);
+                    self.handles.push(*handle);
+                }
+                Op::Par(par) => self.loop_indices.push(Some(par.index)),
+                Op::Loop(_) => self.loop_indices.push(None),
+                _ => {}
+            }
+            stmt.op.blocks().into_iter().for_each(|inner| self.visit(inner));
+            self.loop_indices.truncate(depth);
+        }
+    }
+}
+
+/// Whether a loop within a threaded one should be able to take the threads, should that be short.
+pub fn worth_nested_threads(par: &Par, depth: usize, vars: &Vars) -> bool {
+    has_loops(&par.body) || (depth == 1 && !rounds(par, vars))
+}

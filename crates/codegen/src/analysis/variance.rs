@@ -1,0 +1,338 @@
+//! How each value of a loop's body differs between the lanes, were that loop vectorised.
+//!
+//! The whole body runs in lockstep: a branch or an inner loop that lanes disagree on runs under a
+//! mask, and an array that the body makes gets a cell for every lane. Shapes must be the same in
+//! all lanes, which is the chief reason why an axis is refused.
+
+use raido_ir::{Block, Function, Loop, LoopKind, Monoid, Op, Operand, Order, Par, Prim, Sink, Stmt, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::affine::Affine;
+use super::facts::{Facts, contains, sink_inputs};
+
+/// How a scalar differs between neighbouring lanes, or where an array's cells lie for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Uniform,
+    /// By the same step from each lane to the next, which may be known.
+    Linear(Option<i64>),
+    Varying,
+}
+
+impl Kind {
+    /// An array that the body makes: the lanes of each cell lie side by side.
+    const PRIVATE: Self = Self::Linear(Some(1));
+
+    fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Uniform, kind) | (kind, Self::Uniform) => kind,
+            (Self::Linear(a), Self::Linear(b)) => Self::Linear(a.zip(b).map(|(a, b)| a.wrapping_add(b))),
+            _ => Self::Varying,
+        }
+    }
+
+    fn times(self, factor: Option<i128>) -> Self {
+        match self {
+            Self::Linear(step) => Self::Linear(step.zip(factor).map(|(step, factor)| step.wrapping_mul(factor as i64))),
+            kind => kind,
+        }
+    }
+}
+
+/// Why a loop cannot be vectorised, as a phrase.
+pub type Refusal = &'static str;
+
+#[derive(Default)]
+pub struct Variance {
+    kinds: FxHashMap<Var, Kind>,
+    /// The accumulators that the body opens itself, with the depth of divergence there.
+    inner_handles: FxHashMap<Var, usize>,
+}
+
+impl Variance {
+    pub fn of_loop(par: &Par, affine: &Affine, facts: &Facts) -> Result<Self, Refusal> {
+        let mut walk = Walk::new(facts, affine);
+        walk.found.kinds.insert(par.index, Kind::Linear(Some(1)));
+        for stmt in &par.body.stmts {
+            match &stmt.op {
+                Op::Scan { values, .. } => {
+                    walk.refuse_arrays(values, "it scans arrays")?;
+                    walk.found.kinds.extend(stmt.results.iter().map(|&result| (result, Kind::Varying)));
+                }
+                _ => walk.stmt(stmt)?,
+            }
+        }
+        for (sink, inputs) in sink_inputs(par) {
+            let Sink::Reduce(monoid) = sink else { continue };
+            walk.refuse_arrays(inputs, "it reduces arrays")?;
+            if reduces_in_lanes(monoid) {
+                walk.found.kinds.extend(monoid.op.params.iter().map(|&param| (param, Kind::Varying)));
+                walk.block(&monoid.op.body)?;
+            }
+        }
+        Ok(walk.found)
+    }
+
+    /// For the definition of an elementary function, whose every parameter varies.
+    pub fn of_function(function: &Function, facts: &Facts) -> Self {
+        let affine = Affine::default();
+        let mut walk = Walk::new(facts, &affine);
+        walk.found.kinds.extend(function.params.iter().map(|&param| (param, Kind::Varying)));
+        walk.block(&function.body).expect("an elementary function is scalar code");
+        walk.found
+    }
+
+    pub fn kind(&self, operand: impl Into<Operand>) -> Kind {
+        operand.into().as_var().and_then(|var| self.kinds.get(&var).copied()).unwrap_or_default()
+    }
+
+    pub fn varies(&self, operand: impl Into<Operand>) -> bool {
+        self.kind(operand) != Kind::Uniform
+    }
+
+    /// Whether all lanes accumulate into the same arrays.
+    pub fn is_shared(&self, handle: Var) -> bool {
+        !self.inner_handles.contains_key(&handle)
+    }
+
+    /// The kind of an index, given that it is in bounds in every active lane: such an `i32` that
+    /// rises slowly cannot have wrapped since the first lane.
+    pub fn index_kind(&self, index: Operand, facts: &Facts) -> Kind {
+        match facts.widened_from(index).map(|narrow| self.kind(narrow)) {
+            Some(rising @ Kind::Linear(Some(1..=1024))) => rising,
+            _ => self.kind(index),
+        }
+    }
+
+    /// Where the lanes' cells lie, supposing that the last axis of an outer array is contiguous.
+    pub fn access(&self, array: Var, indices: &[Operand], facts: &Facts) -> Kind {
+        let contiguous = facts.vars[array].rank - 1;
+        let is_outer = !self.varies(array);
+        indices.iter().enumerate().fold(self.kind(array), |sum, (axis, &index)| {
+            sum.plus(self.index_kind(index, facts).times((is_outer && axis == contiguous).then_some(1)))
+        })
+    }
+}
+
+/// Whether each lane may keep a partial result of its own.
+pub fn reduces_in_lanes(monoid: &Monoid) -> bool {
+    monoid.order == Order::Commutative && !contains(&monoid.op.body, |op| !matches!(op, Op::Prim(..) | Op::If { .. }))
+}
+
+struct Walk<'a> {
+    facts: &'a Facts<'a>,
+    affine: &'a Affine,
+    settled: FxHashSet<Var>,
+    found: Variance,
+    /// How many enclosing branches and loops the lanes disagree on.
+    divergence: usize,
+}
+
+impl<'a> Walk<'a> {
+    fn new(facts: &'a Facts<'a>, affine: &'a Affine) -> Self {
+        let settled = affine.comparisons.iter().map(|comparison| comparison.result).collect();
+        Self { facts, affine, settled, found: Variance::default(), divergence: 0 }
+    }
+
+    fn any_varies(&self, operands: &[Operand]) -> bool {
+        operands.iter().any(|&operand| self.found.varies(operand))
+    }
+
+    fn refuse_arrays(&self, operands: &[Operand], reason: Refusal) -> Result<(), Refusal> {
+        if operands.iter().any(|&operand| self.facts.vars.type_of(operand).is_array()) { Err(reason) } else { Ok(()) }
+    }
+
+    fn require_shape(&self, extents: &[Operand]) -> Result<(), Refusal> {
+        if self.any_varies(extents) { Err("an inner array's size differs between iterations") } else { Ok(()) }
+    }
+
+    /// Gives `var` a place in every lane if it `varies`, and says whether that is news.
+    fn spread(&mut self, var: Var, varies: bool) -> bool {
+        let kind = if self.facts.vars[var].is_array() { Kind::PRIVATE } else { Kind::Varying };
+        varies && self.found.kinds.insert(var, kind).is_none()
+    }
+
+    fn spread_all(&mut self, vars: &[Var], sources: &[Operand], anyway: bool) -> bool {
+        let mut changed = false;
+        for (&var, &source) in vars.iter().zip(sources) {
+            changed |= self.spread(var, anyway || self.found.varies(source));
+        }
+        changed
+    }
+
+    fn block(&mut self, block: &Block) -> Result<(), Refusal> {
+        block.stmts.iter().try_for_each(|stmt| self.stmt(stmt))
+    }
+
+    fn block_under(&mut self, block: &Block, diverges: bool) -> Result<(), Refusal> {
+        self.divergence += usize::from(diverges);
+        self.block(block)?;
+        self.divergence -= usize::from(diverges);
+        Ok(())
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) -> Result<(), Refusal> {
+        let results = &stmt.results[..];
+        match &stmt.op {
+            Op::Prim(prim, args) => {
+                let kind = self.prim(*prim, args, results[0]);
+                if kind != Kind::Uniform {
+                    self.found.kinds.insert(results[0], kind);
+                }
+            }
+            Op::Dim(..) | Op::Constant(_) | Op::Check(_) => {}
+            Op::Blank(shape) => self.require_shape(shape)?,
+            Op::View(array, window) => {
+                window.axes.iter().try_for_each(|axis| self.require_shape(&[axis.extent, axis.step]))?;
+                match self.found.access(*array, &window.start, self.facts) {
+                    Kind::Uniform => {}
+                    _ if self.facts.is_detached(results[0]) => _ = self.spread(results[0], true),
+                    kind => _ = self.found.kinds.insert(results[0], kind),
+                }
+            }
+            Op::Index(..) | Op::Flatten(_) | Op::Stack(_) | Op::Opaque(_) | Op::Update { .. } => {
+                if let Op::Update { window, .. } = &stmt.op {
+                    window.axes.iter().try_for_each(|axis| self.require_shape(&[axis.extent, axis.step]))?;
+                }
+                let mut varies = false;
+                stmt.op.for_each_direct_use(&mut |var| varies |= self.found.varies(var));
+                self.spread(results[0], varies);
+            }
+            Op::If { condition, then, otherwise } => {
+                let diverges = self.found.varies(*condition);
+                if diverges {
+                    self.refuse_arrays(&then.results, "a branch that differs between iterations gives an array")?;
+                }
+                for block in [then, otherwise] {
+                    self.block_under(block, diverges)?;
+                    self.spread_all(results, &block.results, diverges);
+                }
+            }
+            Op::Loop(repeat) => self.repeat(repeat, results)?,
+            Op::Par(par) => self.par(par, results)?,
+            Op::Scan { monoid, values } => self.fold(monoid, values, results, false)?,
+            Op::Emit { handle, indices, values } => match self.found.inner_handles.get(handle) {
+                Some(&depth) => {
+                    self.spread(
+                        *handle,
+                        depth < self.divergence || self.any_varies(indices) || self.any_varies(values),
+                    );
+                }
+                None => self.refuse_arrays(values, "it accumulates whole rows")?,
+            },
+            Op::Call(..) | Op::CallC { .. } | Op::Tunable { .. } => return Err("it calls a function"),
+            Op::Derivative(_) | Op::CustomAdjoint { .. } => unreachable!("differentiation comes first"),
+        }
+        Ok(())
+    }
+
+    fn prim(&self, prim: Prim, args: &[Operand], result: Var) -> Kind {
+        let kinds: Vec<Kind> = args.iter().map(|&arg| self.found.kind(arg)).collect();
+        if self.settled.contains(&result) || kinds.iter().all(|&kind| kind == Kind::Uniform) {
+            return Kind::Uniform;
+        }
+        let ty = self.facts.vars[result].elem;
+        if kinds.contains(&Kind::Varying) || !ty.is_integer() || ty.bytes() < 4 {
+            return Kind::Varying;
+        }
+        match (prim, &kinds[..]) {
+            (Prim::Add, &[a, b]) => a.plus(b),
+            (Prim::Sub, &[a, b]) => a.plus(b.times(Some(-1))),
+            (Prim::Neg, &[a]) => a.times(Some(-1)),
+            (Prim::Mul, &[a, Kind::Uniform]) => a.times(args[1].as_int()),
+            (Prim::Mul, &[Kind::Uniform, b]) => b.times(args[0].as_int()),
+            (Prim::Shl, &[a, Kind::Uniform]) => a.times(args[1].as_int().map(|count| 1 << (count as u32 % ty.bits()))),
+            (Prim::Select, &[Kind::Uniform, a, b]) => {
+                if a == b {
+                    a
+                } else {
+                    Kind::Linear(None)
+                }
+            }
+            (Prim::Convert(_) | Prim::Bitcast(_), &[a])
+                if ty.bytes() <= self.facts.vars.type_of(args[0]).elem.bytes()
+                    || self.affine.widened.contains(&result) =>
+            {
+                a
+            }
+            _ => Kind::Varying,
+        }
+    }
+
+    /// A parameter stays uniform if it is so among the lanes that still run; the result then varies.
+    fn repeat(&mut self, repeat: &Loop, results: &[Var]) -> Result<(), Refusal> {
+        self.spread_all(&repeat.params, &repeat.initial, false);
+        loop {
+            let diverges = self.found.varies(match repeat.kind {
+                LoopKind::For { bound, .. } => bound,
+                LoopKind::While => repeat.params[0].into(),
+            });
+            if diverges {
+                self.refuse_arrays(&repeat.initial, "a loop whose length differs between iterations carries an array")?;
+            }
+            self.block_under(&repeat.body, diverges)?;
+            if !self.spread_all(&repeat.params, &repeat.body.results, false) {
+                let params: Vec<Operand> = repeat.params.iter().map(|&param| param.into()).collect();
+                self.spread_all(results, &params, diverges);
+                return Ok(());
+            }
+        }
+    }
+
+    fn par(&mut self, par: &Par, results: &[Var]) -> Result<(), Refusal> {
+        let diverges = self.found.varies(par.extent);
+        for sink in &par.sinks {
+            if let Sink::Accumulate { handle, .. } = sink {
+                self.found.inner_handles.insert(*handle, self.divergence);
+            }
+        }
+        self.block_under(&par.body, diverges)?;
+        for (sink, inputs, outputs) in par.wiring(results) {
+            match sink {
+                Sink::Store { row_shape } => {
+                    self.require_shape(row_shape)?;
+                    self.require_shape(&[par.extent])?;
+                    self.spread_all(outputs, inputs, false);
+                }
+                Sink::Reduce(monoid) => {
+                    if diverges {
+                        self.refuse_arrays(inputs, "a loop whose length differs between iterations reduces arrays")?;
+                    }
+                    self.fold(monoid, inputs, outputs, diverges)?;
+                }
+                Sink::Accumulate { handle, targets, combine } => {
+                    let mut varies =
+                        self.found.varies(*handle) || targets.iter().any(|&target| self.found.varies(target));
+                    if let Some(monoid) = combine {
+                        monoid.op.body.for_each_use(&mut |var| varies |= self.found.varies(var));
+                        for &param in &monoid.op.params {
+                            self.spread(param, varies);
+                        }
+                        self.block(&monoid.op.body)?;
+                    }
+                    for &var in outputs.iter().chain([handle]) {
+                        self.spread(var, varies);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Either side of the operator may come to hold a running total.
+    fn fold(&mut self, monoid: &Monoid, values: &[Operand], results: &[Var], diverges: bool) -> Result<(), Refusal> {
+        let (left, right) = monoid.op.params.split_at(values.len());
+        self.spread_all(left, &monoid.neutral, diverges);
+        self.spread_all(left, values, false);
+        let totals: Vec<Operand> = left.iter().map(|&param| param.into()).collect();
+        loop {
+            self.spread_all(right, &totals, false);
+            self.block(&monoid.op.body)?;
+            if !self.spread_all(left, &monoid.op.body.results, false) {
+                self.spread_all(results, &totals, false);
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Loads and stores: each takes the cheapest form that the lanes' addresses allow.
+
+use raido_ir::ScalarType::{self, Bool, I32, I64, U8};
+use raido_ir::{Operand, Prim};
+
+use super::Emitter;
+use super::prim::number;
+use super::value::{Array, Cell, Lanes, Value};
+use crate::analysis::variance::Kind;
+use crate::c::{Atom, CType, Width, cell_type};
+
+/// The type in whose lanes a cell travels to and from memory.
+fn stored(ty: ScalarType) -> ScalarType {
+    if ty == Bool { U8 } else { ty }
+}
+
+impl Emitter<'_, '_> {
+    /// Indices that are in bounds in every active lane, which lets more of them be linear.
+    pub(super) fn indices(&mut self, indices: &[Operand]) -> Vec<Cell> {
+        indices.iter().map(|&index| self.rising_index(index).unwrap_or_else(|| self.cell(index))).collect()
+    }
+
+    /// An `i64` that was widened from a slowly rising `i32`, as it is unless that has wrapped.
+    pub(super) fn rising_index(&mut self, index: Operand) -> Option<Cell> {
+        let variance = &self.region.as_ref()?.variance;
+        let (Kind::Varying, Kind::Linear(Some(step))) =
+            (variance.kind(index), variance.index_kind(index, &self.scope.facts))
+        else {
+            return None;
+        };
+        let (base, _) = self.cell(self.scope.facts.widened_from(index)?).as_linear()?;
+        let base = self.uniform_prim(Prim::Convert(I64), I32, &[base], I64);
+        Some(Cell { ty: I64, lanes: Lanes::Linear { base, step: Atom::index(step) } })
+    }
+
+    /// What is left of an array under its leading indices. With all of them it is the place of a cell.
+    pub(super) fn place(&mut self, array: &Array, indices: &[Cell]) -> Array {
+        let mut part = array.clone();
+        for (index, &stride) in indices.iter().zip(&array.strides) {
+            match index.as_uniform() {
+                Some(index) => {
+                    let distance = self.code.product(index, stride);
+                    part.cells = self.code.sum(part.cells, distance);
+                }
+                None => part.offsets.push((index.clone(), stride)),
+            }
+        }
+        part.shape.drain(..indices.len());
+        part.strides.drain(..indices.len());
+        part
+    }
+
+    /// The cell or the view under an array's leading indices.
+    pub(super) fn row(&mut self, array: &Array, indices: &[Cell]) -> Value {
+        let part = self.place(array, indices);
+        if part.shape.is_empty() { self.load(&part).into() } else { part.into() }
+    }
+
+    /// Writes a cell, or an array of the same shape, to a place.
+    pub(super) fn write(&mut self, place: &Array, value: &Value) {
+        match value {
+            Value::Cell(cell) => self.store(place, cell),
+            _ => self.copy_cells(place, value.array()),
+        }
+    }
+
+    /// The first lane's address and the distance between lanes, where that is constant.
+    fn linear_address(&mut self, place: &Array) -> Option<(Atom, Atom)> {
+        let terms = place.offsets.iter().map(|(index, stride)| Some((index.as_linear()?, *stride)));
+        let (mut first, mut distance) = (place.cells, Atom::index(0));
+        for ((base, step), stride) in terms.collect::<Option<Vec<_>>>()? {
+            let (base, step) = (self.code.product(base, stride), self.code.product(step, stride));
+            (first, distance) = (self.code.sum(first, base), self.code.sum(distance, step));
+        }
+        Some((first, distance))
+    }
+
+    /// The lanes that an access must be confined to. Any lane may touch its own private copy.
+    fn confined_to(&self, place: &Array) -> Option<Cell> {
+        self.active().filter(|_| !(place.private && place.offsets.len() == 1))
+    }
+
+    pub(super) fn load(&mut self, place: &Array) -> Cell {
+        let ty = place.elem;
+        // Some lane is active wherever code runs, so an address that all share is valid.
+        if !place.varies() {
+            return Cell::uniform(self.code.define(CType::Scalar(ty), format_args!("*{}", place.cells)));
+        }
+        let (active, whole_lanes) = (self.confined_to(place), ty.bytes() >= 4);
+        match self.linear_address(place) {
+            Some((first, distance)) if distance.as_int() == Some(1) && (active.is_none() || whole_lanes) => {
+                self.load_contiguous(first, ty, active)
+            }
+            Some((first, distance)) if distance.as_int() == Some(-1) && active.is_none() => {
+                let lowest = self.code.sum(first, Atom::index(1 - self.lane_count() as i64));
+                let backwards = self.load_contiguous(lowest, ty, None);
+                self.flip(&backwards, self.lane_count() - 1)
+            }
+            Some((first, distance)) if active.is_none() => self.load_strided(first, distance, ty),
+            _ => match &place.span {
+                Some(span) if whole_lanes => self.gather(place, span),
+                _ => self.each_address(place, &[], &[ty], |this, single, _| vec![this.load(single)]).remove(0),
+            },
+        }
+    }
+
+    fn loaded(&mut self, ty: ScalarType, expression: impl Fn(usize, usize) -> String) -> Cell {
+        let register = CType::vector_of(stored(ty));
+        let lanes = self.lanes_per_register(register.width());
+        let registers = self.each_register(register, |at| format!("({register}){}", expression(at, at * lanes)));
+        self.convert(&Cell::varying(stored(ty), registers), ty)
+    }
+
+    pub(super) fn load_contiguous(&mut self, first: Atom, ty: ScalarType, active: Option<Cell>) -> Cell {
+        let (name, width) = (cell_type(ty), Width::of(ty));
+        match active.map(|active| self.masks(&active, width)) {
+            Some(masks) => {
+                self.loaded(ty, |at, lane| format!("rd_load_masked{width}({first} + {lane}, {})", masks[at]))
+            }
+            None if ty.bytes() < 4 => self.loaded(ty, |_, lane| format!("rd_load_{name}({first} + {lane})")),
+            None => self.loaded(ty, |_, lane| format!("*(v{name}_cells*)({first} + {lane})")),
+        }
+    }
+
+    fn load_strided(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Cell {
+        self.loaded(ty, |_, lane| {
+            format!("rd_load_strided_{}({first} + {lane} * {distance}, {distance})", cell_type(ty))
+        })
+    }
+
+    /// Offsets have 32 bits, so the loop is only vectorised while the array is small enough.
+    fn gather(&mut self, place: &Array, span: &str) -> Cell {
+        self.require(format!("{span} <= {}", i32::MAX));
+        let mut total: Option<Cell> = None;
+        for (index, stride) in &place.offsets {
+            let mut term = self.convert(index, I32);
+            if stride.as_int() != Some(1) {
+                let stride = self.convert(&Cell::uniform(*stride), I32);
+                term = self.prim(Prim::Mul, &[term, stride]);
+            }
+            total = Some(match total {
+                Some(total) => self.prim(Prim::Add, &[total, term]),
+                None => term,
+            });
+        }
+        let (offsets, width) = (self.registers(&total.unwrap_or(number(I32, 0))), Width::of(place.elem));
+        let masks = self.masks(&self.active().unwrap_or(Cell::constant(true)), width);
+        self.loaded(place.elem, |at, _| {
+            let offsets = match width {
+                Width::Narrow => offsets[at].to_string(),
+                Width::Wide => format!("{}({})", ["", "rd_high"][at % 2], offsets[at / 2]),
+            };
+            format!("rd_gather{width}({}, {offsets}, {})", place.cells, masks[at])
+        })
+    }
+
+    /// Prints scalar code for each active lane, with that lane's place and its lane of `values`.
+    fn each_address(
+        &mut self,
+        place: &Array,
+        values: &[Cell],
+        types: &[ScalarType],
+        print: impl FnOnce(&mut Self, &Array, &[Cell]) -> Vec<Cell>,
+    ) -> Vec<Cell> {
+        let (mut cells, strides): (Vec<Cell>, Vec<Atom>) = place.offsets.iter().cloned().unzip();
+        cells.extend_from_slice(values);
+        self.lane_by_lane(&self.active_bits(), &cells, types, |this, singles| {
+            let (indices, values) = singles.split_at(strides.len());
+            let lanes = Array { shape: strides.clone(), strides, offsets: Vec::new(), ..place.clone() };
+            let single = this.place(&lanes, indices);
+            print(this, &single, values)
+        })
+    }
+
+    /// Lanes that are not active may have their private copy of a cell overwritten, since an array
+    /// is only ever written under the mask that it was made under. [`Self::store_active`] spares them.
+    pub(super) fn store(&mut self, place: &Array, value: &Cell) {
+        if !place.varies() {
+            let value = value.as_uniform().expect("a varying value has a place in every lane");
+            return self.code.line(format_args!("*{} = {value};", place.cells));
+        }
+        match (self.confined_to(place), self.linear_address(place)) {
+            (None, Some((first, distance))) if distance.as_int() == Some(1) => self.store_contiguous(first, value),
+            (None, Some((first, distance))) => self.stores(value, |name, lane, register| {
+                format!("rd_store_strided_{name}({first} + {lane} * {distance}, {distance}, {register});")
+            }),
+            _ => {
+                self.each_address(place, std::slice::from_ref(value), &[], |this, single, values| {
+                    this.store(single, &values[0]);
+                    Vec::new()
+                });
+            }
+        }
+    }
+
+    pub(super) fn store_active(&mut self, place: &Array, value: &Cell) {
+        match (self.active(), self.confined_to(place)) {
+            (Some(active), None) => {
+                let old = self.load(place);
+                let blended = self.select(&active, value, &old);
+                self.store(place, &blended);
+            }
+            _ => self.store(place, value),
+        }
+    }
+
+    pub(super) fn store_contiguous(&mut self, first: Atom, value: &Cell) {
+        let bits = value.ty.bits();
+        self.stores(value, |name, lane, register| match bits {
+            ..32 => format!("rd_store{bits}({first} + {lane}, (vi32){register});"),
+            _ => format!("*(v{name}_cells*)({first} + {lane}) = {register};"),
+        });
+    }
+
+    fn stores(&mut self, value: &Cell, statement: impl Fn(&str, usize, Atom) -> String) {
+        let value = self.convert(value, stored(value.ty));
+        let lanes = self.lanes_per_register(Width::of(value.ty));
+        for (at, register) in self.registers(&value).into_iter().enumerate() {
+            self.code.line(statement(cell_type(value.ty), at * lanes, register));
+        }
+    }
+}

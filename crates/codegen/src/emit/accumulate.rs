@@ -1,0 +1,128 @@
+//! Emits: the writes of scatters and histograms.
+
+use raido_ir::{Op, Operand, Prim, ScalarType, Var};
+
+use super::Emitter;
+use super::value::{Accumulator, Array, Cell, Lanes, Value};
+use crate::analysis::facts::contains;
+use crate::c::join;
+
+impl Emitter<'_, '_> {
+    pub(super) fn accumulator(&self, handle: Var) -> Accumulator {
+        let Value::Handle(accumulator) = self.value(handle) else { unreachable!("a handle was expected") };
+        accumulator
+    }
+
+    pub(super) fn emit(&mut self, handle: Var, indices: &[Operand], values: &[Operand]) {
+        let accumulator = self.accumulator(handle);
+        let indices: Vec<Cell> = indices.iter().map(|&index| self.cell(index)).collect();
+        let values = self.values(values);
+        match &self.region {
+            Some(region) if region.variance.is_shared(handle) => self.emit_to_shared(&accumulator, &indices, &values),
+            _ => self.emit_within_bounds(&accumulator, &indices, &values),
+        }
+    }
+
+    fn emit_within_bounds(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+        let mut inside = Cell::constant(true);
+        for (axis, index) in indices.iter().enumerate() {
+            let mut extents: Vec<_> = accumulator.targets.iter().map(|target| target.shape[axis]).collect();
+            extents.dedup();
+            for extent in extents {
+                // A negative index is a huge unsigned one.
+                let operands = [index, &Cell::uniform(extent)].map(|operand| self.convert(operand, ScalarType::U64));
+                let below = self.prim(Prim::Lt, &operands);
+                inside = self.prim(Prim::And, &[inside, below]);
+            }
+        }
+        let mut active = self.active();
+        if inside.as_uniform().is_none() {
+            inside = self.among_active(inside);
+            active = Some(inside.clone());
+        }
+        self.code.open(format_args!("if ({})", Self::any(&inside)));
+        self.masked(active, |this| this.deliver(accumulator, indices, values));
+        self.code.close();
+    }
+
+    /// Combines values into the targets at indices that are in bounds, and distinct between the lanes.
+    pub(super) fn deliver(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+        let places: Vec<Array> =
+            accumulator.targets.iter().map(|target| self.place(&target.borrowed(), indices)).collect();
+        let Some(monoid) = &accumulator.combine else { return self.write_active(&places, values) };
+        let old: Vec<Value> = places.iter().map(|place| self.row(place, &[])).collect();
+        let (left, right) = monoid.op.params.split_at(values.len());
+        self.bind_all(left, old);
+        self.bind_all(right, values.iter().cloned());
+        let outer = self.nesting.no_threads.replace("it is part of an operator");
+        self.block(&monoid.op.body, Vec::new(), |this| {
+            // A result may be a view of the very cells that are about to be written.
+            let set_aside = |(&result, place): (&Operand, &Array)| match this.value(result) {
+                Value::Array(array) if !this.is_built_by_operator(result) => this.copy(&array, place.private).into(),
+                value => value.borrowed(),
+            };
+            let new: Vec<Value> = monoid.op.body.results.iter().zip(&places).map(set_aside).collect();
+            this.write_active(&places, &new);
+            this.release_all(&new);
+        });
+        self.nesting.no_threads = outer;
+    }
+
+    fn is_built_by_operator(&self, result: Operand) -> bool {
+        let definition = result.as_var().and_then(|var| self.scope.facts.definition(var));
+        matches!(definition, Some(Op::Par(par)) if par.sinks.iter().all(|sink| matches!(sink, raido_ir::Sink::Store { .. })))
+    }
+
+    fn write_active(&mut self, places: &[Array], values: &[Value]) {
+        for (place, value) in places.iter().zip(values) {
+            match value {
+                Value::Cell(cell) => self.store_active(place, cell),
+                _ if place.varies() => {
+                    self.each_cell(place, value.array(), &|this, place, cell| this.store_active(place, cell))
+                }
+                _ => self.write(place, value),
+            }
+        }
+    }
+
+    /// Lanes may meet in one cell, so they take turns unless their cells are plainly consecutive.
+    fn emit_to_shared(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+        let consecutive = self.consecutive_within_bounds(accumulator, indices);
+        if let Some(condition) = &consecutive {
+            self.code.open(format_args!("if ({condition})"));
+            self.masked(None, |this| this.deliver(accumulator, indices, values));
+            self.code.otherwise();
+        }
+        let cells: Vec<Cell> = indices.iter().chain(values.iter().map(Value::cell)).cloned().collect();
+        let bits = format!("{} & {}", self.region().fresh, self.active_bits());
+        self.lane_by_lane(&bits, &cells, &[], |this, mut singles| {
+            let values: Vec<Value> = singles.drain(indices.len()..).map(Value::from).collect();
+            this.emit_within_bounds(accumulator, &singles, &values);
+            Vec::new()
+        });
+        if consecutive.is_some() {
+            self.code.close();
+        }
+    }
+
+    /// The C condition under which every lane sends to the cell after its neighbour's.
+    fn consecutive_within_bounds(&self, accumulator: &Accumulator, indices: &[Cell]) -> Option<String> {
+        let (Cell { lanes: Lanes::Linear { base, step }, .. }, leading) = indices.split_last()? else { return None };
+        let is_plain = |monoid: &raido_ir::Monoid| !contains(&monoid.op.body, |op| !matches!(op, Op::Prim(..)));
+        if step.as_int() != Some(1) || !accumulator.combine.as_deref().is_none_or(is_plain) {
+            return None;
+        }
+        let mut conditions = vec![format!("({} & {}) == {}", self.region().fresh, self.active_bits(), self.all_bits())];
+        for target in &accumulator.targets {
+            for (index, extent) in leading.iter().zip(&target.shape) {
+                conditions.push(format!("(u64){} < (u64){extent}", index.as_uniform()?));
+            }
+            conditions.push(format!(
+                "{base} >= 0 && {base} <= {} - {}",
+                target.shape[leading.len()],
+                self.lane_count()
+            ));
+        }
+        Some(join(conditions, " && "))
+    }
+}

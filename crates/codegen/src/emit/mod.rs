@@ -1,0 +1,140 @@
+//! Prints the IR as C.
+//!
+//! One emitter writes both scalar and vector code: scalar code is the case where every value is
+//! uniform. Within a vectorised loop (a [`region`]) it follows the variance analysis, and its own
+//! values are never less precise than that.
+
+mod access;
+mod accumulate;
+mod arrays;
+mod control;
+mod convert;
+pub mod function;
+mod lanes;
+mod ownership;
+mod par;
+mod prim;
+mod region;
+mod report;
+mod scalar;
+mod threads;
+mod value;
+
+use raido_ir::{Op, Operand, OriginId, Stmt, Var};
+use rustc_hash::FxHashMap;
+
+use self::ownership::Dying;
+use self::region::Region;
+use self::value::{Array, Cell, Value};
+use crate::analysis::facts::Facts;
+use crate::c::{Atom, CType, Code, string_literal};
+use crate::module::Module;
+
+/// The variables of the function being printed, which changes while a maths function is inlined.
+struct Scope<'a> {
+    facts: Facts<'a>,
+    values: FxHashMap<Var, Value>,
+}
+
+/// What encloses the statement being printed.
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    loops: usize,
+    parallel_loops: usize,
+    /// Why a parallel loop here gets no threads, if it does not.
+    no_threads: Option<&'static str>,
+    /// The source of the vectorised loop.
+    vectorised: Option<OriginId>,
+}
+
+struct Emitter<'m, 'a> {
+    module: &'m mut Module<'a>,
+    /// The C name of the function, which its tasks are named after.
+    name: String,
+    scope: Scope<'a>,
+    code: Code,
+    nesting: Nesting,
+    region: Option<Region>,
+    dying: Dying,
+    /// Arrays that are to be built in a row of the array that will hold them.
+    placements: FxHashMap<Var, Array>,
+    /// The running total of each scan in the enclosing loops, by its first result.
+    scans: FxHashMap<Var, Vec<Value>>,
+}
+
+impl Emitter<'_, '_> {
+    fn value(&self, operand: impl Into<Operand>) -> Value {
+        match operand.into() {
+            Operand::Var(var) => self.scope.values[&var].clone(),
+            Operand::Const(value) => Cell::constant(value).into(),
+        }
+    }
+
+    fn values(&self, operands: &[Operand]) -> Vec<Value> {
+        operands.iter().map(|&operand| self.value(operand)).collect()
+    }
+
+    fn cell(&self, operand: impl Into<Operand>) -> Cell {
+        self.value(operand).cell().clone()
+    }
+
+    fn array(&self, var: Var) -> Array {
+        self.scope.values[&var].array().clone()
+    }
+
+    fn uniform(&self, operand: impl Into<Operand>) -> Atom {
+        self.cell(operand).as_uniform().expect("the analysis has found it uniform")
+    }
+
+    fn uniforms(&self, operands: &[Operand]) -> Vec<Atom> {
+        operands.iter().map(|&operand| self.uniform(operand)).collect()
+    }
+
+    fn bind(&mut self, var: Var, value: impl Into<Value>) {
+        self.scope.values.insert(var, value.into());
+    }
+
+    fn bind_all(&mut self, vars: &[Var], values: impl IntoIterator<Item = Value>) {
+        self.scope.values.extend(vars.iter().copied().zip(values));
+    }
+
+    /// Whether a variable needs a place in every lane.
+    fn varies(&self, var: Var) -> bool {
+        self.region.as_ref().is_some_and(|region| region.variance.varies(var))
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        let results = &stmt.results[..];
+        let value: Value = match &stmt.op {
+            Op::Prim(..) if self.region.as_ref().is_some_and(|region| region.settled.contains(&results[0])) => return,
+            Op::Prim(prim, args) => self.prim_stmt(*prim, args, results[0]).into(),
+            Op::Dim(array, axis) => Cell::uniform(self.array(*array).shape[*axis]).into(),
+            Op::Index(array, indices) => {
+                let indices = self.indices(indices);
+                self.row(&self.array(*array), &indices)
+            }
+            Op::View(array, window) => self.view_stmt(*array, window, results[0]).into(),
+            Op::Flatten(array) => self.flatten(*array).into(),
+            Op::Update { array, window, value } => self.update(*array, window, *value, results[0]).into(),
+            Op::Stack(rows) => self.stack(rows, results[0]).into(),
+            Op::Constant(constant) => self.constant(*constant).into(),
+            Op::Blank(shape) => self.blank(shape, results[0]).into(),
+            Op::Opaque(operand) => self.value(*operand),
+            Op::Tunable { name, default } => {
+                let (name, default) = (string_literal(name.as_bytes()), self.uniform(*default));
+                let value = format!("worker->runtime->tunable(worker, {name}, {default})");
+                Cell::uniform(self.code.define(CType::INDEX, value)).into()
+            }
+            Op::Check(check) => return self.check(check),
+            Op::If { condition, then, otherwise } => return self.branch(*condition, [then, otherwise], results),
+            Op::Loop(repeat) => return self.repeat(repeat, results),
+            Op::Par(par) => return self.par(par, results),
+            Op::Scan { monoid, values } => return self.scan(monoid, values, results),
+            Op::Emit { handle, indices, values } => return self.emit(*handle, indices, values),
+            Op::Call(function, args) => return self.call(*function, args, results),
+            Op::CallC { address, args } => return self.call_c(*address, args, results),
+            Op::Derivative(_) | Op::CustomAdjoint { .. } => unreachable!("differentiation comes first"),
+        };
+        self.bind(results[0], value);
+    }
+}

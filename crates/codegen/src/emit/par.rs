@@ -1,0 +1,306 @@
+//! Parallel loops on one thread: their sinks, their scans and their operators.
+
+use std::rc::Rc;
+
+use raido_ir::{Monoid, Op, Operand, Order, Par, Prim, Sink, Var};
+
+use super::Emitter;
+use super::value::{Accumulator, Array, Cell, Value};
+use crate::analysis::facts::{has_loops, sink_inputs};
+use crate::analysis::plan::{Plan, has_floats};
+use crate::c::{Atom, CType};
+
+/// A float reduction starts afresh after this many iterations, so that it never adds a small value
+/// to the total of a long run.
+const BLOCK: i64 = 2048;
+
+/// A reduction, with the variables of its running total.
+#[derive(Clone)]
+pub struct Reduction<'p> {
+    pub monoid: &'p Monoid,
+    pub inputs: &'p [Operand],
+    pub totals: Vec<Value>,
+}
+
+/// Some consecutive iterations of a parallel loop.
+pub struct Run<'p> {
+    pub par: &'p Par,
+    pub plan: Option<&'p Plan>,
+    /// The array of each `Store` sink.
+    pub stores: &'p [Array],
+    pub begin: Atom,
+    pub end: Atom,
+}
+
+/// Each scan of a body, with its operands and its results.
+pub fn scan_stmts(par: &Par) -> impl Iterator<Item = (&Monoid, &[Operand], &[Var])> {
+    par.body.stmts.iter().filter_map(|stmt| match &stmt.op {
+        Op::Scan { monoid, values } => Some((monoid, &values[..], &stmt.results[..])),
+        _ => None,
+    })
+}
+
+pub fn reductions(par: &Par) -> impl Iterator<Item = (&Monoid, &[Operand])> {
+    sink_inputs(par)
+        .filter_map(|(sink, inputs)| if let Sink::Reduce(monoid) = sink { Some((monoid, inputs)) } else { None })
+}
+
+fn stored(par: &Par) -> impl Iterator<Item = Operand> {
+    sink_inputs(par).filter(|(sink, _)| matches!(sink, Sink::Store { .. })).map(|(_, inputs)| inputs[0])
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn par(&mut self, par: &Par, results: &[Var]) {
+        let (mut stores, mut reduced) = (Vec::new(), Vec::new());
+        for (sink, _, outputs) in par.wiring(results) {
+            match sink {
+                Sink::Store { row_shape } => {
+                    let shape = self.uniforms(&[&[par.extent], &row_shape[..]].concat());
+                    stores.push(self.storage(outputs[0], &shape));
+                    self.bind(outputs[0], stores[stores.len() - 1].clone());
+                }
+                Sink::Reduce(_) => reduced.extend_from_slice(outputs),
+                Sink::Accumulate { handle, targets, combine } => {
+                    let targets: Vec<Array> =
+                        targets.iter().map(|&target| self.take_writable(target, self.varies(*handle))).collect();
+                    self.bind_all(outputs, targets.iter().cloned().map(Value::from));
+                    self.bind(*handle, Value::Handle(Accumulator { targets, combine: combine.clone().map(Rc::new) }));
+                }
+            }
+        }
+        let plan = self.plan(par);
+        let threads = self.threads_refused(par);
+        self.report_parallel(par, &plan, threads);
+        let outer = self.nesting;
+        self.nesting.parallel_loops += 1;
+        self.nesting.no_threads = threads.map(|_| "it is within a loop that runs on one thread");
+        let totals = match (self.cell(par.extent).as_uniform(), threads) {
+            (None, _) => self.divergent_par(par),
+            (Some(_), None) => self.threaded(par, plan.as_ref().ok(), &stores),
+            (Some(end), Some(_)) => {
+                self.run(&Run { par, plan: plan.as_ref().ok(), stores: &stores, begin: Atom::index(0), end }, &[])
+            }
+        };
+        self.nesting = outer;
+        self.bind_all(&reduced, totals);
+    }
+
+    /// Variables for an operator's running total, which start as `first`.
+    pub(super) fn totals(&mut self, monoid: &Monoid, first: &[Value]) -> Vec<Value> {
+        let totals = self.declare_like(&monoid.op.params[..first.len()]);
+        let claim = |(total, value): (&Value, &Value)| match (total, value) {
+            (Value::Array(total), Value::Array(array)) => {
+                self.retain(array.owner);
+                self.densify(array.clone(), total.private).into()
+            }
+            _ => value.clone(),
+        };
+        let first: Vec<Value> = totals.iter().zip(first).map(claim).collect();
+        self.assign(&totals, &first);
+        totals
+    }
+
+    pub(super) fn neutral_totals(&mut self, monoid: &Monoid) -> Vec<Value> {
+        self.totals(monoid, &self.values(&monoid.neutral))
+    }
+
+    /// Combines `values` into the variables `totals`.
+    pub(super) fn combine(&mut self, monoid: &Monoid, totals: &[Value], values: &[Value]) {
+        let (left, right) = monoid.op.params.split_at(totals.len());
+        let present = self.read(totals);
+        self.bind_all(left, present);
+        self.bind_all(right, values.iter().cloned());
+        let outer = self.nesting.no_threads.replace("it is part of an operator");
+        self.block(&monoid.op.body, self.holders(left), |this| this.assign_operands(totals, &monoid.op.body.results));
+        self.nesting.no_threads = outer;
+    }
+
+    pub(super) fn release_all(&mut self, values: &[Value]) {
+        for value in values {
+            if let Value::Array(array) = value {
+                self.release(array.owner);
+            }
+        }
+    }
+
+    /// Starts each scan from its `carries`, or from its neutral element if there are none.
+    fn start(&mut self, par: &Par, carries: &[Vec<Value>]) {
+        for (at, (monoid, _, results)) in scan_stmts(par).enumerate() {
+            let first = carries.get(at).cloned().unwrap_or_else(|| self.values(&monoid.neutral));
+            let totals = self.totals(monoid, &first);
+            self.scans.insert(results[0], totals);
+        }
+    }
+
+    fn start_reductions<'p>(&mut self, par: &'p Par) -> Vec<Reduction<'p>> {
+        reductions(par)
+            .map(|(monoid, inputs)| Reduction { monoid, inputs, totals: self.neutral_totals(monoid) })
+            .collect()
+    }
+
+    fn finish_scans(&mut self, par: &Par) {
+        for (_, _, results) in scan_stmts(par) {
+            let totals = self.scans[&results[0]].clone();
+            self.release_all(&totals);
+        }
+    }
+
+    /// Gives the totals of the reductions.
+    pub(super) fn run(&mut self, run: &Run, carries: &[Vec<Value>]) -> Vec<Value> {
+        self.start(run.par, carries);
+        let reductions = self.start_reductions(run.par);
+        let is_long = run.par.extent.as_int().is_none_or(|extent| extent > BLOCK.into());
+        let in_blocks: Vec<bool> =
+            reductions.iter().map(|reduction| is_long && self.sums_in_blocks(reduction.monoid)).collect();
+        let next = self.code.define(CType::INDEX, run.begin);
+        if run.plan.is_none() && !in_blocks.contains(&true) {
+            self.scalar_loop(run, &reductions, next, run.end);
+        } else {
+            self.stretches(run, &reductions, &in_blocks, next);
+        }
+        self.finish_scans(run.par);
+        reductions.iter().flat_map(|reduction| self.read(&reduction.totals)).collect()
+    }
+
+    fn sums_in_blocks(&self, monoid: &Monoid) -> bool {
+        let vars = self.scope.facts.vars;
+        let all_scalars = monoid.neutral.iter().all(|&value| !vars.type_of(value).is_array());
+        monoid.order != Order::Serial && all_scalars && has_floats(&monoid.neutral, vars)
+    }
+
+    /// Takes the iterations a stretch at a time: up to the end of a block, or of a segment.
+    fn stretches(&mut self, run: &Run, reductions: &[Reduction], in_blocks: &[bool], next: Atom) {
+        let (cuts, end) = (run.plan.map(|plan| self.cuts(run.par, plan)), run.end);
+        self.code.open(format_args!("while ({next} < {end})"));
+        let stop = self.code.define(CType::INDEX, end);
+        let mut partials = reductions.to_vec();
+        for (partial, _) in partials.iter_mut().zip(in_blocks).filter(|(_, in_blocks)| **in_blocks) {
+            partial.totals = self.neutral_totals(partial.monoid);
+        }
+        let is_first = self.code.define(CType::BOOL, format_args!("{next} == {}", run.begin));
+        if in_blocks.contains(&true) {
+            self.code.line(format_args!("if ({stop} - {next} > {BLOCK}) {stop} = {next} + {BLOCK};"));
+        }
+        if run.par.sinks.iter().all(|sink| !matches!(sink, Sink::Store { .. })) {
+            self.code.line("rd_poll();");
+        }
+        if let (Some(plan), Some(cuts)) = (run.plan, cuts) {
+            self.vectorised(run, plan, cuts, &partials, next, stop);
+        }
+        self.scalar_loop(run, &partials, next, stop);
+        for ((reduction, partial), _) in
+            reductions.iter().zip(&partials).zip(in_blocks).filter(|(_, in_blocks)| **in_blocks)
+        {
+            self.code.open(format_args!("if ({is_first})"));
+            self.assign(&reduction.totals, &partial.totals);
+            self.code.otherwise();
+            self.combine(reduction.monoid, &reduction.totals, &partial.totals);
+            self.code.close();
+        }
+        self.code.close();
+    }
+
+    fn scalar_loop(&mut self, run: &Run, reductions: &[Reduction], next: Atom, stop: Atom) {
+        self.code.open(format_args!("for (; {next} < {stop}; {next}++)"));
+        self.iteration(run.par, run.stores, Cell::uniform(next), |this| this.reduce_all(reductions));
+        self.code.close();
+    }
+
+    fn reduce_all(&mut self, reductions: &[Reduction]) {
+        for reduction in reductions {
+            self.combine(reduction.monoid, &reduction.totals, &self.values(reduction.inputs));
+        }
+    }
+
+    /// Prints the body and its stores, and then `finish`, while the body's results are still alive.
+    pub(super) fn iteration(&mut self, par: &Par, stores: &[Array], index: Cell, finish: impl FnOnce(&mut Self)) {
+        if self.nesting.parallel_loops == 1 && has_loops(&par.body) {
+            self.code.line("rd_poll();");
+        }
+        self.bind(par.index, index.clone());
+        let mut writes = Vec::new();
+        for (store, row) in stores.iter().zip(stored(par)) {
+            let place = self.place(&store.borrowed(), std::slice::from_ref(&index));
+            match row.as_var().filter(|&row| self.can_build_in_place(par, row, &place)) {
+                Some(row) => _ = self.placements.insert(row, place),
+                None => writes.push((place, row)),
+            }
+        }
+        self.nesting.loops += 1;
+        self.block(&par.body, Vec::new(), |this| {
+            writes.iter().for_each(|(place, row)| this.write(place, &this.value(*row)));
+            finish(this);
+        });
+        self.nesting.loops -= 1;
+    }
+
+    /// Reading back across the lanes' rows would be slow, so there the row must have no other use.
+    fn can_build_in_place(&self, par: &Par, row: Var, place: &Array) -> bool {
+        let facts = &self.scope.facts;
+        let is_built_here = par.body.stmts.iter().any(|stmt| match &stmt.op {
+            Op::Stack(_) => stmt.results[0] == row,
+            Op::Par(inner) => inner
+                .wiring(&stmt.results)
+                .any(|(sink, _, outputs)| matches!(sink, Sink::Store { .. }) && outputs == [row]),
+            _ => false,
+        });
+        let reads_well = !place.varies() || (place.private && self.varies(row));
+        is_built_here
+            && !facts.escapes(row)
+            && !self.placements.contains_key(&row)
+            && (reads_well || facts.uses(row) == 1)
+    }
+
+    /// A loop whose extent differs between the lanes, which therefore stores nothing.
+    fn divergent_par(&mut self, par: &Par) -> Vec<Value> {
+        self.start(par, &[]);
+        let reductions = self.start_reductions(par);
+        let totals: Vec<Value> = reductions.iter().flat_map(|reduction| reduction.totals.clone()).collect();
+        let (index, extent) = (self.code.define(CType::INDEX, 0), self.cell(par.extent));
+        let finals = self.divergent_loop(
+            &totals,
+            |this| this.prim(Prim::Lt, &[Cell::uniform(index), extent.clone()]),
+            |this| {
+                this.iteration(par, &[], Cell::uniform(index), |this| this.reduce_all(&reductions));
+                this.code.line(format_args!("{index}++;"));
+            },
+        );
+        self.finish_scans(par);
+        finals
+    }
+
+    pub(super) fn scan(&mut self, monoid: &Monoid, values: &[Operand], results: &[Var]) {
+        let (totals, values) = (self.scans[&results[0]].clone(), self.values(values));
+        let prefixes = if self.region.as_ref().is_some_and(|region| region.own_scans.contains(&results[0])) {
+            self.combine_lanes_in_turn(monoid, &totals, &values, &self.all_bits(), true)
+        } else {
+            self.combine(monoid, &totals, &values);
+            let prefixes = self.snapshot(&totals);
+            for prefix in &prefixes {
+                if let Value::Array(array) = prefix {
+                    self.retain(array.owner);
+                }
+            }
+            prefixes
+        };
+        self.bind_all(results, prefixes);
+    }
+
+    /// Combines the lanes of `bits` into scalar totals, in order; may give each lane's running total.
+    pub(super) fn combine_lanes_in_turn(
+        &mut self,
+        monoid: &Monoid,
+        totals: &[Value],
+        values: &[Value],
+        bits: &str,
+        keep_prefixes: bool,
+    ) -> Vec<Value> {
+        let cells: Vec<Cell> = values.iter().map(|value| value.cell().clone()).collect();
+        let types: Vec<_> = cells.iter().filter(|_| keep_prefixes).map(|cell| cell.ty).collect();
+        let prefixes = self.lane_by_lane(bits, &cells, &types, |this, singles| {
+            this.combine(monoid, totals, &singles.into_iter().map(Value::from).collect::<Vec<_>>());
+            totals.iter().map(|total| total.cell().clone()).collect()
+        });
+        prefixes.into_iter().map(Value::from).collect()
+    }
+}

@@ -1,0 +1,369 @@
+//! Scalar operations on uniform, linear and varying operands.
+
+use std::rc::Rc;
+
+use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, I32, I64, U16, U32};
+use raido_ir::{Math, Operand, Prim, Scalar, Var, maths};
+
+use super::scalar::{expression, libm_name};
+use super::value::{Cell, Lanes};
+use super::{Emitter, Scope};
+use crate::analysis::cost::runs_lane_by_lane;
+use crate::analysis::facts::Facts;
+use crate::analysis::variance::{Kind, Variance};
+use crate::c::{Atom, CType, Width, join};
+
+fn result_type(prim: Prim, args: &[Cell]) -> ScalarType {
+    let types: Vec<ScalarType> = args.iter().map(|arg| arg.ty).collect();
+    prim.result_type(&types).unwrap_or_else(|| unreachable!("{prim:?} does not take {types:?}"))
+}
+
+pub fn number(ty: ScalarType, value: i128) -> Cell {
+    Cell::constant(Scalar::from_int(ty, value))
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn prim_stmt(&mut self, prim: Prim, args: &[Operand], result: Var) -> Cell {
+        let args: Vec<Cell> = args.iter().map(|&arg| self.cell(arg)).collect();
+        match self.region.as_ref().map(|region| region.variance.kind(result)) {
+            Some(Kind::Linear(_)) => self.linear(prim, &args),
+            _ => self.prim(prim, &args),
+        }
+    }
+
+    /// The operation acts on the bases as it is, and on the steps as its derivative does.
+    fn linear(&mut self, prim: Prim, args: &[Cell]) -> Cell {
+        let parts = args.iter().map(|arg| arg.as_linear().expect("the analysis has found it linear"));
+        let (bases, mut steps): (Vec<Cell>, Vec<Cell>) =
+            parts.map(|(base, step)| (Cell::uniform(base), Cell::uniform(step))).unzip();
+        let unchanged = match prim {
+            Prim::Mul if args[0].as_uniform().is_some() => Some(0),
+            Prim::Select => Some(0),
+            Prim::Mul | Prim::Shl => Some(1),
+            _ => None,
+        };
+        if let Some(at) = unchanged {
+            steps[at] = bases[at].clone();
+        }
+        let (base, step) = (self.prim(prim, &bases), self.prim(prim, &steps));
+        Cell { ty: base.ty, lanes: Lanes::Linear { base: base.atoms()[0], step: step.atoms()[0] } }
+    }
+
+    pub(super) fn prim(&mut self, prim: Prim, args: &[Cell]) -> Cell {
+        let (ty, result) = (args[usize::from(prim == Prim::Select)].ty, result_type(prim, args));
+        if let Prim::Convert(to) = prim {
+            return self.convert(&args[0], to);
+        }
+        if matches!(ty, F16 | BF16) && !matches!(prim, Prim::Select | Prim::Bitcast(_)) {
+            return self.through_f32(prim, args, result);
+        }
+        match args.iter().map(Cell::as_uniform).collect::<Option<Vec<Atom>>>() {
+            Some(atoms) => Cell::uniform(self.uniform_prim(prim, ty, &atoms, result)),
+            None => self.varying_prim(prim, ty, args, result),
+        }
+    }
+
+    pub(super) fn uniform_prim(&mut self, prim: Prim, ty: ScalarType, args: &[Atom], result: ScalarType) -> Atom {
+        let constants = args.iter().map(|arg| if let Atom::Const(value) = arg { Some(*value) } else { None });
+        match (prim, constants.collect::<Option<Vec<Scalar>>>()) {
+            (_, Some(constants)) => Atom::Const(raido_ir::apply::apply(prim, &constants)),
+            (Prim::Select, _) if args[1] == args[2] => args[1],
+            (Prim::Math(function), _) => {
+                let name = self.module.scalar_maths(function, ty);
+                self.code.define(CType::Scalar(result), format_args!("{name}({})", join(args, ", ")))
+            }
+            _ => self.code.define(CType::Scalar(result), expression(prim, ty, args)),
+        }
+    }
+
+    fn through_f32(&mut self, prim: Prim, args: &[Cell], result: ScalarType) -> Cell {
+        if prim == Prim::Math(Math::NextAfter) {
+            return self.next_half(&args[0], &args[1]);
+        }
+        let widened: Vec<Cell> =
+            args.iter().map(|arg| if arg.ty.is_float() { self.convert(arg, F32) } else { arg.clone() }).collect();
+        let value = self.prim(prim, &widened);
+        self.convert(&value, result)
+    }
+
+    /// The neighbour of a half float is not the rounding of an `f32`'s, so this steps its bits.
+    fn next_half(&mut self, from: &Cell, towards: &Cell) -> Cell {
+        let (pair, zero) = ([from.clone(), towards.clone()], number(from.ty, 0));
+        let (rises, falls) = (self.prim(Prim::Lt, &pair), self.prim(Prim::Lt, &[towards.clone(), from.clone()]));
+        let positive = self.prim(Prim::Lt, &[zero.clone(), from.clone()]);
+        let outwards = self.prim(Prim::Eq, &[rises.clone(), positive]);
+        let step = self.select(&outwards, &number(U16, 1), &number(U16, -1));
+        let bits = self.prim(Prim::Bitcast(U16), &pair[..1]);
+        let stepped = self.prim(Prim::Add, &[bits, step]);
+        let least = self.select(&rises, &number(U16, 1), &number(U16, 0x8001));
+        let is_zero = self.prim(Prim::Eq, &[from.clone(), zero]);
+        let next_bits = self.select(&is_zero, &least, &stepped);
+        let next = self.prim(Prim::Bitcast(from.ty), &[next_bits]);
+        let (is_nan, moves) =
+            (self.prim(Prim::Ne, &[from.clone(), from.clone()]), self.prim(Prim::Or, &[rises, falls]));
+        let unmoved = self.select(&is_nan, from, towards);
+        self.select(&moves, &next, &unmoved)
+    }
+
+    pub(super) fn select(&mut self, condition: &Cell, then: &Cell, otherwise: &Cell) -> Cell {
+        self.prim(Prim::Select, &[condition.clone(), then.clone(), otherwise.clone()])
+    }
+
+    fn varying_prim(&mut self, prim: Prim, ty: ScalarType, args: &[Cell], result: ScalarType) -> Cell {
+        if let Some(value) = self.on_narrow_lanes(prim, args) {
+            return value;
+        }
+        match prim {
+            Prim::Math(function) => self.inline_maths(function, ty, args),
+            Prim::Libm(function) if function != Math::Ldexp => {
+                let (width, name) = (Width::of(ty), libm_name(function, ty));
+                let apply = if args.len() == 1 { "rd_map" } else { "rd_zip" };
+                self.zip(args, ty, |operands| format!("{apply}{width}({name}, {})", join(operands, ", ")))
+            }
+            _ if runs_lane_by_lane(prim, ty) => self.prim_lane_by_lane(prim, args, result),
+            _ if ty == Bool => self.on_masks(prim, args),
+            Prim::Select => self.blend(&args[0], &args[1], &args[2]),
+            Prim::Eq | Prim::Ne | Prim::Lt | Prim::Le => self.compare(prim, ty, args),
+            Prim::Bitcast(to) if ty.bytes() < 4 => self.zip_wrapping(args, to, |x| x[0].to_string()),
+            Prim::Bitcast(to) => self.zip(args, to, |x| x[0].to_string()),
+            _ if ty.is_float() => self.on_floats(prim, ty, args),
+            _ => self.on_integers(prim, ty, args),
+        }
+    }
+
+    pub(super) fn prim_lane_by_lane(&mut self, prim: Prim, args: &[Cell], result: ScalarType) -> Cell {
+        self.lane_by_lane(&self.all_bits(), args, &[result], |this, singles| vec![this.prim(prim, &singles)]).remove(0)
+    }
+
+    /// Indices that came from 32 bits are compared and chosen at that width.
+    fn on_narrow_lanes(&mut self, prim: Prim, args: &[Cell]) -> Option<Cell> {
+        use Prim::{And, Eq, Le, Lt, Max, Min, Ne, Or, Select, Xor};
+        let narrow =
+            |arg: &Cell| if arg.ty == Bool && prim == Select { Some(arg.clone()) } else { Self::as_narrow(arg) };
+        if let (Lt, [left, right]) = (prim, args)
+            && let (Some(left), None, Some(bound)) = (narrow(left), narrow(right), right.as_uniform())
+        {
+            // A bounds check, typically: the bound is clamped, and one beyond the range always holds.
+            let clamped = format!("rd_max(rd_min({bound}, {}), {})", i32::MAX, Atom::index(i32::MIN.into()));
+            let clamped = Cell::uniform(self.code.define(CType::Scalar(I32), clamped));
+            let beyond = self.prim(Lt, &[number(I64, i32::MAX.into()), right.clone()]);
+            let below = self.prim(Lt, &[left, clamped]);
+            return Some(self.prim(Or, &[below, beyond]));
+        }
+        if !matches!(prim, And | Or | Xor | Min | Max | Select | Eq | Ne | Lt | Le)
+            || args.iter().all(|arg| arg.ty != I64)
+        {
+            return None;
+        }
+        let value = self.prim(prim, &args.iter().map(narrow).collect::<Option<Vec<Cell>>>()?);
+        Some(if value.ty == Bool { value } else { self.convert(&value, I64) })
+    }
+
+    /// Applies a C expression to the operands register by register, and casts it to `result`.
+    pub(super) fn zip(&mut self, args: &[Cell], result: ScalarType, expression: impl Fn(&[Atom]) -> String) -> Cell {
+        let ty = CType::vector_of(result);
+        let registers = self.zip_to(args, ty, |operands| format!("({ty})({})", expression(operands)));
+        Cell::varying(result, registers)
+    }
+
+    fn zip_to(&mut self, args: &[Cell], ty: CType, expression: impl Fn(&[Atom]) -> String) -> Vec<Atom> {
+        let registers: Vec<Vec<Atom>> = args.iter().map(|arg| self.registers(arg)).collect();
+        self.each_register(ty, |at| expression(&registers.iter().map(|operand| operand[at]).collect::<Vec<_>>()))
+    }
+
+    /// As `zip`, for a result that may have left the range of a type narrower than its lanes.
+    pub(super) fn zip_wrapping(
+        &mut self,
+        args: &[Cell],
+        result: ScalarType,
+        expression: impl Fn(&[Atom]) -> String,
+    ) -> Cell {
+        let spare = 32u32.saturating_sub(result.bits());
+        self.zip(args, result, |operands| match expression(operands) {
+            value if spare == 0 => value,
+            value if result.is_signed() => format!("(vi32)((vu32)({value}) << {spare}) >> {spare}"),
+            value => format!("(vu32)({value}) & {}", u32::MAX >> spare),
+        })
+    }
+
+    fn on_masks(&mut self, prim: Prim, args: &[Cell]) -> Cell {
+        let widths: Vec<Width> = args.iter().filter_map(Self::mask_width).collect();
+        let width = if widths.iter().all(|&width| width == widths[0]) { widths[0] } else { self.region().mask_width };
+        let masks: Vec<Vec<Atom>> = args.iter().map(|arg| self.masks(arg, width)).collect();
+        let masks = self.each_register(CType::Mask(width), |at| {
+            let (a, b) = (masks[0][at], masks[args.len().min(2) - 1][at]);
+            match prim {
+                Prim::And => format!("{a} & {b}"),
+                Prim::Or => format!("{a} | {b}"),
+                Prim::Xor | Prim::Ne => format!("{a} ^ {b}"),
+                Prim::Not => format!("~{a}"),
+                Prim::Eq => format!("~({a} ^ {b})"),
+                Prim::Lt => format!("~{a} & {b}"),
+                Prim::Le => format!("~{a} | {b}"),
+                _ => format!("({a} & {b}) | (~{a} & {})", masks[2][at]),
+            }
+        });
+        Cell::varying(Bool, masks)
+    }
+
+    fn blend(&mut self, condition: &Cell, then: &Cell, otherwise: &Cell) -> Cell {
+        let ty = CType::vector_of(then.ty);
+        let (a, b, width) = (self.registers(then), self.registers(otherwise), ty.width());
+        let registers = if let Some(condition) = condition.as_uniform() {
+            self.each_register(ty, |at| format!("{condition} ? {} : {}", a[at], b[at]))
+        } else {
+            let masks = self.masks(condition, width);
+            self.each_register(ty, |at| {
+                format!("({ty})rd_select{width}({}, (vi{width}){}, (vi{width}){})", masks[at], a[at], b[at])
+            })
+        };
+        Cell::varying(then.ty, registers)
+    }
+
+    fn compare(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
+        // Signed comparisons are the cheaper ones, and agree on what is narrower than its lanes.
+        let lanes = if ty.bytes() < 4 { CType::Vector(I32) } else { CType::vector_of(ty) };
+        let function = match prim {
+            Prim::Eq => "rd_eq",
+            Prim::Ne => "~rd_eq",
+            Prim::Lt => "rd_lt",
+            _ => "rd_le",
+        };
+        let compare = |x: &[Atom]| format!("{function}({lanes}, ({lanes}){}, ({lanes}){})", x[0], x[1]);
+        Cell::varying(Bool, self.zip_to(args, CType::Mask(lanes.width()), compare))
+    }
+
+    /// `Min` and `Max` as a comparison and a choice.
+    fn extreme(&mut self, prim: Prim, a: &Cell, b: &Cell) -> Cell {
+        let order = if prim == Prim::Min { [b.clone(), a.clone()] } else { [a.clone(), b.clone()] };
+        let mut takes_b = self.prim(Prim::Lt, &order);
+        if a.ty.is_float() {
+            let is_nan = self.prim(Prim::Ne, &[a.clone(), a.clone()]);
+            takes_b = self.prim(Prim::Or, &[takes_b, is_nan]);
+        }
+        self.select(&takes_b, b, a)
+    }
+
+    fn on_floats(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
+        if matches!(prim, Prim::Min | Prim::Max) {
+            return self.extreme(prim, &args[0], &args[1]);
+        }
+        let width = Width::of(ty);
+        let magnitude = |x: Atom| format!("(vi{width}){x} & __INT{width}_MAX__");
+        self.zip(args, ty, |x| match prim {
+            Prim::Add => format!("{} + {}", x[0], x[1]),
+            Prim::Sub => format!("{} - {}", x[0], x[1]),
+            Prim::Mul => format!("{} * {}", x[0], x[1]),
+            Prim::Div => format!("{} / {}", x[0], x[1]),
+            Prim::Neg => format!("-{}", x[0]),
+            Prim::Abs => magnitude(x[0]),
+            Prim::CopySign => format!("({}) | ((vi{width}){} & ~__INT{width}_MAX__)", magnitude(x[0]), x[1]),
+            _ => {
+                let (_, name) = Prim::NAMED.iter().find(|(named, _)| *named == prim).expect("a rounding, root or fma");
+                format!("rd_{name}{width}({})", join(x, ", "))
+            }
+        })
+    }
+
+    fn on_integers(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
+        let (lanes, width) = (CType::vector_of(ty), Width::of(ty));
+        let wrapping = |this: &mut Self, operator: &str| {
+            this.zip_wrapping(args, ty, |x| format!("(vu{width}){} {operator} (vu{width}){}", x[0], x[1]))
+        };
+        let infix = |this: &mut Self, operator: &str| this.zip(args, ty, |x| format!("{} {operator} {}", x[0], x[1]));
+        match prim {
+            Prim::Add => wrapping(self, "+"),
+            Prim::Sub => wrapping(self, "-"),
+            Prim::Mul => wrapping(self, "*"),
+            Prim::And => infix(self, "&"),
+            Prim::Or => infix(self, "|"),
+            Prim::Xor => infix(self, "^"),
+            Prim::Not => self.zip_wrapping(args, ty, |x| format!("~{}", x[0])),
+            Prim::Neg => self.prim(Prim::Sub, &[number(ty, 0), args[0].clone()]),
+            Prim::Abs if ty.is_unsigned() => args[0].clone(),
+            Prim::Abs => {
+                let negated = self.prim(Prim::Neg, args);
+                self.prim(Prim::Max, &[args[0].clone(), negated])
+            }
+            Prim::Min | Prim::Max if width == Width::Wide => self.extreme(prim, &args[0], &args[1]),
+            Prim::Min => self.zip(args, ty, |x| format!("rd_min_{lanes}({}, {})", x[0], x[1])),
+            Prim::Max => self.zip(args, ty, |x| format!("rd_max_{lanes}({}, {})", x[0], x[1])),
+            Prim::Shl | Prim::Shr => self.shift(prim, ty, args),
+            Prim::PopCount => self.zip(args, I32, |x| format!("rd_popcount_vu32((vu32){})", x[0])),
+            Prim::MulHi => self.zip(args, ty, |x| {
+                let (a, b) = (x[0], x[1]);
+                let unsigned = format!("rd_mul_hi_vu32((vu32){a}, (vu32){b})");
+                if ty == U32 {
+                    unsigned
+                } else {
+                    format!("{unsigned} - (vu32)({a} >> 31 & {b}) - (vu32)({b} >> 31 & {a})")
+                }
+            }),
+            _ => self.divide(prim, ty, args),
+        }
+    }
+
+    fn shift(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
+        let count = self.prim(Prim::And, &[args[1].clone(), number(ty, (ty.bits() - 1).into())]);
+        let (width, by_scalar) = (Width::of(ty), count.as_uniform());
+        let operands = if by_scalar.is_some() { vec![args[0].clone()] } else { vec![args[0].clone(), count] };
+        let count = |x: &[Atom]| by_scalar.unwrap_or_else(|| x[1]);
+        match (prim, by_scalar) {
+            (Prim::Shr, _) => self.zip(&operands, ty, |x| format!("{} >> {}", x[0], count(x))),
+            (_, Some(count)) => self.zip_wrapping(&operands, ty, |x| format!("(vu{width}){} << {count}", x[0])),
+            _ => self.zip_wrapping(&operands, ty, |x| format!("(vu{width}){} << (vu{width}){}", x[0], x[1])),
+        }
+    }
+
+    /// Everything follows from the truncated quotient.
+    fn divide(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
+        let (width, divisor) = (Width::of(ty), args[1].as_uniform().filter(|divisor| divisor.as_int() > Some(0)));
+        let quotient = match divisor {
+            // The C compiler turns this into a multiplication.
+            Some(divisor) if ty != I64 => self.zip(&args[..1], ty, |x| format!("{} / {divisor}", x[0])),
+            _ if ty.is_unsigned() && ty.bytes() >= 4 => return self.prim_lane_by_lane(prim, args, ty),
+            _ => {
+                self.zip_wrapping(args, ty, |x| format!("rd_quot_vi{width}((vi{width}){}, (vi{width}){})", x[0], x[1]))
+            }
+        };
+        let floors = ty.is_signed() && matches!(prim, Prim::Div | Prim::Mod);
+        let wants_quotient = matches!(prim, Prim::Div | Prim::Quot);
+        if wants_quotient && !floors {
+            return quotient;
+        }
+        let (zero, product) = (number(ty, 0), self.prim(Prim::Mul, &[quotient.clone(), args[1].clone()]));
+        let mut rest = self.prim(Prim::Sub, &[args[0].clone(), product]);
+        if divisor.is_none() {
+            let by_zero = self.prim(Prim::Eq, &[args[1].clone(), zero.clone()]);
+            rest = self.select(&by_zero, &zero, &rest);
+        }
+        if !floors {
+            return rest;
+        }
+        let signs =
+            if divisor.is_some() { rest.clone() } else { self.prim(Prim::Xor, &[rest.clone(), args[1].clone()]) };
+        let mut overshoots = self.prim(Prim::Lt, &[signs, zero.clone()]);
+        if divisor.is_none() {
+            let inexact = self.prim(Prim::Ne, &[rest.clone(), zero]);
+            overshoots = self.prim(Prim::And, &[overshoots, inexact]);
+        }
+        let (value, correction) = if wants_quotient { (quotient, number(ty, -1)) } else { (rest, args[1].clone()) };
+        let corrected = self.prim(Prim::Add, &[value.clone(), correction]);
+        self.select(&overshoots, &corrected, &value)
+    }
+
+    fn inline_maths(&mut self, function: Math, ty: ScalarType, args: &[Cell]) -> Cell {
+        let definition = maths::definition(function, ty);
+        let facts = Facts::new(definition);
+        let variance = Rc::new(Variance::of_function(definition, &facts));
+        let values = definition.params.iter().copied().zip(args.iter().map(|arg| arg.clone().into())).collect();
+        let scope = std::mem::replace(&mut self.scope, Scope { facts, values });
+        let variance = std::mem::replace(&mut self.region_mut().variance, variance);
+        let settled = std::mem::take(&mut self.region_mut().settled);
+        let result = self.block(&definition.body, Vec::new(), |this| this.cell(definition.body.results[0]));
+        self.region_mut().settled = settled;
+        self.region_mut().variance = variance;
+        self.scope = scope;
+        result
+    }
+}

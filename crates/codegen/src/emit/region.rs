@@ -1,0 +1,276 @@
+//! A vectorised loop.
+//!
+//! Its range is cut into segments at the indices where an affine comparison changes. A segment that is
+//! long enough runs in vectors, the last of which overlaps its neighbours rather than being masked.
+//! Everything else is left to the scalar loop that follows: short segments, iterations that are
+//! about to fail, and whole loops for which an assumption of the vector code does not hold.
+
+use std::rc::Rc;
+
+use raido_ir::{Op, Par, Prim, ScalarType, Var};
+use rustc_hash::FxHashSet;
+
+use super::Emitter;
+use super::par::{Reduction, Run, scan_stmts};
+use super::value::{Array, Cell, Value};
+use crate::analysis::plan::Plan;
+use crate::analysis::variance::{Refusal, Variance, reduces_in_lanes};
+use crate::c::{Atom, CType, Width, join};
+
+/// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
+/// would cost too much memory, and the inner loops are long enough to be vectorised instead.
+const MOST_PRIVATE_BYTES: usize = 64 << 10;
+
+/// The state of the vectorised loop being printed.
+pub struct Region {
+    pub lanes: usize,
+    pub mask_width: Width,
+    pub variance: Rc<Variance>,
+    /// Comparisons that are computed once for the segment.
+    pub settled: FxHashSet<Var>,
+    /// The first result of each scan along the vectorised axis.
+    pub own_scans: Vec<Var>,
+    pub active: Option<Cell>,
+    /// A bit for each lane that is not there merely to fill the vector.
+    pub fresh: Atom,
+    /// The label that leaves this vector's iterations to the scalar loop.
+    pub retreat: String,
+    /// What the vector code assumes, as C conditions on values from before the loop.
+    assumptions: Vec<String>,
+    /// The last name from before the loop.
+    horizon: Atom,
+}
+
+/// The indices at which segments begin, and what has to hold for them to be right.
+pub struct Cuts {
+    indices: Vec<Atom>,
+    assumptions: Vec<String>,
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn region(&self) -> &Region {
+        self.region.as_ref().expect("lanes differ only within a vectorised loop")
+    }
+
+    pub(super) fn region_mut(&mut self) -> &mut Region {
+        self.region.as_mut().expect("lanes differ only within a vectorised loop")
+    }
+
+    pub(super) fn plan(&self, par: &Par) -> Result<Plan, Refusal> {
+        if !self.module.options.vectors {
+            return Err("vectors are turned off");
+        }
+        if self.region.is_some() {
+            return Err("an outer axis is vectorised");
+        }
+        Plan::choose(par, &self.scope.facts, self.module.options.target)
+    }
+
+    /// Makes the vector code depend on a condition.
+    pub(super) fn require(&mut self, condition: String) {
+        let assumptions = &mut self.region_mut().assumptions;
+        if !assumptions.contains(&condition) {
+            assumptions.push(condition);
+        }
+    }
+
+    pub(super) fn limit_private_size(&mut self, elem: ScalarType, shape: &[Atom]) {
+        let horizon = self.region().horizon;
+        let known = shape.iter().filter(|extent| extent.is_older_than(horizon));
+        let bytes = known.fold(format!("{}.0", elem.bytes()), |bytes, extent| format!("{bytes} * {extent}"));
+        self.require(format!("{bytes} <= {MOST_PRIVATE_BYTES}"));
+    }
+
+    /// Computes the affine values for one index, in scalar code.
+    fn settle(&mut self, par: &Par, plan: &Plan, index: Atom) {
+        self.bind(par.index, Cell::uniform(index));
+        plan.affine.slice.iter().for_each(|stmt| self.stmt(stmt));
+    }
+
+    pub(super) fn cuts(&mut self, par: &Par, plan: &Plan) -> Cuts {
+        self.settle(par, plan, Atom::index(0));
+        let extent = self.uniform(par.extent);
+        let assumptions = plan.affine.guarded.iter().map(|&(var, slope)| {
+            let limit = if self.scope.facts.vars[var].elem == ScalarType::I32 { i32::MAX.into() } else { 1i64 << 60 };
+            format!("rd_stays_within({}, {slope}, {extent}, {limit}ll)", self.uniform(var))
+        });
+        let assumptions = assumptions.collect();
+        let mut crossings = Vec::new();
+        for comparison in plan.affine.comparisons.iter().filter(|comparison| comparison.slope != 0) {
+            let [left, right] = comparison.operands.map(|operand| self.uniform(operand));
+            let slacks = match comparison.prim {
+                Prim::Lt => 0..1,
+                Prim::Le => 1..2,
+                _ => 0..2,
+            };
+            crossings
+                .extend(slacks.map(|slack| format!("rd_crossing({left}, {right}, {slack}, {})", comparison.slope)));
+        }
+        crossings.sort();
+        crossings.dedup();
+        Cuts {
+            indices: crossings.iter().map(|crossing| self.code.define(CType::INDEX, crossing)).collect(),
+            assumptions,
+        }
+    }
+
+    /// Lowers `stop` to the end of the segment that `next` is in, and runs as much of that as it can.
+    pub(super) fn vectorised(
+        &mut self,
+        run: &Run,
+        plan: &Plan,
+        cuts: Cuts,
+        reductions: &[Reduction],
+        next: Atom,
+        stop: Atom,
+    ) {
+        let (first, past) =
+            (self.code.define(CType::INDEX, 0), self.code.define(CType::INDEX, self.uniform(run.par.extent)));
+        if !cuts.indices.is_empty() {
+            let (count, indices) = (cuts.indices.len(), join(&cuts.indices, ", "));
+            self.code.line(format_args!("rd_find_segment({next}, {count}, (i64[]){{{indices}}}, &{first}, &{past});"));
+            self.code.assign(stop, format_args!("rd_min({stop}, {past})"));
+        }
+        let outside = self.code.suspend(self.code.depth() + 1);
+        let assumptions = self.segment(run, plan, reductions, [next, stop, past]);
+        let body = self.code.resume(outside);
+        let long_enough = format!("{past} - {first} >= {}", plan.threshold);
+        self.code.open(format_args!(
+            "if ({})",
+            join([long_enough].into_iter().chain(cuts.assumptions).chain(assumptions), " && ")
+        ));
+        self.code.append(&body);
+        self.code.close();
+    }
+
+    /// Gives the assumptions that the code makes.
+    fn segment(&mut self, run: &Run, plan: &Plan, reductions: &[Reduction], bounds: [Atom; 3]) -> Vec<String> {
+        let (par, horizon) = (run.par, self.code.name(CType::INDEX));
+        self.settle(par, plan, bounds[0]);
+        for comparison in plan.affine.comparisons.iter().filter(|comparison| comparison.slope != 0) {
+            // Where the sides are equal, the segment has one iteration.
+            if let Prim::Eq | Prim::Ne = comparison.prim {
+                self.bind(comparison.result, Cell::constant(comparison.prim == Prim::Ne));
+            }
+        }
+        self.module.uses_vectors = true;
+        self.region = Some(Region {
+            lanes: plan.lanes,
+            mask_width: if plan.wide_masks { Width::Wide } else { Width::Narrow },
+            variance: plan.variance.clone(),
+            settled: plan.affine.comparisons.iter().map(|comparison| comparison.result).collect(),
+            own_scans: scan_stmts(par).map(|(_, _, results)| results[0]).collect(),
+            active: None,
+            fresh: self.code.name(CType::BITS),
+            retreat: format!("retreat_{horizon}"),
+            assumptions: Vec::new(),
+            horizon,
+        });
+        let outer = self.nesting;
+        self.nesting.no_threads = Some("it is within a vectorised loop");
+        self.nesting.vectorised = par.origins.first().copied();
+        let with_spans =
+            |value: &Value| if let Value::Array(array) = value { with_span(array).into() } else { value.clone() };
+        self.rebound(&Op::Par(par.clone()).free_vars(), with_spans, |this| this.vector_loop(run, reductions, bounds));
+        self.nesting = outer;
+        self.region.take().map(|region| region.assumptions).unwrap_or_default()
+    }
+
+    /// Prints code in which some variables stand for other values.
+    pub(super) fn rebound<T>(
+        &mut self,
+        vars: &[Var],
+        change: impl Fn(&Value) -> Value,
+        print: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let before: Vec<Value> = vars.iter().map(|&var| self.value(var)).collect();
+        self.bind_all(vars, before.iter().map(change));
+        let printed = print(self);
+        self.bind_all(vars, before);
+        printed
+    }
+
+    fn vector_loop(&mut self, run: &Run, reductions: &[Reduction], [next, stop, past]: [Atom; 3]) {
+        let Region { lanes, fresh, ref own_scans, .. } = *self.region();
+        let (own_scans, all) = (own_scans.clone(), self.all_bits());
+        let in_lanes =
+            |reduction: &Reduction| reduces_in_lanes(reduction.monoid).then(|| self.neutral_totals(reduction.monoid));
+        let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
+        // A scan cannot repeat an iteration.
+        let overlaps = own_scans.is_empty();
+        let last = if overlaps { 0 } else { lanes - 1 };
+        self.code.open(format_args!("for (; {next} + {last} < {stop}; {next} += {lanes})"));
+        let index = self.code.define(CType::INDEX, next);
+        self.code.line(format_args!("u64 {fresh} = {all};"));
+        if overlaps {
+            self.code.open(format_args!("if (rd_unlikely({next} > {stop} - {lanes}))"));
+            self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
+            self.code.assign(fresh, format_args!("((1ull << ({stop} - {next})) - 1) << ({next} - {index})"));
+            self.code.close();
+        }
+        // The scans advance in copies, which a retreat abandons.
+        let scan_totals: Vec<Vec<Value>> = own_scans.iter().map(|scan| self.scans[scan].clone()).collect();
+        for (&scan, totals) in own_scans.iter().zip(&scan_totals) {
+            let copies = self.snapshot(totals);
+            self.scans.insert(scan, copies);
+        }
+        self.iteration(run.par, run.stores, Cell::counting(index), |this| {
+            reductions
+                .iter()
+                .zip(&lane_totals)
+                .for_each(|(reduction, totals)| this.reduce_vector(reduction, totals.as_deref()));
+        });
+        for (scan, totals) in own_scans.into_iter().zip(scan_totals) {
+            let copies = self.scans[&scan].clone();
+            self.assign(&totals, &copies);
+            self.scans.insert(scan, totals);
+        }
+        self.code.close();
+        if overlaps {
+            self.code.assign(next, stop);
+        }
+        let retreat = self.region().retreat.clone();
+        self.code.line(format_args!("{retreat}: __attribute__((unused));"));
+        for (reduction, totals) in reductions.iter().zip(lane_totals) {
+            totals.inspect(|totals| self.merge_lanes(reduction, totals));
+        }
+    }
+
+    fn reduce_vector(&mut self, reduction: &Reduction, lane_totals: Option<&[Value]>) {
+        let (values, fresh) = (self.values(reduction.inputs), self.region().fresh);
+        let Some(totals) = lane_totals else {
+            self.combine_lanes_in_turn(reduction.monoid, &reduction.totals, &values, &fresh.to_string(), false);
+            return;
+        };
+        let operands = self.totals(reduction.monoid, &values);
+        self.code.open(format_args!("if (rd_unlikely({fresh} != {}))", self.all_bits()));
+        let counts = self.mask_of_bits(fresh);
+        for (operand, &neutral) in operands.iter().zip(&reduction.monoid.neutral) {
+            let value = self.select(&counts, operand.cell(), &self.cell(neutral));
+            self.assign_cell(operand.cell(), &value);
+        }
+        self.code.close();
+        self.combine(reduction.monoid, totals, &operands);
+    }
+
+    /// Folds the lanes in halves, and combines what is left into the scalar total.
+    fn merge_lanes(&mut self, reduction: &Reduction, totals: &[Value]) {
+        for distance in (0..self.lane_count().ilog2()).rev().map(|power| 1 << power) {
+            let partners: Vec<Value> = totals.iter().map(|total| self.flip(total.cell(), distance).into()).collect();
+            self.combine(reduction.monoid, totals, &partners);
+        }
+        let merged: Vec<Value> = totals.iter().map(|total| self.first_lane(total.cell()).into()).collect();
+        let region = self.region.take();
+        self.combine(reduction.monoid, &reduction.totals, &merged);
+        self.region = region;
+    }
+}
+
+fn with_span(array: &Array) -> Array {
+    let axes = array.shape.iter().zip(&array.strides);
+    let span = match array.dense {
+        true => format!("{} * {}", array.shape[0], array.strides[0]),
+        false => join(axes.map(|(extent, stride)| format!("{extent} * __builtin_llabs({stride})")), " + "),
+    };
+    Array { span: Some(span.into()), ..array.clone() }
+}

@@ -1,0 +1,137 @@
+//! Collects the C functions that a program needs, and shares them out among translation units.
+
+use raido_ir::{ConstantId, FunctionId, Math, Program, ScalarType, Var, maths};
+use rustc_hash::FxHashSet;
+
+use crate::c::string_literal;
+use crate::emit::function;
+use crate::{Generated, LoopReport, Options};
+
+/// The text, in bytes, that repays starting another C compiler.
+const UNIT_SIZE: usize = 12_000;
+
+/// Something that is named first and defined later.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Symbol {
+    Function(FunctionId),
+    Maths(Math, ScalarType),
+    Constant(ConstantId),
+}
+
+/// A loop, by its function and a variable that it binds.
+type LoopKey = (String, Option<Var>);
+
+pub struct Module<'a> {
+    pub program: &'a Program,
+    pub options: Options,
+    pub uses_vectors: bool,
+    named: FxHashSet<Symbol>,
+    undefined: Vec<Symbol>,
+    declarations: String,
+    definitions: Vec<String>,
+    reported: FxHashSet<LoopKey>,
+    loops: Vec<LoopReport>,
+}
+
+impl<'a> Module<'a> {
+    pub fn new(program: &'a Program, options: Options) -> Self {
+        Self {
+            program,
+            options,
+            uses_vectors: false,
+            named: FxHashSet::default(),
+            undefined: Vec::new(),
+            declarations: String::new(),
+            definitions: Vec::new(),
+            reported: FxHashSet::default(),
+            loops: Vec::new(),
+        }
+    }
+
+    pub fn generate(mut self) -> Generated {
+        for (at, entry) in self.program.entries.iter().enumerate() {
+            let body = function::entry_body(&mut self, entry.function);
+            let signature =
+                format!("int rd_entry_{at}(rd_worker *worker, const rd_value *arguments, rd_value *results)");
+            self.definitions.push(format!("{signature} {{\n{body}}}\n"));
+        }
+        while let Some(symbol) = self.undefined.pop() {
+            let (name, program) = (self.name(symbol), self.program);
+            match symbol {
+                Symbol::Function(id) => function::define(&mut self, name, &program[id]),
+                Symbol::Maths(function, ty) => function::define_maths(&mut self, name, maths::definition(function, ty)),
+                Symbol::Constant(id) => {
+                    self.declare(format!("extern RD_SHARED const char {name}[];"));
+                    let bytes = string_literal(program[id].bytes());
+                    self.definitions.push(format!("const char {name}[] __attribute__((aligned(64))) = {bytes};\n"));
+                }
+            }
+        }
+        Generated { units: self.units(), loops: self.loops }
+    }
+
+    /// Gives each definition, largest first, to the unit that has least so far.
+    fn units(&mut self) -> Vec<String> {
+        let size: usize = self.definitions.iter().map(String::len).sum();
+        let mut units = vec![String::new(); (size / UNIT_SIZE).clamp(1, self.options.units.max(1))];
+        if units.len() > 1 {
+            self.definitions.sort_by_key(|definition| std::cmp::Reverse(definition.len()));
+        }
+        for definition in &self.definitions {
+            if let Some(smallest) = units.iter_mut().min_by_key(|unit| unit.len()) {
+                *smallest += "\n";
+                *smallest += definition;
+            }
+        }
+        let wrap =
+            |unit: &String| self.options.target.wrap(&format!("\n{}{unit}", self.declarations), self.uses_vectors);
+        units.iter().filter(|unit| !unit.is_empty() || size == 0).map(wrap).collect()
+    }
+
+    fn name(&self, symbol: Symbol) -> String {
+        match symbol {
+            Symbol::Function(id) => {
+                let hint: String = self.program[id].name.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
+                format!("rd_function_{}_{hint}", id.0)
+            }
+            Symbol::Maths(function, ty) => format!("rd_{}_{ty}", function.name()),
+            Symbol::Constant(id) => format!("rd_constant_{}", id.0),
+        }
+    }
+
+    fn refer(&mut self, symbol: Symbol) -> String {
+        if self.named.insert(symbol) {
+            self.undefined.push(symbol);
+        }
+        self.name(symbol)
+    }
+
+    pub fn function(&mut self, id: FunctionId) -> String {
+        self.refer(Symbol::Function(id))
+    }
+
+    pub fn scalar_maths(&mut self, function: Math, ty: ScalarType) -> String {
+        self.refer(Symbol::Maths(function, ty))
+    }
+
+    pub fn constant(&mut self, id: ConstantId) -> String {
+        self.refer(Symbol::Constant(id))
+    }
+
+    pub fn declare(&mut self, declaration: String) {
+        self.declarations += &declaration;
+        self.declarations += "\n";
+    }
+
+    pub fn define(&mut self, signature: String, body: &str) {
+        self.declare(format!("RD_SHARED {signature};"));
+        self.definitions.push(format!("{signature} {{\n{body}}}\n"));
+    }
+
+    /// A loop's first form is the one that is meant to run: any later one is its fallback.
+    pub fn report(&mut self, key: LoopKey, report: LoopReport) {
+        if self.reported.insert(key) {
+            self.loops.push(report);
+        }
+    }
+}
