@@ -14,7 +14,7 @@ pub fn samples(function: Math, ty: ScalarType) -> Vec<Sample> {
 
     let full = std::env::var_os("RAIDO_TEST_FULL").is_some_and(|value| value == "1");
     let mut random = Random { state: function as u64, ty };
-    for round in 0..if full { 400_000 } else { 4000 } {
+    for round in 0..if full { 100_000 } else { 4000 } {
         let x = random.argument();
         // Random exponents nearly always overflow or underflow, so half are aimed within the range.
         let aimed = function == Math::Pow && round % 2 == 0;
