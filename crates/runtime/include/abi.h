@@ -11,7 +11,8 @@ typedef __UINT64_TYPE__ u64;
 typedef float f32;
 typedef double f64;
 
-/* The header of an allocation. Its cells start RD_CELLS bytes on, aligned to as many.
+/* The header of an allocation. Its cells start RD_CELLS bytes on, aligned to as many,
+   and 64 bytes after them can be read. The same holds after a borrowed argument's cells.
    The count is not atomic: only the thread that holds a reference touches it, and
    the tasks of a parallel loop borrow outer arrays without one. */
 typedef struct rd_buffer {
@@ -45,7 +46,8 @@ typedef struct rd_runtime {
   /* Takes back a buffer that has no reference left, from any thread. */
   void (*free)(rd_worker *, rd_buffer *);
   /* Runs the task for each chunk below `chunks`, and returns when all have ended. Where some
-     fail, the error is that of the lowest. Within a task, it runs them in order by itself. */
+     fail, the error is that of the lowest. Within a task, it runs them in order by itself;
+     but a lone chunk is simply called, and its own loops may use the threads. */
   int (*parallel)(rd_worker *, rd_task, const void *environment, i64 chunks);
   /* Records an error. In `message`, "%d" is the next of `values` and "%%" a percent sign.
      `place` is "file:line:column", or empty. */
@@ -61,7 +63,7 @@ struct rd_worker {
   const volatile i32 *cancelled;
   /* A recursive function fails with RD_STACK_EXHAUSTED when its frame lies below this address. */
   u64 stack_limit;
-  /* How many threads `parallel` would use from here: 1 within a task. */
+  /* How many threads `parallel` would use from here: 1 within a task that has siblings. */
   i64 threads;
 };
 

@@ -1,0 +1,113 @@
+//! Drives the C compiler: translation units in, the bytes of a shared object out.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::cache::Key;
+use crate::{Error, HEADER};
+
+/// The source is already vectorised and carries its own target attributes, so the compiler is asked
+/// for little but registers. The rest keeps arithmetic exact and saves time.
+const FLAGS: &str = "-O1 -std=c11 -fPIC -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno \
+                     -fno-stack-protector -fno-asynchronous-unwind-tables -w -pipe";
+
+/// `-Bsymbolic` binds calls between units directly. The C library's symbols are bound at load time.
+const LINK_FLAGS: &str = "-shared -nostdlib -Wl,-Bsymbolic -lgcc";
+
+pub struct Compiler {
+    program: PathBuf,
+    /// They follow our flags, and so override them, unless `program` is a wrapper such as `ccache gcc`.
+    arguments: Vec<String>,
+}
+
+impl Compiler {
+    /// The command that `CC` holds, or `cc`.
+    pub fn from_environment() -> Result<Self, Error> {
+        Self::new(&std::env::var("CC").unwrap_or_default())
+    }
+
+    /// `command` is a program and its arguments, apart by spaces; or the path of a program, spaces and all.
+    pub fn new(command: &str) -> Result<Self, Error> {
+        if command.contains('/') && Path::new(command).is_file() {
+            return Ok(Self { program: command.into(), arguments: Vec::new() });
+        }
+        let mut words = command.split_whitespace();
+        let name = words.next().unwrap_or("cc");
+        let program = find_program(name).ok_or_else(|| Error::NoCompiler(name.to_owned()))?;
+        Ok(Self { program, arguments: words.map(str::to_owned).collect() })
+    }
+
+    /// Stands for all that decides what [`Self::build`] gives. Programs are known by their files,
+    /// since asking for their version would cost as much as a small build.
+    pub fn key(&self, units: &[String]) -> Key {
+        let wrapped = self.leading_words().iter().filter_map(|word| find_program(word));
+        let identify = |program: PathBuf| {
+            let file = program.metadata().map(|file| (file.len(), file.mtime())).ok();
+            format!("{:?} {file:?}", program.canonicalize().unwrap_or(program))
+        };
+        let programs: Vec<_> = [self.program.clone()].into_iter().chain(wrapped).map(identify).collect();
+        let fixed = [env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, FLAGS, LINK_FLAGS, HEADER];
+        Key::of(fixed.into_iter().chain(programs.iter().chain(&self.arguments).chain(units).map(String::as_str)))
+    }
+
+    /// Compiles the units, all at once and each after `abi.h`, and links them.
+    pub fn build(&self, units: &[String]) -> Result<Vec<u8>, Error> {
+        let folder = tempfile::Builder::new().prefix("raido-").tempdir().map_err(Error::Scratch)?;
+        let output = folder.path().join("program.so");
+        let from_input = ["-x", "c", "-"].map(OsString::from);
+        let linking = LINK_FLAGS.split(' ').map(OsString::from);
+        if let [unit] = units {
+            self.run(from_input.into_iter().chain(linking), Some(unit), &output)?;
+        } else {
+            let objects: Vec<_> = (0..units.len()).map(|unit| folder.path().join(format!("{unit}.o"))).collect();
+            let compile = |unit, object| self.run(from_input.iter().cloned().chain(["-c".into()]), Some(unit), object);
+            std::thread::scope(|scope| {
+                let start = |(unit, object): (_, _)| scope.spawn(move || compile(unit, object));
+                let pairs = units.iter().map(String::as_str).zip(objects.iter().map(PathBuf::as_path));
+                let running: Vec<_> = pairs.map(start).collect();
+                running.into_iter().try_for_each(|thread| thread.join().expect("running a compiler does not panic"))
+            })?;
+            self.run(objects.into_iter().map(OsString::from).chain(linking), None, &output)?;
+        }
+        std::fs::read(output).map_err(Error::Scratch)
+    }
+
+    /// The arguments before the first option.
+    fn leading_words(&self) -> &[String] {
+        let options = self.arguments.iter().position(|argument| argument.starts_with('-'));
+        &self.arguments[..options.unwrap_or(self.arguments.len())]
+    }
+
+    fn run(&self, step: impl Iterator<Item = OsString>, unit: Option<&str>, output: &Path) -> Result<(), Error> {
+        let (leading, options) = self.arguments.split_at(self.leading_words().len());
+        let mut command = Command::new(&self.program);
+        command.args(leading).args(FLAGS.split(' ')).args(options).args(step).arg("-o").arg(output);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let cannot_run = |source| Error::CannotRun { program: self.program.clone(), source };
+        let mut child = command.spawn().map_err(cannot_run)?;
+        let mut input = child.stdin.take().expect("the input is piped");
+        let ended = std::thread::scope(|scope| {
+            // A compiler that stops reading has failed, and its own message says why.
+            scope.spawn(move || unit.map(|unit| write!(input, "{HEADER}\n{unit}\n")));
+            child.wait_with_output()
+        });
+        let ended = ended.map_err(cannot_run)?;
+        if ended.status.success() {
+            return Ok(());
+        }
+        let messages = String::from_utf8_lossy(&ended.stderr).lines().take(30).collect::<Vec<_>>().join("\n");
+        Err(Error::Rejected { program: self.program.clone(), status: ended.status, messages })
+    }
+}
+
+fn find_program(name: &str) -> Option<PathBuf> {
+    let is_executable = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+    if name.contains('/') {
+        return Some(PathBuf::from(name)).filter(is_executable);
+    }
+    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(is_executable)
+}

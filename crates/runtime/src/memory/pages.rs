@@ -1,0 +1,244 @@
+//! The process's heap of large blocks, on huge pages.
+//!
+//! Blocks are cut from a few big mappings, lowest address first, and freed ones merge. A loop or a
+//! repeated call therefore reuses the same resident pages even where its sizes vary, and faults
+//! none in. Where fragmentation lifts the resident size well over the most that was ever live,
+//! free pages go back to the system.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard};
+
+const PAGE: usize = 4 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+/// The address space that is asked for at a time. It costs nothing until it is touched.
+const REGION: usize = 1 << 30;
+/// What may stay resident beyond the live peak and a quarter of it.
+const SLACK: usize = 2 * HUGE_PAGE;
+/// Successive blocks start this much further into their first page, so that the same index
+/// of several arrays falls in different cache sets and loads do not seem to depend on stores.
+const STAGGER: usize = 7 * 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Extent {
+    pub start: usize,
+    pub len: usize,
+}
+
+/// One mapping. Offsets count from `base`, its first huge page.
+struct Region {
+    mapping: Extent,
+    base: usize,
+    /// The length of the free stretch at each offset. No two touch.
+    free: BTreeMap<usize, usize>,
+    /// For each huge page, whether a block has covered it since the system last had it back.
+    resident: Vec<bool>,
+}
+
+impl Region {
+    fn map(len: usize) -> Option<Self> {
+        let len = len.checked_next_multiple_of(HUGE_PAGE)?;
+        let padded = len.checked_add(HUGE_PAGE)?;
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a fresh anonymous mapping disturbs no other memory.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), padded, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return None;
+        }
+        // SAFETY: this is advice about our own mapping. A kernel without huge pages refuses it, harmlessly.
+        unsafe { libc::madvise(start, padded, libc::MADV_HUGEPAGE) };
+        let mapping = Extent { start: start.expose_provenance(), len: padded };
+        let base = mapping.start.next_multiple_of(HUGE_PAGE);
+        Some(Self { mapping, base, free: BTreeMap::from([(0, len)]), resident: vec![false; len / HUGE_PAGE] })
+    }
+
+    fn len(&self) -> usize {
+        self.resident.len() * HUGE_PAGE
+    }
+
+    /// Cuts `len` bytes from the first stretch that has them, and adds what becomes resident to `resident`.
+    fn cut(&mut self, len: usize, resident: &mut usize) -> Option<Extent> {
+        let (&offset, &room) = self.free.iter().find(|&(_, &room)| room >= len)?;
+        self.free.remove(&offset);
+        if room > len {
+            self.free.insert(offset + len, room - len);
+        }
+        *resident += self.mark(offset / HUGE_PAGE..(offset + len).div_ceil(HUGE_PAGE), true);
+        Some(Extent { start: self.base + offset, len })
+    }
+
+    fn put_back(&mut self, extent: Extent) {
+        let offset = extent.start - self.base;
+        let len = extent.len + self.free.remove(&(offset + extent.len)).unwrap_or(0);
+        match self.free.range_mut(..offset).next_back() {
+            Some((&before, room)) if before + *room == offset => *room += len,
+            _ => drop(self.free.insert(offset, len)),
+        }
+    }
+
+    /// Returns how many bytes have changed state.
+    fn mark(&mut self, pages: Range<usize>, resident: bool) -> usize {
+        let changed = self.resident[pages.clone()].iter().filter(|&&was| was != resident).count();
+        self.resident[pages].fill(resident);
+        changed * HUGE_PAGE
+    }
+
+    /// Gives free huge pages back, the highest first, until `resident` is within `limit`.
+    fn shrink(&mut self, resident: &mut usize, limit: usize) {
+        for (&offset, &len) in self.free.iter().rev() {
+            for page in (offset.div_ceil(HUGE_PAGE)..(offset + len) / HUGE_PAGE).rev() {
+                if *resident <= limit {
+                    return;
+                }
+                if std::mem::take(&mut self.resident[page]) {
+                    let start = std::ptr::with_exposed_provenance_mut(self.base + page * HUGE_PAGE);
+                    // SAFETY: no block covers this page.
+                    unsafe { libc::madvise(start, HUGE_PAGE, libc::MADV_DONTNEED) };
+                    *resident -= HUGE_PAGE;
+                }
+            }
+        }
+    }
+
+    fn is_unused(&self) -> bool {
+        self.free.get(&0) == Some(&self.len()) && !self.resident.contains(&true)
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: a region is dropped only when it holds no block.
+        unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.mapping.start), self.mapping.len) };
+    }
+}
+
+pub(crate) struct Pages {
+    regions: Vec<Region>,
+    live: usize,
+    peak: usize,
+    resident: usize,
+    stagger: usize,
+}
+
+static PAGES: Mutex<Pages> = Mutex::new(Pages::new());
+
+pub(crate) fn lock() -> MutexGuard<'static, Pages> {
+    crate::fork::prepare();
+    crate::lock(&PAGES)
+}
+
+impl Pages {
+    const fn new() -> Self {
+        Self { regions: Vec::new(), live: 0, peak: 0, resident: 0, stagger: 0 }
+    }
+
+    /// An extent, and an address in it that is aligned to a cache line and has `bytes` after it.
+    pub fn allocate(&mut self, bytes: usize) -> Option<(Extent, usize)> {
+        let len = bytes.checked_add(PAGE)?.checked_next_multiple_of(PAGE)?;
+        let live = self.live.checked_add(len)?;
+        // The kernel promises more than it has, and kills the process that takes it at its word.
+        if live > self.peak && live > system_memory() {
+            return None;
+        }
+        let found = self.regions.iter_mut().find_map(|region| region.cut(len, &mut self.resident));
+        let extent = found.or_else(|| self.grow(len))?;
+        self.live = live;
+        self.peak = self.peak.max(live);
+        self.shrink(self.peak + self.peak / 4 + SLACK);
+        self.stagger = (self.stagger + STAGGER) % PAGE;
+        Some((extent, extent.start + self.stagger))
+    }
+
+    fn grow(&mut self, len: usize) -> Option<Extent> {
+        let mut region = Region::map(len.max(REGION)).or_else(|| {
+            // Address space is capped, so hold no more of it than is needed.
+            self.shrink(0);
+            Region::map(len)
+        })?;
+        let extent = region.cut(len, &mut self.resident);
+        self.regions.push(region);
+        extent
+    }
+
+    pub fn free(&mut self, extent: Extent) {
+        let holds = |region: &&mut Region| (region.base..region.base + region.len()).contains(&extent.start);
+        self.regions.iter_mut().find(holds).expect("an extent lies in a region").put_back(extent);
+        self.live -= extent.len;
+    }
+
+    fn shrink(&mut self, limit: usize) {
+        if self.resident > limit {
+            self.regions.iter_mut().rev().for_each(|region| region.shrink(&mut self.resident, limit));
+            self.regions.retain(|region| !region.is_unused());
+        }
+    }
+
+    /// Gives all free pages back to the system, and forgets the peak.
+    pub fn trim(&mut self) {
+        self.shrink(0);
+        self.peak = self.live;
+    }
+}
+
+/// The bytes of memory and swap space that the machine has.
+fn system_memory() -> usize {
+    // SAFETY: the structure is all integers, and `sysinfo` only fills it in.
+    let (status, info) = unsafe {
+        let mut info: libc::sysinfo = std::mem::zeroed();
+        (libc::sysinfo(&mut info), info)
+    };
+    match status {
+        0 => ((info.totalram + info.totalswap) as usize).saturating_mul(info.mem_unit as usize),
+        _ => usize::MAX,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MB: usize = 1 << 20;
+
+    #[test]
+    fn phases_of_different_sizes_share_their_pages() {
+        let mut pages = Pages::new();
+        let (whole, _) = pages.allocate(41 * MB).unwrap();
+        pages.free(whole);
+        let resident = pages.resident;
+        let parts: Vec<_> = (0..10).map(|_| pages.allocate(4 * MB).unwrap().0).collect();
+        [3, 1, 2, 0, 9, 5, 4, 8, 6, 7].into_iter().for_each(|part| pages.free(parts[part]));
+        assert_eq!(pages.allocate(41 * MB).unwrap().0, whole);
+        assert_eq!(pages.resident, resident);
+    }
+
+    #[test]
+    fn fragmentation_keeps_the_resident_size_near_the_live_peak() {
+        let mut pages = Pages::new();
+        for size in 100..140 {
+            let (big, _) = pages.allocate(size * MB).unwrap();
+            let (pin, _) = pages.allocate(size * MB / 2).unwrap();
+            pages.free(big);
+            let (bigger, _) = pages.allocate((size + 1) * MB).unwrap();
+            assert!(pages.resident <= pages.peak * 5 / 4 + SLACK);
+            pages.free(pin);
+            pages.free(bigger);
+        }
+        pages.trim();
+        assert_eq!((pages.resident, pages.regions.len()), (0, 0));
+    }
+
+    #[test]
+    fn equal_arrays_start_in_different_cache_sets() {
+        let mut pages = Pages::new();
+        let offsets: std::collections::HashSet<_> = (0..16).map(|_| pages.allocate(MB).unwrap().1 % PAGE).collect();
+        assert_eq!(offsets.len(), 16);
+        assert!(offsets.iter().all(|offset| offset % 64 == 0));
+    }
+
+    #[test]
+    fn more_than_the_machine_has_is_refused() {
+        let mut pages = Pages::new();
+        assert_eq!(pages.allocate(system_memory()), None);
+        assert_eq!(pages.allocate(usize::MAX - 9), None);
+    }
+}

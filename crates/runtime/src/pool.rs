@@ -1,0 +1,220 @@
+//! The threads that share the chunks of a parallel loop with its caller.
+//!
+//! Each thread has a contiguous share of the chunks, the same one whenever the count is the same,
+//! so that a time-stepping loop finds its data in its own cache. It takes chunks from the front of
+//! that share, and then from the back of the others.
+//!
+//! Nobody joins or leaves a job. A thread reads the job only after claiming a chunk, and the job
+//! ends when every chunk has been reported done. So the caller waits only for chunks that have
+//! started, and does the whole loop itself while the other threads have no processor.
+
+use std::cell::UnsafeCell;
+use std::num::NonZero;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+
+use crate::signal::Signal;
+
+/// The most threads that a pool can have.
+pub const MAX_THREADS: usize = 1024;
+
+/// Recursive functions run on these stacks. Only what they touch costs memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Some tens of microseconds.
+const SPINS: u32 = 1500;
+
+/// Runs a chunk, given the number of the thread (zero for the caller) and that of the chunk.
+type Job<'a> = &'a (dyn Fn(usize, u32) + Sync);
+
+/// The processors that this process may use.
+pub fn available_threads() -> usize {
+    static AVAILABLE: OnceLock<usize> = OnceLock::new();
+    *AVAILABLE.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+}
+
+/// Keeps what one thread writes off the cache lines that others poll.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart<T>(T);
+
+/// The unclaimed chunks of one thread: the first in the low half, the end in the high half.
+#[derive(Default)]
+struct Share(AtomicU64);
+
+impl Share {
+    fn claim(&self, from_front: bool) -> Option<u32> {
+        let ends = |range: u64| (range as u32, (range >> 32) as u32);
+        let shrunk = |range: u64| {
+            let (first, end) = ends(range);
+            (first < end).then(|| if from_front { range + 1 } else { range - (1 << 32) })
+        };
+        let (first, end) = ends(self.0.fetch_update(Acquire, Relaxed, shrunk).ok()?);
+        Some(if from_front { first } else { end - 1 })
+    }
+}
+
+/// What the caller writes and the other threads poll.
+#[derive(Default)]
+struct Posting {
+    /// Changes with every job.
+    number: AtomicU32,
+    job: UnsafeCell<Option<Job<'static>>>,
+}
+
+// SAFETY: `job` is written by the one caller that holds `busy` while no chunk is outstanding,
+// and read only by threads with a claimed chunk that they have not yet reported.
+unsafe impl Sync for Posting {}
+
+pub(crate) struct Pool {
+    shares: Box<[Apart<Share>]>,
+    posting: Apart<Posting>,
+    unfinished: Apart<AtomicU32>,
+    busy: Apart<AtomicBool>,
+    posted: Apart<Signal>,
+    finished: Apart<Signal>,
+    started: OnceLock<()>,
+    spins: u32,
+}
+
+/// One pool for each thread count that has been asked for. They last as long as the process.
+pub(crate) type Pools = Vec<&'static Pool>;
+
+pub(crate) fn lock_pools() -> MutexGuard<'static, Pools> {
+    static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
+    crate::fork::prepare();
+    crate::lock(&POOLS)
+}
+
+impl Pool {
+    /// The process's pool of `threads`, which counts the caller.
+    pub fn shared(threads: usize) -> &'static Self {
+        let mut pools = lock_pools();
+        if let Some(pool) = pools.iter().find(|pool| pool.shares.len() == threads) {
+            return pool;
+        }
+        let pool = Box::leak(Box::new(Self {
+            shares: (0..threads).map(|_| Apart::default()).collect(),
+            posting: Apart::default(),
+            unfinished: Apart::default(),
+            busy: Apart::default(),
+            posted: Apart::default(),
+            finished: Apart::default(),
+            started: OnceLock::new(),
+            // With more threads than processors, a spinner may be keeping out the thread that it waits for.
+            spins: if threads <= available_threads() { SPINS } else { 0 },
+        }));
+        pools.push(pool);
+        pool
+    }
+
+    /// Runs `job`, which must not unwind, once for each chunk below `chunks`.
+    /// While another caller has the pool, this one does all its chunks itself.
+    pub fn run(&'static self, chunks: u32, job: Job<'_>) {
+        if self.busy.0.swap(true, Acquire) {
+            return (0..chunks).for_each(|chunk| job(0, chunk));
+        }
+        self.started.get_or_init(|| self.start());
+        self.post(chunks, job);
+        self.work(0);
+        self.finished.0.wait_until(self.spins, || self.unfinished.0.load(SeqCst) == 0);
+        self.busy.0.store(false, Release);
+    }
+
+    fn start(&'static self) {
+        for thread in 1..self.shares.len() {
+            let builder = std::thread::Builder::new().name(format!("raido-{thread}")).stack_size(STACK_BYTES);
+            // The others take the share of a thread that the system refuses.
+            _ = builder.spawn(move || self.serve(thread));
+        }
+    }
+
+    fn post(&self, chunks: u32, job: Job<'_>) {
+        // SAFETY: see `Posting`. The job outlives its last use, because `run` waits for every chunk.
+        unsafe { *self.posting.0.job.get() = Some(std::mem::transmute::<Job<'_>, Job<'static>>(job)) };
+        self.unfinished.0.store(chunks, Relaxed);
+        let threads = self.shares.len() as u64;
+        let mut first = 0;
+        for (share, thread) in self.shares.iter().zip(1..) {
+            let end = (thread * u64::from(chunks)).div_ceil(threads);
+            share.0.0.store(end << 32 | first, Release);
+            first = end;
+        }
+        self.posting.0.number.fetch_add(1, SeqCst);
+        self.posted.0.notify();
+    }
+
+    fn serve(&self, thread: usize) -> ! {
+        let mut seen = 0;
+        loop {
+            self.posted.0.wait_until(self.spins, || self.posting.0.number.load(SeqCst) != seen);
+            seen = self.posting.0.number.load(SeqCst);
+            self.work(thread);
+        }
+    }
+
+    /// Runs chunks until none is left to claim.
+    fn work(&self, thread: usize) {
+        for owner in (thread..self.shares.len()).chain(0..thread) {
+            let mut done = 0;
+            while let Some(chunk) = self.shares[owner].0.claim(owner == thread) {
+                // SAFETY: see `Posting`.
+                let job = unsafe { *self.posting.0.job.get() };
+                job.expect("a job is posted before its chunks")(thread, chunk);
+                done += 1;
+            }
+            if done > 0 && self.unfinished.0.fetch_sub(done, SeqCst) == done {
+                // Any chunk that can be claimed from here on belongs to a later job, which `serve` will notice.
+                return self.finished.0.notify();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_chunk_runs_once_whoever_calls() {
+        let call = |threads| {
+            for chunks in (0..2000).map(|round| round % 41) {
+                let runs: Vec<_> = (0..chunks).map(|_| AtomicU32::new(0)).collect();
+                Pool::shared(threads).run(chunks, &|thread, chunk| {
+                    runs[chunk as usize].fetch_add(1 + u32::from(thread >= threads), Relaxed);
+                });
+                assert!(runs.iter().all(|count| count.load(Relaxed) == 1));
+            }
+        };
+        std::thread::scope(|scope| [2, 2, 7, 7, 7].map(|threads| scope.spawn(move || call(threads))).len());
+    }
+
+    #[test]
+    fn each_thread_starts_on_its_own_share_even_after_sleeping() {
+        let first_chunks = || {
+            let firsts = [const { OnceLock::new() }; 3];
+            let all_have_started = std::sync::Barrier::new(3);
+            Pool::shared(3).run(30, &|thread, chunk| {
+                if firsts[thread].set(chunk).is_ok() {
+                    all_have_started.wait();
+                }
+            });
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            firsts.map(OnceLock::into_inner)
+        };
+        let own = [Some(0), Some(10), Some(20)];
+        assert_eq!(first_chunks(), own);
+        // On a busy machine a thread may still be looking for work from the last job.
+        assert!((0..20).any(|_| first_chunks() == own));
+    }
+
+    #[test]
+    fn the_caller_does_not_wait_for_threads_that_never_come() {
+        let pool = Pool::shared(5);
+        pool.started.get_or_init(|| ());
+        let done = AtomicU32::new(0);
+        pool.run(100, &|_, _| _ = done.fetch_add(1, Relaxed));
+        assert_eq!(done.into_inner(), 100);
+    }
+}
