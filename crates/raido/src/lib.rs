@@ -1,1 +1,39 @@
 //! An array compiler and runtime.
+//!
+//! A [`Source`] is a file that has been checked and lowered to the IR. Any [`ir::Program`] can be
+//! [`build`]t into an [`Object`] of native code, and an [`Instance`] calls that, or the evaluator,
+//! on [`Value`]s.
+//!
+//! ```
+//! use raido::{Instance, Options, Settings, value::Reader};
+//!
+//! let program = raido::ir::parse("entry fn main(x: i64) { yield mul(x, x) }")?;
+//! let object = raido::build(program, &Options::from_environment()?)?;
+//! let mut instance = Instance::native(&object, Settings::default())?;
+//! let arguments = Reader::new(&b"12i64"[..], "the example").read_all()?;
+//! assert_eq!(instance.call("main", arguments)?[0].to_string(), "144i64");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The compiler recurses on the nesting of a program: run it under [`with_large_stack`].
+
+mod error;
+mod instance;
+mod interface;
+mod object;
+mod pipeline;
+mod source;
+mod target;
+pub mod value;
+
+pub use error::Error;
+pub use instance::{Instance, Settings};
+pub use interface::{Interface, Signature, Slot};
+pub use object::Object;
+pub use pipeline::{Observer, Options, build, generate, optimise, with_large_stack};
+pub use raido_codegen::{Generated, LoopReport, Target};
+pub use raido_ir as ir;
+pub use raido_runtime::{HEADER, MAX_THREADS};
+pub use source::{Rejection, Source, SourceOptions};
+pub use target::{TARGETS, runs_here, target_name};
+pub use value::Value;

@@ -1,0 +1,130 @@
+//! `raido check`, `raido c` and `raido multicore`, and the flags of every command that reads a program.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use raido::ir::Program;
+use raido::{Error, Observer, Options, Rejection, Source, SourceOptions};
+use serde::{Deserialize, Serialize};
+
+use crate::{OWN_EXECUTABLE, note};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+pub enum Backend {
+    /// One thread
+    C,
+    /// Every processor
+    Multicore,
+}
+
+impl Backend {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::C => "c",
+            Self::Multicore => "multicore",
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compiler options")]
+pub struct CompilerFlags {
+    /// Print no warnings
+    #[arg(short = 'w', short_alias = 'W', long)]
+    no_warnings: bool,
+    /// Treat warnings as errors
+    #[arg(long = "Werror")]
+    warnings_are_errors: bool,
+    /// Ignore #[unsafe], and keep every check
+    #[arg(long)]
+    pub safe: bool,
+    /// Print the time that each stage takes
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl CompilerFlags {
+    fn observer(&self) -> Option<Observer<'static>> {
+        const PRINT: Observer = &|stage, took: Duration| note(format!("{:9.2} ms  {stage}", took.as_secs_f64() * 1e3));
+        self.verbose.then_some(PRINT)
+    }
+
+    fn source_options(&self, entry_points: &[String]) -> SourceOptions<'static> {
+        let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        SourceOptions { safe: self.safe, entry_points: entry_points.to_vec(), colour, observer: self.observer() }
+    }
+
+    pub fn options(&self, backend: Backend) -> Result<Options<'static>, Error> {
+        Ok(Options {
+            threads: backend == Backend::Multicore,
+            observer: self.observer(),
+            ..Options::from_environment()?
+        })
+    }
+
+    /// Checks and lowers a program, and prints its warnings.
+    pub fn load(&self, path: &Path, entry_points: &[String]) -> Result<Program, Error> {
+        let Source { program, warnings } = Source::load(path, &self.source_options(entry_points))?;
+        self.warn(&warnings)?;
+        Ok(program)
+    }
+
+    fn warn(&self, warnings: &[String]) -> Result<(), Error> {
+        if self.warnings_are_errors || !self.no_warnings {
+            warnings.iter().for_each(|warning| note(warning.trim_end()));
+        }
+        match self.warnings_are_errors && !warnings.is_empty() {
+            true => Err(Error::Rejected(Rejection::plain("there are warnings, and --Werror makes them errors"))),
+            false => Ok(()),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The program
+    file: PathBuf,
+    #[command(flatten)]
+    flags: CompilerFlags,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<(), Error> {
+        self.flags.warn(&Source::check(&self.file, &self.flags.source_options(&[]))?)
+    }
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// The program
+    file: PathBuf,
+    /// The executable to write [default: the program's name without its extension]
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Make this top-level function an entry point too
+    #[arg(long, value_name = "NAME")]
+    entry_point: Vec<String>,
+    /// Write an executable, as is done anyway
+    #[arg(long, hide = true)]
+    executable: bool,
+    #[command(flatten)]
+    flags: CompilerFlags,
+}
+
+impl Compile {
+    pub fn execute(self, backend: Backend) -> Result<(), Error> {
+        let output = self.output.unwrap_or_else(|| self.file.with_extension(""));
+        let options = self.flags.options(backend)?;
+        let program = self.flags.load(&self.file, &self.entry_point)?;
+        if output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|file| file == output)) {
+            let file = self.file.display();
+            return Err(Error::Usage(format!("the executable would replace the program {file}: name it with -o")));
+        }
+        if program.entries.is_empty() && !self.flags.no_warnings {
+            note(format!("warning: {} has no entry point: define `main`, or use `entry`", self.file.display()));
+        }
+        raido::build(program, &options)?.write_executable(Path::new(OWN_EXECUTABLE), &output)
+    }
+}

@@ -1,0 +1,351 @@
+//! Tests one program against its test blocks, in this process.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use raido::ir::{Program, Type};
+use raido::value::{Reader, Tolerance, parse_shaped_type};
+use raido::{
+    Error, Instance, Interface, Object, Options, Rejection, Settings, Signature, Source, SourceOptions, Value,
+};
+
+use super::block::{Case, Data, Expected, Input, Pattern, Spec, Text};
+use super::{Event, Flags, script};
+use crate::compile::{Backend, CompilerFlags};
+use crate::run::InstanceFlags;
+
+/// Above this many bytes of input, `auto output` is judged by plain compiled code and not by the evaluator.
+const EVALUATOR_BYTES: usize = 64 << 10;
+
+/// The thread counts that `--same-bits` compares.
+const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
+
+/// What `--pass-option` and `--pass-compiler-option` may hold.
+#[derive(Parser)]
+#[command(name = "--pass-option", no_binary_name = true)]
+pub struct Passed {
+    #[command(flatten)]
+    instance: InstanceFlags,
+    #[command(flatten)]
+    compiler: CompilerFlags,
+}
+
+impl Passed {
+    pub fn from_flags(flags: &Flags) -> Result<Self, Error> {
+        Self::try_parse_from(flags.pass_option.iter().chain(&flags.pass_compiler_option)).map_err(|message| {
+            let message = message.to_string();
+            let reason = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            Error::Usage(format!("in the options to pass on: {reason}"))
+        })
+    }
+}
+
+pub struct Tester<'a> {
+    pub path: &'a Path,
+    pub flags: &'a Flags,
+    pub tell: &'a dyn Fn(Event),
+}
+
+/// A program's code in each form that its cases need.
+struct Subject {
+    program: Program,
+    options: Options<'static>,
+    settings: Settings,
+    instance: Instance,
+    /// The same program on other targets and thread counts, each with its description.
+    rivals: Vec<(String, Instance)>,
+    evaluator: Option<Instance>,
+    plain: Option<Instance>,
+}
+
+impl Tester<'_> {
+    pub fn test(&self) -> Result<(), Error> {
+        let source = std::fs::read_to_string(self.path).map_err(Error::reading(self.path))?;
+        let spec = Spec::parse(&source)
+            .map_err(|(line, message)| Error::Usage(format!("{}:{line}: {message}", self.path.display())))?;
+        if let Some(tag) = self.excluding(&spec.tags) {
+            (self.tell)(Event::Excluded(format!("tagged {tag}")));
+            return Ok(());
+        }
+        let passed = Passed::from_flags(self.flags)?;
+        let options = SourceOptions { safe: passed.compiler.safe, ..Default::default() };
+        (self.tell)(Event::Stage("checking".to_owned()));
+        let loaded = match self.flags.type_check {
+            true => Source::check(self.path, &options).map(|warnings| (None, warnings)),
+            false => Source::load(self.path, &options).map(|source| (Some(source.program), source.warnings)),
+        };
+        if let Some(pattern) = &spec.rejection {
+            return self.expect_rejection(pattern, loaded.err());
+        }
+        let (program, warnings) = loaded?;
+        spec.warnings.iter().for_each(|pattern| self.expect_warning(pattern, &warnings.concat()));
+        spec.properties.iter().for_each(|_| self.skip("property tests are not supported"));
+        program.map_or(Ok(()), |program| self.test_cases(&spec, program, passed))
+    }
+
+    /// The first of `tags` that keeps a program or a case from being tested.
+    fn excluding<'t>(&self, tags: &'t [String]) -> Option<&'t String> {
+        let is_backend = |name: &str| !self.flags.interpret && name == self.flags.backend.name();
+        tags.iter().find(|&tag| {
+            matches!(tag.as_str(), "disable" | "notest")
+                || tag.strip_prefix("no_").is_some_and(is_backend)
+                || self.flags.exclude.contains(tag)
+        })
+    }
+
+    fn fail(&self, message: String) {
+        (self.tell)(Event::Failed(message));
+    }
+
+    fn skip(&self, reason: impl ToString) {
+        (self.tell)(Event::Skipped(reason.to_string()));
+    }
+
+    fn expect_rejection(&self, pattern: &Pattern, error: Option<Error>) -> Result<(), Error> {
+        match error {
+            Some(Error::Rejected(rejection)) if self.is_expected(pattern, &rejection) => {}
+            Some(Error::Rejected(rejection)) => {
+                self.fail(format!("expected an error that matches `{pattern}`, but got\n{}", rejection.text));
+            }
+            Some(other) => return Err(other),
+            None => self.fail(format!("expected an error that matches `{pattern}`, but the program is accepted")),
+        }
+        Ok(())
+    }
+
+    fn is_expected(&self, pattern: &Pattern, rejection: &Rejection) -> bool {
+        if !self.flags.any_error {
+            return pattern.is_match(&rejection.text);
+        }
+        let words = pattern.as_str().to_lowercase();
+        // The quoted source lines are left out, since a pattern may match them by accident.
+        let headline = rejection.text.lines().next().unwrap_or_default();
+        !rejection.is_syntax_error
+            || ["unexpected", "syntax", "parse", "lexical"].iter().any(|word| words.contains(word))
+            || pattern.is_match(headline)
+    }
+
+    fn expect_warning(&self, pattern: &Pattern, warnings: &str) {
+        // A pattern that matches no text at all, such as `^$`, asks that there be no warning.
+        let any_will_do = self.flags.any_error && !pattern.is_match("") && !warnings.is_empty();
+        if !any_will_do && !pattern.is_match(warnings) {
+            let got = if warnings.is_empty() { "there are none" } else { "got\n" };
+            self.fail(format!("expected warnings that match `{pattern}`, but {got}{warnings}"));
+        }
+    }
+
+    /// The cases to run, each with its entry point.
+    fn select<'s>(&self, spec: &'s Spec) -> Vec<(&'s Case, &'s str)> {
+        let runs = spec.cases.iter().flat_map(|case| case.entries.iter().map(move |entry| (case, entry.as_str())));
+        let is_wanted = |&(case, entry): &(&Case, &str)| {
+            let only_compiled = self.flags.interpret && case.tags.iter().any(|tag| tag == "compiled");
+            match self.excluding(&case.tags) {
+                _ if self.flags.entry_point.as_ref().is_some_and(|only| only != entry) => {}
+                Some(tag) => self.skip(format!("tagged {tag}")),
+                None if only_compiled => self.skip("tagged compiled, and so not for the evaluator"),
+                None => return true,
+            }
+            false
+        };
+        runs.filter(|_| !self.flags.compile_only).filter(is_wanted).collect()
+    }
+
+    fn test_cases(&self, spec: &Spec, mut program: Program, mut passed: Passed) -> Result<(), Error> {
+        let runs = self.select(spec);
+        let tuning =
+            PathBuf::from(OsString::from_iter([self.path.as_os_str(), ".".as_ref(), self.flags.tuning.as_ref()]));
+        if !self.flags.no_tuning && tuning.exists() {
+            passed.instance.tuning.get_or_insert(tuning);
+        }
+        let interface = Interface::of(&program);
+        let settings = passed.instance.settings(&interface)?;
+        runs.iter().try_for_each(|(_, entry)| interface.find(entry).map(drop))?;
+        if !runs.is_empty() {
+            self.keep_only_needed(&mut program, &runs)?;
+        }
+        (self.tell)(Event::Stage("compiling".to_owned()));
+        let Some(mut subject) = self.prepare(program, settings, runs.len())? else { return Ok(()) };
+        for (case, entry) in runs {
+            let name = case.name.as_ref().map(|name| format!(" \"{name}\"")).unwrap_or_default();
+            let title = format!("entry {entry}, case{name} at line {}", case.line);
+            (self.tell)(Event::Stage(format!("running {title}")));
+            let complaints = self.run_case(&mut subject, case, entry).unwrap_or_else(|error| vec![error.to_string()]);
+            complaints.into_iter().for_each(|complaint| self.fail(format!("{title}: {complaint}")));
+        }
+        match subject.instance.leaked_buffers() {
+            leaked @ 1.. if self.flags.verify => Err(Error::Internal(format!("the code leaked {leaked} buffers"))),
+            _ => Ok(()),
+        }
+    }
+
+    fn keep_only_needed(&self, program: &mut Program, runs: &[(&Case, &str)]) -> Result<(), Error> {
+        let mut scripts = String::new();
+        for (case, _) in runs {
+            if let Input::Script(data) = &case.input {
+                scripts = scripts + &self.text_of(data)? + "\n";
+            }
+        }
+        let is_needed = |name: &str| runs.iter().any(|&(_, entry)| entry == name) || script::mentions(&scripts, name);
+        program.entries.retain(|entry| is_needed(&entry.name));
+        Ok(())
+    }
+
+    /// Compiles the program, and gives `None` where there is nothing more to do.
+    fn prepare(&self, program: Program, settings: Settings, runs: usize) -> Result<Option<Subject>, Error> {
+        let defaults = Options::from_environment()?;
+        let options = Options {
+            threads: self.flags.backend == Backend::Multicore,
+            tuned: !self.flags.unoptimised && (self.flags.optimised || !self.flags.interpret),
+            verify: defaults.verify || self.flags.verify,
+            ..defaults
+        };
+        let mut rivals = Vec::new();
+        let instance = if self.flags.interpret {
+            Instance::interpreted(program.clone(), &options, settings.clone())?
+        } else {
+            let object = raido::build(program.clone(), &options)?;
+            if !raido::runs_here(options.target) {
+                let target = raido::target_name(options.target);
+                (0..runs).for_each(|_| self.skip(format!("compiled but not run, since this processor lacks {target}")));
+                return Ok(None);
+            }
+            if self.flags.same_bits && runs > 0 {
+                rivals = rivals_of(&object, &program, &options, &settings)?;
+            }
+            Instance::native(&object, settings.clone())?
+        };
+        Ok(Some(Subject { program, options, settings, instance, rivals, evaluator: None, plain: None }))
+    }
+
+    /// What is wrong with the outcome of one case.
+    fn run_case(&self, subject: &mut Subject, case: &Case, entry: &str) -> Result<Vec<String>, Error> {
+        let signature = subject.instance.interface().find(entry)?.1.clone();
+        let arguments = match &case.input {
+            Input::Values(data) => self.values_of(data, signature.inputs())?,
+            Input::Random(types) => self.random_values(types, &signature)?,
+            Input::Script(data) => script::evaluate(&self.text_of(data)?, self.folder(), &mut subject.instance)?,
+        };
+        let outcome = subject.instance.call(entry, arguments.clone());
+        let mut complaints = Vec::new();
+        for (description, rival) in &mut subject.rivals {
+            let differences = match (rival.call(entry, arguments.clone()), &outcome) {
+                (Ok(theirs), Ok(ours)) => differences(&theirs, ours, Tolerance::SameBits),
+                (Err(theirs), Err(ours)) if theirs.to_string() == ours.to_string() => Vec::new(),
+                (Err(theirs), _) => vec![theirs.to_string()],
+                (Ok(_), Err(_)) => vec!["it succeeds".to_owned()],
+            };
+            complaints.extend(differences.into_iter().map(|difference| format!("{description}: {difference}")));
+        }
+        match (&case.expected, outcome) {
+            (Expected::Failure(pattern), Err(error @ Error::Failed { .. })) if pattern.is_match(&error.to_string()) => {
+            }
+            (Expected::Failure(pattern), Err(error)) => {
+                complaints.push(format!("expected an error that matches `{pattern}`, but got\n{error}"));
+            }
+            (Expected::Failure(pattern), Ok(_)) => {
+                complaints.push(format!("expected an error that matches `{pattern}`, but the call succeeds"));
+            }
+            (_, Err(error)) => return Err(error),
+            (Expected::Success, Ok(_)) => {}
+            (Expected::Values(data), Ok(results)) => {
+                complaints.extend(differences(
+                    &results,
+                    &self.values_of(data, signature.outputs())?,
+                    Tolerance::Futhark,
+                ));
+            }
+            // The unoptimised evaluator is the judge.
+            (Expected::Auto, Ok(_)) if self.flags.interpret && !subject.options.tuned => {}
+            (Expected::Auto, Ok(results)) => {
+                let expected = subject.judge(case, &arguments)?.call(entry, arguments);
+                let expected =
+                    expected.map_err(|error| Error::Usage(format!("the judge of `auto output` fails:\n{error}")))?;
+                complaints.extend(differences(&results, &expected, Tolerance::Futhark));
+            }
+        }
+        Ok(complaints)
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(self.path)
+    }
+
+    fn text_of(&self, data: &Data) -> Result<String, Error> {
+        match data {
+            Data::Inline(inline) => Ok(inline.text.clone()),
+            Data::File(name) => {
+                let path = self.folder().join(name);
+                std::fs::read_to_string(&path).map_err(Error::reading(&path))
+            }
+        }
+    }
+
+    fn reader<'t>(&self, text: &'t str, line: usize) -> Reader<'t> {
+        Reader::new(text.as_bytes(), &self.path.to_string_lossy()).starting_at_line(line)
+    }
+
+    fn values_of(&self, data: &Data, wanted: impl Iterator<Item = (String, Type)>) -> Result<Vec<Value>, Error> {
+        let mut reader = match data {
+            Data::Inline(Text { text, line }) => self.reader(text, *line),
+            Data::File(name) => Reader::open(&self.folder().join(name))?,
+        };
+        Ok(reader.read_exactly(wanted)?)
+    }
+
+    /// Each word is a type with its extents, to be filled at random, or a constant.
+    fn random_values(&self, types: &Text, signature: &Signature) -> Result<Vec<Value>, Error> {
+        let mut expected = signature.inputs().map(|(_, ty)| ty);
+        let generate = |(word, seed): (&str, u64)| match (parse_shaped_type(word), expected.next()) {
+            (Some((elem, shape)), _) => Value::random(elem, shape, seed),
+            (None, expected) => self.reader(word, types.line).read(expected).map_err(|cause| {
+                Error::Usage(format!("`{word}` is neither a type with its extents nor a constant: {}", cause.message))
+            }),
+        };
+        let text = types.text.split(']').map(str::trim_start).collect::<Vec<_>>().join("]");
+        text.split_whitespace().zip(1..).map(generate).collect()
+    }
+}
+
+impl Subject {
+    /// What gives the expected results of `auto output`.
+    fn judge(&mut self, case: &Case, arguments: &[Value]) -> Result<&mut Instance, Error> {
+        let bytes: usize = arguments.iter().map(|value| value.bytes().len()).sum();
+        let is_small = bytes <= EVALUATOR_BYTES && !case.tags.iter().any(|tag| tag == "compiled");
+        let (options, settings) = (self.options.plain(), self.settings.clone());
+        let slot = if is_small { &mut self.evaluator } else { &mut self.plain };
+        let judge = match slot.take() {
+            Some(judge) => judge,
+            None if is_small => Instance::interpreted(self.program.clone(), &options, settings)?,
+            None => Instance::native(&raido::build(self.program.clone(), &options)?, settings)?,
+        };
+        Ok(slot.insert(judge))
+    }
+}
+
+/// The program on every target that runs here, and on each of [`THREAD_COUNTS`].
+fn rivals_of(
+    object: &Object,
+    program: &Program,
+    options: &Options,
+    settings: &Settings,
+) -> Result<Vec<(String, Instance)>, Error> {
+    let mut rivals = Vec::new();
+    for target in raido::TARGETS.into_iter().filter(|&target| raido::runs_here(target)) {
+        let other = (target != options.target).then(|| raido::build(program.clone(), &Options { target, ..*options }));
+        let other = other.transpose()?;
+        for threads in THREAD_COUNTS {
+            let settings = Settings { threads: Some(threads), ..settings.clone() };
+            let description = format!("the outcome differs on {} with {threads} threads", raido::target_name(target));
+            rivals.push((description, Instance::native(other.as_ref().unwrap_or(object), settings)?));
+        }
+    }
+    Ok(rivals)
+}
+
+fn differences(results: &[Value], expected: &[Value], tolerance: Tolerance) -> Vec<String> {
+    let describe = |((result, expected), number): ((&Value, &Value), usize)| {
+        Some(format!("result {number}: {}", result.difference(expected, tolerance)?))
+    };
+    results.iter().zip(expected).zip(1..).filter_map(describe).collect()
+}

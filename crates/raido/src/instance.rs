@@ -1,0 +1,116 @@
+//! Calls a program's entry points, as native code or in the evaluator.
+
+#![allow(unsafe_code, reason = "here native code is entered, once its target and argument types have been checked")]
+
+use std::collections::HashMap;
+
+use raido_ir::Program;
+use raido_runtime::{Argument, Context, Library, ResultLayout, available_threads};
+
+use crate::{
+    Error, Interface, MAX_THREADS, Object, Options, Signature, Value, optimise, runs_here, target, target_name,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// By default `RAIDO_THREADS`, or else one for each processor.
+    pub threads: Option<usize>,
+    /// The tuning parameters that are set.
+    pub tuning: HashMap<String, i64>,
+}
+
+impl Settings {
+    fn thread_count(&self) -> Result<usize, Error> {
+        let from_environment = || match std::env::var_os("RAIDO_THREADS").filter(|text| !text.is_empty()) {
+            None => Ok(0),
+            Some(text) => (text.to_string_lossy().trim().parse())
+                .map_err(|_| Error::Usage(format!("RAIDO_THREADS is `{}`, which is not a count", text.display()))),
+        };
+        match self.threads.map_or_else(from_environment, Ok)? {
+            0 => Ok(available_threads()),
+            threads @ ..=MAX_THREADS => Ok(threads),
+            threads => Err(Error::Usage(format!("{threads} threads are asked for, but the most is {MAX_THREADS}"))),
+        }
+    }
+}
+
+/// A program that is ready to be called.
+pub struct Instance {
+    interface: Interface,
+    engine: Engine,
+}
+
+enum Engine {
+    Native { context: Context, library: Library },
+    Evaluator { program: Program, settings: raido_eval::Settings },
+}
+
+impl Instance {
+    pub fn native(object: &Object, settings: Settings) -> Result<Self, Error> {
+        if !runs_here(object.target) {
+            let (built, here) = (target_name(object.target), target_name(target::fastest_here()));
+            return Err(Error::Usage(format!(
+                "the program is compiled for {built}, which this processor lacks: compile it with RAIDO_TARGET={here}"
+            )));
+        }
+        let threads = if object.threaded { settings.thread_count()? } else { 1 };
+        // SAFETY: an object holds what the code generator and the C compiler made, and its target runs here.
+        let library = unsafe { Library::load(&object.code) }?;
+        let engine = Engine::Native { context: Context::new(threads, settings.tuning), library };
+        Ok(Self { interface: object.interface.clone(), engine })
+    }
+
+    /// Needs no C compiler. The program is optimised first if `options` are for tuned code.
+    pub fn interpreted(mut program: Program, options: &Options, settings: Settings) -> Result<Self, Error> {
+        let interface = Interface::of(&program);
+        optimise(&mut program, options)?;
+        let settings = raido_eval::Settings { tuning: settings.tuning, ..Default::default() };
+        Ok(Self { interface, engine: Engine::Evaluator { program, settings } })
+    }
+
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// An argument that the entry point consumes is updated in place, unless a clone shares its cells.
+    pub fn call(&mut self, entry: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Error> {
+        let (index, signature) = self.interface.find(entry)?;
+        signature.check_arguments(&arguments)?;
+        match &mut self.engine {
+            Engine::Native { context, library } => call_native(context, library, index, signature, arguments),
+            Engine::Evaluator { program, settings } => {
+                let arguments = arguments.into_iter().map(|value| value.to_tensor()).collect::<Result<_, _>>()?;
+                let results = raido_eval::run(program, &program.entries[index], arguments, settings)?;
+                results.into_iter().map(|tensor| Value::from_tensor(&tensor)).collect()
+            }
+        }
+    }
+
+    /// How many buffers native code has failed to free. They are reclaimed, but each is a bug in Raido.
+    pub fn leaked_buffers(&self) -> usize {
+        match &self.engine {
+            Engine::Native { context, .. } => context.leaked_buffers(),
+            Engine::Evaluator { .. } => 0,
+        }
+    }
+}
+
+fn call_native(
+    context: &mut Context,
+    library: &Library,
+    index: usize,
+    signature: &Signature,
+    arguments: Vec<Value>,
+) -> Result<Vec<Value>, Error> {
+    let mut arrays: Vec<_> = arguments.into_iter().map(|value| Some(value.array)).collect();
+    let arguments = arrays.iter_mut().zip(signature.consumes()).filter_map(|(array, consumed)| match consumed {
+        true => array.take().map(Argument::Owned),
+        false => array.as_ref().map(Argument::Borrowed),
+    });
+    let types = || signature.results.iter().flat_map(|slot| &slot.types);
+    let layouts: Vec<_> = types().map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
+    // SAFETY: the arguments have been checked against the signature that this entry point was generated
+    // from, which gives the layouts too; and no `Value` holds a boolean other than 0 or 1.
+    let results = unsafe { context.call(library.entry(index)?, arguments.collect(), &layouts) }?;
+    Ok(results.into_iter().zip(types()).map(|(array, ty)| Value { elem: ty.elem, array }).collect())
+}

@@ -1,0 +1,91 @@
+//! The stages from a program in the IR to native code: optimise, generate C, compile.
+
+use std::time::{Duration, Instant};
+
+use raido_ir::Program;
+use raido_runtime::{Cache, Compiler, available_threads};
+
+use crate::{Error, Generated, Interface, Object, Target, target};
+
+/// Is told the name of each stage, and the time that it took.
+pub type Observer<'a> = &'a dyn Fn(&str, Duration);
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub target: Target,
+    /// Whether loops are spread over threads. Results do not depend on it.
+    pub threads: bool,
+    /// Without it the code is a plain scalar reading of the program, fit to judge the tuned code.
+    pub tuned: bool,
+    /// Whether the IR is verified after each pass.
+    pub verify: bool,
+    pub observer: Option<Observer<'a>>,
+}
+
+impl Options<'_> {
+    /// Tuned and threaded code for the target that `RAIDO_TARGET` names, or else for this processor.
+    pub fn from_environment() -> Result<Self, Error> {
+        let target = target::from_environment()?;
+        Ok(Self { target, threads: true, tuned: true, verify: cfg!(debug_assertions), observer: None })
+    }
+
+    /// The options of the code that judges: unoptimised, scalar and on one thread.
+    pub fn plain(self) -> Self {
+        Self { target: target::fastest_here(), threads: false, tuned: false, ..self }
+    }
+}
+
+pub(crate) fn timed<T>(observer: Option<Observer>, stage: &str, run: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let outcome = run();
+    if let Some(observer) = observer {
+        observer(stage, start.elapsed());
+    }
+    outcome
+}
+
+/// Takes the program's derivatives and, for tuned code, runs every other pass.
+pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
+    if options.verify {
+        raido_ir::verify(program).map_err(|cause| Error::Internal(format!("the program is invalid: {cause}")))?;
+    }
+    let observe = |pass: &str, took, _: &Program| options.observer.into_iter().for_each(|tell| tell(pass, took));
+    let passes = raido_opt::Options { improve: options.tuned, verify: options.verify, observer: Some(&observe) };
+    Ok(raido_opt::optimise(program, &passes)?)
+}
+
+/// The C of a program that has been through [`optimise`], in at most `units` translation units.
+pub fn generate(program: &Program, options: &Options, units: usize) -> Generated {
+    let Options { target, threads, tuned: vectors, observer, .. } = *options;
+    let options = raido_codegen::Options { target, threads, vectors, units };
+    timed(observer, "generate C", || raido_codegen::generate(program, &options))
+}
+
+/// Optimises and compiles a program, with the C compiler that `CC` names and through the cache.
+pub fn build(mut program: Program, options: &Options) -> Result<Object, Error> {
+    let (compiler, cache) = (Compiler::from_environment()?, Cache::from_environment()?);
+    let tunables = Interface::of(&program).tunables;
+    optimise(&mut program, options)?;
+    // A parameter can still be set after the optimiser has removed its last use.
+    let interface = Interface { tunables, ..Interface::of(&program) };
+    let units = generate(&program, options, available_threads()).units;
+    let compile = || timed(options.observer, "compile C", || compiler.build(&units));
+    let code = match cache {
+        Some(cache) => cache.get_or_build(compiler.key(&units), compile),
+        None => compile(),
+    }?;
+    Ok(Object { interface, target: options.target, threaded: options.threads, code })
+}
+
+/// Runs `work` on a thread whose stack holds the deepest program that the compiler accepts.
+pub fn with_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(raido_types::STACK_BYTES).spawn_scoped(scope, work);
+        let cannot_start =
+            |cause| Error::Usage(format!("cannot reserve {} MiB of stack: {cause}", raido_types::STACK_BYTES >> 20));
+        thread.map_err(cannot_start)?.join().unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(Error::Internal(message.unwrap_or("a panic").to_owned()))
+        })
+    })
+}
