@@ -10,6 +10,8 @@ typedef i64 __attribute__((may_alias)) rd_any64;
 
 #define RD_BY_WIDTH(n, f)                                                                                     \
   RD_INLINE vi##n rd_select##n(m##n mask, vi##n a, vi##n b) { return (mask & a) | (~mask & b); }              \
+  RD_INLINE vf##n rd_lesser##n(vf##n a, vf##n b) { return (vf##n)rd_select##n(a < b, (vi##n)a, (vi##n)b); }   \
+  RD_INLINE vf##n rd_greater##n(vf##n a, vf##n b) { return (vf##n)rd_select##n(b < a, (vi##n)a, (vi##n)b); }  \
   RD_INLINE vf##n rd_sqrt##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_sqrt##f)}; }            \
   RD_INLINE vf##n rd_floor##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_floor##f)}; }          \
   RD_INLINE vf##n rd_ceil##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_ceil##f)}; }            \

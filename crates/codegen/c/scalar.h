@@ -16,8 +16,8 @@
 f32 lgammaf_r(f32, int *);
 f64 lgamma_r(f64, int *);
 /* Plain lgamma writes its sign to a global. */
-RD_INLINE f32 rd_lgammaf(f32 x) { return lgammaf_r(x, &(int){0}); }
-RD_INLINE f64 rd_lgamma(f64 x) { return lgamma_r(x, &(int){0}); }
+RD_OUTLINE f32 rd_lgammaf(f32 x) { return lgammaf_r(x, &(int){0}); }
+RD_OUTLINE f64 rd_lgamma(f64 x) { return lgamma_r(x, &(int){0}); }
 
 #define RD_SIGNED_DIVISION(T, U)                                                          \
   RD_INLINE T rd_quot_##T(T a, T b) {                                                     \

@@ -35,6 +35,8 @@
   }
 
 #define RD_FLOAT_PRIMITIVES(n, packed)                                                       \
+  RD_BINARY(rd_lesser##n, vf##n, "vmin" packed)                                              \
+  RD_BINARY(rd_greater##n, vf##n, "vmax" packed)                                             \
   RD_UNARY(rd_sqrt##n, vf##n, vf##n, "vsqrt" packed " %1, %0")                               \
   RD_UNARY(rd_round##n, vf##n, vf##n, RD_ROUND packed " $8, %1, %0")                         \
   RD_UNARY(rd_floor##n, vf##n, vf##n, RD_ROUND packed " $9, %1, %0")                         \

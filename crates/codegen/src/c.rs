@@ -66,6 +66,11 @@ pub fn cell_type(ty: ScalarType) -> &'static str {
     }
 }
 
+/// What ends the name of a C library function on this type.
+pub fn float_suffix(ty: ScalarType) -> &'static str {
+    if ty == ScalarType::F32 { "f" } else { "" }
+}
+
 impl Display for CType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

@@ -3,7 +3,7 @@
 use raido_ir::{ConstantId, FunctionId, Math, Program, ScalarType, Var, maths};
 use rustc_hash::FxHashSet;
 
-use crate::c::string_literal;
+use crate::c::{float_suffix, join, string_literal};
 use crate::emit::function;
 use crate::{Generated, LoopReport, Options};
 
@@ -15,6 +15,7 @@ const UNIT_SIZE: usize = 12_000;
 enum Symbol {
     Function(FunctionId),
     Maths(Math, ScalarType),
+    Libm(Math, ScalarType),
     Constant(ConstantId),
 }
 
@@ -60,6 +61,11 @@ impl<'a> Module<'a> {
             match symbol {
                 Symbol::Function(id) => function::define(&mut self, name, &program[id]),
                 Symbol::Maths(function, ty) => function::define_maths(&mut self, name, maths::definition(function, ty)),
+                Symbol::Libm(Math::LogGamma, _) => {}
+                Symbol::Libm(Math::Ldexp, ty) => self.declare(format!("{ty} {name}({ty}, int);")),
+                Symbol::Libm(function, ty) => {
+                    self.declare(format!("{ty} {name}({});", join(vec![ty; function.arity()], ", ")));
+                }
                 Symbol::Constant(id) => {
                     self.declare(format!("extern RD_SHARED const char {name}[];"));
                     let bytes = string_literal(program[id].bytes());
@@ -95,6 +101,8 @@ impl<'a> Module<'a> {
                 format!("rd_function_{}_{hint}", id.0)
             }
             Symbol::Maths(function, ty) => format!("rd_{}_{ty}", function.name()),
+            Symbol::Libm(Math::LogGamma, ty) => format!("rd_lgamma{}", float_suffix(ty)),
+            Symbol::Libm(function, ty) => format!("{}{}", function.name(), float_suffix(ty)),
             Symbol::Constant(id) => format!("rd_constant_{}", id.0),
         }
     }
@@ -112,6 +120,10 @@ impl<'a> Module<'a> {
 
     pub fn scalar_maths(&mut self, function: Math, ty: ScalarType) -> String {
         self.refer(Symbol::Maths(function, ty))
+    }
+
+    pub fn libm(&mut self, function: Math, ty: ScalarType) -> String {
+        self.refer(Symbol::Libm(function, ty))
     }
 
     pub fn constant(&mut self, id: ConstantId) -> String {

@@ -22,7 +22,7 @@ pub fn trips(extent: Operand) -> f64 {
     extent.as_int().map_or(USUAL_TRIPS, |count| count.max(0) as f64)
 }
 
-fn loop_trips(kind: LoopKind) -> f64 {
+pub fn loop_trips(kind: LoopKind) -> f64 {
     match kind {
         LoopKind::For { bound, .. } => trips(bound),
         LoopKind::While => USUAL_TRIPS,
@@ -38,7 +38,7 @@ pub fn leaf(op: &Op) -> f64 {
         Op::Dim(..) | Op::Constant(_) | Op::Opaque(_) | Op::Flatten(_) => 0.0,
         Op::Update { window, .. } => 2.0 + window.axes.iter().map(|axis| trips(axis.extent)).product::<f64>(),
         Op::Stack(rows) => rows.len() as f64,
-        Op::Emit { .. } => 4.0,
+        Op::Emit { values, .. } => 2.0 + 2.0 * values.len() as f64,
         Op::Blank(_) => 20.0,
         Op::Call(..) | Op::CallC { .. } => 1000.0,
         _ => 1.0,
@@ -69,7 +69,7 @@ fn is_float_constant(operand: &Operand) -> bool {
     operand.as_const().is_some_and(|value| value.ty().is_float())
 }
 
-fn unvectorised(par: &Par) -> f64 {
+pub fn unvectorised(par: &Par) -> f64 {
     trips(par.extent) * scalar_iteration(par, &unvectorised)
 }
 
@@ -100,7 +100,10 @@ impl VectorCost<'_> {
             Sink::Reduce(monoid) => NOMINAL_LANES * operator(monoid) + UNPACK * inputs.len() as f64,
             Sink::Accumulate { .. } => 0.0,
         });
-        3.0 + body.sum::<f64>() + sinks.sum::<f64>()
+        let row_cells = |&array: &Var| USUAL_TRIPS.powi(self.facts.vars[array].rank as i32 - 1);
+        let staging =
+            self.variance.staged.iter().map(|array| row_cells(array) * self.memory(Kind::Linear(None), *array));
+        3.0 + staging.sum::<f64>() + body.sum::<f64>() + sinks.sum::<f64>()
     }
 
     fn registers(&self, value: impl Into<Operand>) -> f64 {
@@ -129,6 +132,7 @@ impl VectorCost<'_> {
             Op::Prim(prim, args) if self.variance.kind(stmt.results[0]) == Kind::Varying => {
                 self.prim(*prim, args, stmt.results[0], leaf(&stmt.op))
             }
+            Op::Index(array, indices) if self.variance.is_staged(*array, indices) => self.registers(*array),
             Op::Index(array, indices) => self.memory(self.variance.access(*array, indices, self.facts), *array),
             Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
                 leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
@@ -138,8 +142,8 @@ impl VectorCost<'_> {
                     (indices.last().map(|&index| self.variance.kind(index)), indices.iter().rev().skip(1));
                 let wanted = if self.variance.is_shared(*handle) { Kind::Linear(Some(1)) } else { Kind::Uniform };
                 let contiguous = last == Some(wanted) && !leading.into_iter().any(|&index| self.variance.varies(index));
-                let each = if contiguous { 3.0 } else { 4.0 * NOMINAL_LANES + UNPACK };
-                each * values.len() as f64
+                let count = values.len() as f64;
+                if contiguous { 3.0 * count } else { (leaf(&stmt.op) + 3.0) * NOMINAL_LANES + UNPACK * (count + 1.0) }
             }
             Op::If { condition, then, otherwise } => {
                 let share = if self.variance.varies(*condition) { 0.8 } else { 0.5 };

@@ -100,7 +100,8 @@ impl<'a> Facts<'a> {
 
     fn detach_views(&mut self, block: &Block) {
         let views: Vec<(usize, Var)> = (block.stmts.iter().enumerate())
-            .filter_map(|(at, stmt)| matches!(stmt.op, Op::View(..)).then(|| (at, stmt.results[0])))
+            .filter(|(_, stmt)| matches!(stmt.op, Op::View(..)))
+            .map(|(at, stmt)| (at, stmt.results[0]))
             .collect();
         if !views.is_empty() {
             let mut last_use = FxHashMap::default();

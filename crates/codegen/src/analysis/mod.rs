@@ -4,4 +4,5 @@ pub mod affine;
 pub mod cost;
 pub mod facts;
 pub mod plan;
+pub mod staging;
 pub mod variance;

@@ -16,6 +16,9 @@ pub const TREE_LANES: usize = 16;
 const MOST_STATEMENTS: usize = 4000;
 /// Finding segments and finishing the last vector; then the same for combining lanes.
 const SET_UP: f64 = 30.0;
+/// The largest body that is worth a further form for the sake of short rows.
+const MOST_FOR_SHORT_ROWS: usize = 48;
+const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 
 pub struct Plan {
     pub affine: Affine,
@@ -26,11 +29,16 @@ pub struct Plan {
     pub threshold: usize,
     /// Whether most work is on 64-bit lanes, whose masks are then the cheaper ones to keep.
     pub wide_masks: bool,
+    /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
+    pub only_if_short: Vec<Operand>,
 }
 
 impl Plan {
     pub fn choose(par: &Par, facts: &Facts, target: Target) -> Result<Self, Refusal> {
-        let (affine, variance) = weigh(par, facts).1?;
+        let ((affine, variance), only_if_short) = match weigh(par, facts).1 {
+            Err(INNER_AXIS) => across_short_rows(par, facts).ok_or(INNER_AXIS)?,
+            verdict => (verdict?, Vec::new()),
+        };
         let (mut wide, mut narrow) = (0, 0);
         par.body.for_each_stmt(&mut |stmt| match stmt.results[..] {
             [result] if variance.kind(result) == Kind::Varying && facts.vars[result].elem != ScalarType::Bool => {
@@ -46,7 +54,7 @@ impl Plan {
             (false, true) => ((registers * target.lanes()).min(32), 32),
             (false, false) => ((registers * target.lanes()).min(16), 16),
         };
-        Ok(Self { affine, variance: variance.into(), lanes, threshold, wide_masks })
+        Ok(Self { affine, variance: variance.into(), lanes, threshold, wide_masks, only_if_short })
     }
 }
 
@@ -59,7 +67,7 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
         let vector = VectorCost { facts, variance: &variance }.iteration(par);
         match SET_UP * (1.0 + reductions) + trips * vector / NOMINAL_LANES {
             cost if cost < otherwise => Ok((cost, (affine, variance))),
-            _ if contains(&par.body, |op| matches!(op, Op::Par(_))) => Err("an inner axis suits vectors better"),
+            _ if contains(&par.body, |op| matches!(op, Op::Par(_))) => Err(INNER_AXIS),
             _ => Err("gathers and work on single lanes would cost more than vectors gain"),
         }
     });
@@ -67,6 +75,25 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
         Ok((cost, analyses)) => (cost, Ok(analyses)),
         Err(refusal) => (otherwise, Err(refusal)),
     }
+}
+
+/// Rows of three or four cells are common, and only the outer axis can fill a vector with them.
+fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Vec<Operand>)> {
+    let (mut extents, mut is_innermost_pair) = (Vec::new(), size(&par.body) <= MOST_FOR_SHORT_ROWS);
+    par.body.for_each_stmt(&mut |stmt| {
+        if let Op::Par(inner) = &stmt.op {
+            is_innermost_pair &= !contains(&inner.body, |op| matches!(op, Op::Par(_)));
+            extents.push(inner.extent);
+        }
+    });
+    let outer = Op::Par(par.clone()).free_vars();
+    let may_be_short = |extent: &Operand| extent.as_var().is_some_and(|extent| outer.contains(&extent));
+    if !is_innermost_pair || !extents.iter().all(may_be_short) {
+        return None;
+    }
+    let (affine, variance) = analyse(par, facts).ok()?;
+    let vector = VectorCost { facts, variance: &variance }.iteration(par) / NOMINAL_LANES;
+    (vector < cost::scalar_iteration(par, &cost::unvectorised)).then_some(((affine, variance), extents))
 }
 
 fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Affine;
 use super::facts::{Facts, contains, sink_inputs};
+use super::staging::staged_rows;
 
 /// How a scalar differs between neighbouring lanes, or where an array's cells lie for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,12 +49,16 @@ pub struct Variance {
     kinds: FxHashMap<Var, Kind>,
     /// The accumulators that the body opens itself, with the depth of divergence there.
     inner_handles: FxHashMap<Var, usize>,
+    /// The outer arrays of which each lane has a private copy of its row.
+    pub staged: Vec<Var>,
+    index: Option<Var>,
 }
 
 impl Variance {
     pub fn of_loop(par: &Par, affine: &Affine, facts: &Facts) -> Result<Self, Refusal> {
         let mut walk = Walk::new(facts, affine);
         walk.found.kinds.insert(par.index, Kind::Linear(Some(1)));
+        (walk.found.staged, walk.found.index) = (staged_rows(par), Some(par.index));
         for stmt in &par.body.stmts {
             match &stmt.op {
                 Op::Scan { values, .. } => {
@@ -103,6 +108,13 @@ impl Variance {
             Some(rising @ Kind::Linear(Some(1..=1024))) => rising,
             _ => self.kind(index),
         }
+    }
+
+    /// Whether the cell is in the lane's staged row.
+    pub fn is_staged(&self, array: Var, indices: &[Operand]) -> bool {
+        self.staged.contains(&array)
+            && indices[0].as_var() == self.index
+            && !indices[1..].iter().any(|&index| self.varies(index))
     }
 
     /// Where the lanes' cells lie, supposing that the last axis of an outer array is contiguous.

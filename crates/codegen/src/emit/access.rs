@@ -1,7 +1,7 @@
 //! Loads and stores: each takes the cheapest form that the lanes' addresses allow.
 
 use raido_ir::ScalarType::{self, Bool, I32, I64, U8};
-use raido_ir::{Operand, Prim};
+use raido_ir::{Operand, Prim, Var};
 
 use super::Emitter;
 use super::prim::number;
@@ -15,6 +15,15 @@ fn stored(ty: ScalarType) -> ScalarType {
 }
 
 impl Emitter<'_, '_> {
+    pub(super) fn index(&mut self, array: Var, indices: &[Operand]) -> Value {
+        let (array, indices) = match self.region.as_ref().filter(|region| region.variance.is_staged(array, indices)) {
+            Some(region) => (region.staged_rows[&array].clone(), &indices[1..]),
+            None => (self.array(array), indices),
+        };
+        let indices = self.indices(indices);
+        self.row(&array, &indices)
+    }
+
     /// Indices that are in bounds in every active lane, which lets more of them be linear.
     pub(super) fn indices(&mut self, indices: &[Operand]) -> Vec<Cell> {
         indices.iter().map(|&index| self.rising_index(index).unwrap_or_else(|| self.cell(index))).collect()

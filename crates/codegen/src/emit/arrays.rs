@@ -52,7 +52,7 @@ impl Emitter<'_, '_> {
                 let cells = self.code.local_array(elem, bytes as usize / elem.bytes());
                 self.dense(elem, Atom::Null, cells, shape, private)
             }
-            None if self.nesting.loops > 0 => {
+            None if self.nesting.loops > 0 || private => {
                 let room = self.code.local_array(elem, STACK_CELLS * self.copies(private));
                 let (owner, cells) = (self.code.define(CType::Buffer, 0), self.code.define(CType::Pointer(elem), room));
                 self.code.open(format_args!("if ((u64){bytes} > sizeof {room})"));

@@ -45,6 +45,8 @@ struct Nesting {
     no_threads: Option<&'static str>,
     /// The source of the vectorised loop.
     vectorised: Option<OriginId>,
+    /// Whether this is not the form that the loops are expected to run in.
+    is_alternative: bool,
 }
 
 struct Emitter<'m, 'a> {
@@ -109,10 +111,7 @@ impl Emitter<'_, '_> {
             Op::Prim(..) if self.region.as_ref().is_some_and(|region| region.settled.contains(&results[0])) => return,
             Op::Prim(prim, args) => self.prim_stmt(*prim, args, results[0]).into(),
             Op::Dim(array, axis) => Cell::uniform(self.array(*array).shape[*axis]).into(),
-            Op::Index(array, indices) => {
-                let indices = self.indices(indices);
-                self.row(&self.array(*array), &indices)
-            }
+            Op::Index(array, indices) => self.index(*array, indices),
             Op::View(array, window) => self.view_stmt(*array, window, results[0]).into(),
             Op::Flatten(array) => self.flatten(*array).into(),
             Op::Update { array, window, value } => self.update(*array, window, *value, results[0]).into(),

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, I32, I64, U16, U32};
+use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, F64, I32, I64, U32};
 use raido_ir::{Math, Operand, Prim, Scalar, Var, maths};
 
-use super::scalar::{expression, libm_name};
+use super::scalar::expression;
 use super::value::{Cell, Lanes};
 use super::{Emitter, Scope};
 use crate::analysis::cost::runs_lane_by_lane;
@@ -24,11 +24,35 @@ pub fn number(ty: ScalarType, value: i128) -> Cell {
 
 impl Emitter<'_, '_> {
     pub(super) fn prim_stmt(&mut self, prim: Prim, args: &[Operand], result: Var) -> Cell {
+        if let Some(extreme) = self.select_as_extreme(prim, args) {
+            return extreme;
+        }
         let args: Vec<Cell> = args.iter().map(|&arg| self.cell(arg)).collect();
         match self.region.as_ref().map(|region| region.variance.kind(result)) {
             Some(Kind::Linear(_)) => self.linear(prim, &args),
             _ => self.prim(prim, &args),
         }
+    }
+
+    /// Choosing between the two sides of a comparison is one instruction.
+    fn select_as_extreme(&mut self, prim: Prim, args: &[Operand]) -> Option<Cell> {
+        let (Prim::Select, &[condition, then, otherwise]) = (prim, args) else { return None };
+        let (order @ (Prim::Lt | Prim::Le), &[less, greater]) = self.scope.facts.prim(condition)? else { return None };
+        let (pair, takes_less) = ([self.cell(then), self.cell(otherwise)], (then, otherwise) == (less, greater));
+        if self.cell(condition).as_uniform().is_some() || !(takes_less || (then, otherwise) == (greater, less)) {
+            return None;
+        }
+        let prim = if takes_less { Prim::Min } else { Prim::Max };
+        match pair[0].ty {
+            F32 | F64 if order == Prim::Lt => Some(self.first_if_beyond(prim, &pair)),
+            ty => ty.is_integer().then(|| self.prim(prim, &pair)),
+        }
+    }
+
+    /// The first float if it is below (`Min`) or above (`Max`) the second, and otherwise the second.
+    fn first_if_beyond(&mut self, prim: Prim, pair: &[Cell]) -> Cell {
+        let (name, width) = (if prim == Prim::Min { "lesser" } else { "greater" }, Width::of(pair[0].ty));
+        self.zip(pair, pair[0].ty, |x| format!("rd_{name}{width}({}, {})", x[0], x[1]))
     }
 
     /// The operation acts on the bases as it is, and on the steps as its derivative does.
@@ -68,8 +92,11 @@ impl Emitter<'_, '_> {
         match (prim, constants.collect::<Option<Vec<Scalar>>>()) {
             (_, Some(constants)) => Atom::Const(raido_ir::apply::apply(prim, &constants)),
             (Prim::Select, _) if args[1] == args[2] => args[1],
-            (Prim::Math(function), _) => {
-                let name = self.module.scalar_maths(function, ty);
+            (Prim::Math(function) | Prim::Libm(function), _) => {
+                let name = match prim {
+                    Prim::Math(_) => self.module.scalar_maths(function, ty),
+                    _ => self.module.libm(function, ty),
+                };
                 self.code.define(CType::Scalar(result), format_args!("{name}({})", join(args, ", ")))
             }
             _ => self.code.define(CType::Scalar(result), expression(prim, ty, args)),
@@ -77,36 +104,18 @@ impl Emitter<'_, '_> {
     }
 
     fn through_f32(&mut self, prim: Prim, args: &[Cell], result: ScalarType) -> Cell {
-        if prim == Prim::Math(Math::NextAfter) {
-            return self.next_half(&args[0], &args[1]);
-        }
         let widened: Vec<Cell> =
             args.iter().map(|arg| if arg.ty.is_float() { self.convert(arg, F32) } else { arg.clone() }).collect();
         let value = self.prim(prim, &widened);
         self.convert(&value, result)
     }
 
-    /// The neighbour of a half float is not the rounding of an `f32`'s, so this steps its bits.
-    fn next_half(&mut self, from: &Cell, towards: &Cell) -> Cell {
-        let (pair, zero) = ([from.clone(), towards.clone()], number(from.ty, 0));
-        let (rises, falls) = (self.prim(Prim::Lt, &pair), self.prim(Prim::Lt, &[towards.clone(), from.clone()]));
-        let positive = self.prim(Prim::Lt, &[zero.clone(), from.clone()]);
-        let outwards = self.prim(Prim::Eq, &[rises.clone(), positive]);
-        let step = self.select(&outwards, &number(U16, 1), &number(U16, -1));
-        let bits = self.prim(Prim::Bitcast(U16), &pair[..1]);
-        let stepped = self.prim(Prim::Add, &[bits, step]);
-        let least = self.select(&rises, &number(U16, 1), &number(U16, 0x8001));
-        let is_zero = self.prim(Prim::Eq, &[from.clone(), zero]);
-        let next_bits = self.select(&is_zero, &least, &stepped);
-        let next = self.prim(Prim::Bitcast(from.ty), &[next_bits]);
-        let (is_nan, moves) =
-            (self.prim(Prim::Ne, &[from.clone(), from.clone()]), self.prim(Prim::Or, &[rises, falls]));
-        let unmoved = self.select(&is_nan, from, towards);
-        self.select(&moves, &next, &unmoved)
-    }
-
     pub(super) fn select(&mut self, condition: &Cell, then: &Cell, otherwise: &Cell) -> Cell {
-        self.prim(Prim::Select, &[condition.clone(), then.clone(), otherwise.clone()])
+        match condition.as_uniform().and_then(Atom::as_int) {
+            Some(0) => otherwise.clone(),
+            Some(_) => then.clone(),
+            None => self.prim(Prim::Select, &[condition.clone(), then.clone(), otherwise.clone()]),
+        }
     }
 
     fn varying_prim(&mut self, prim: Prim, ty: ScalarType, args: &[Cell], result: ScalarType) -> Cell {
@@ -116,7 +125,7 @@ impl Emitter<'_, '_> {
         match prim {
             Prim::Math(function) => self.inline_maths(function, ty, args),
             Prim::Libm(function) if function != Math::Ldexp => {
-                let (width, name) = (Width::of(ty), libm_name(function, ty));
+                let (width, name) = (Width::of(ty), self.module.libm(function, ty));
                 let apply = if args.len() == 1 { "rd_map" } else { "rd_zip" };
                 self.zip(args, ty, |operands| format!("{apply}{width}({name}, {})", join(operands, ", ")))
             }
@@ -235,12 +244,13 @@ impl Emitter<'_, '_> {
 
     /// `Min` and `Max` as a comparison and a choice.
     fn extreme(&mut self, prim: Prim, a: &Cell, b: &Cell) -> Cell {
-        let order = if prim == Prim::Min { [b.clone(), a.clone()] } else { [a.clone(), b.clone()] };
-        let mut takes_b = self.prim(Prim::Lt, &order);
         if a.ty.is_float() {
-            let is_nan = self.prim(Prim::Ne, &[a.clone(), a.clone()]);
-            takes_b = self.prim(Prim::Or, &[takes_b, is_nan]);
+            let (is_nan, extreme) =
+                (self.prim(Prim::Ne, &[a.clone(), a.clone()]), self.first_if_beyond(prim, &[b.clone(), a.clone()]));
+            return self.select(&is_nan, b, &extreme);
         }
+        let order = if prim == Prim::Min { [b.clone(), a.clone()] } else { [a.clone(), b.clone()] };
+        let takes_b = self.prim(Prim::Lt, &order);
         self.select(&takes_b, b, a)
     }
 

@@ -8,12 +8,12 @@
 use std::rc::Rc;
 
 use raido_ir::{Op, Par, Prim, ScalarType, Var};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Emitter;
 use super::par::{Reduction, Run, scan_stmts};
 use super::value::{Array, Cell, Value};
-use crate::analysis::plan::Plan;
+use crate::analysis::plan::{Plan, TREE_LANES};
 use crate::analysis::variance::{Refusal, Variance, reduces_in_lanes};
 use crate::c::{Atom, CType, Width, join};
 
@@ -30,6 +30,7 @@ pub struct Region {
     pub settled: FxHashSet<Var>,
     /// The first result of each scan along the vectorised axis.
     pub own_scans: Vec<Var>,
+    pub staged_rows: FxHashMap<Var, Array>,
     pub active: Option<Cell>,
     /// A bit for each lane that is not there merely to fill the vector.
     pub fresh: Atom,
@@ -160,13 +161,18 @@ impl Emitter<'_, '_> {
             variance: plan.variance.clone(),
             settled: plan.affine.comparisons.iter().map(|comparison| comparison.result).collect(),
             own_scans: scan_stmts(par).map(|(_, _, results)| results[0]).collect(),
+            staged_rows: FxHashMap::default(),
             active: None,
             fresh: self.code.name(CType::BITS),
             retreat: format!("retreat_{horizon}"),
             assumptions: Vec::new(),
             horizon,
         });
+        for &extent in &plan.only_if_short {
+            self.require(format!("{} < {TREE_LANES}", self.uniform(extent)));
+        }
         let outer = self.nesting;
+        self.nesting.is_alternative |= !plan.only_if_short.is_empty();
         self.nesting.no_threads = Some("it is within a vectorised loop");
         self.nesting.vectorised = par.origins.first().copied();
         let with_spans =
@@ -214,12 +220,14 @@ impl Emitter<'_, '_> {
             let copies = self.snapshot(totals);
             self.scans.insert(scan, copies);
         }
+        let staged = self.stage_rows(run.par, index);
         self.iteration(run.par, run.stores, Cell::counting(index), |this| {
             reductions
                 .iter()
                 .zip(&lane_totals)
                 .for_each(|(reduction, totals)| this.reduce_vector(reduction, totals.as_deref()));
         });
+        self.release_all(&staged);
         for (scan, totals) in own_scans.into_iter().zip(scan_totals) {
             let copies = self.scans[&scan].clone();
             self.assign(&totals, &copies);
@@ -234,6 +242,21 @@ impl Emitter<'_, '_> {
         for (reduction, totals) in reductions.iter().zip(lane_totals) {
             totals.inspect(|totals| self.merge_lanes(reduction, totals));
         }
+    }
+
+    fn stage_rows(&mut self, par: &Par, index: Atom) -> Vec<Value> {
+        let staged = self.region().variance.staged.clone();
+        let stage = |var: Var| {
+            let array = self.array(var);
+            self.require(format!("{} <= {}", self.uniform(par.extent), array.shape[0]));
+            let rows = self.place(&array, &[Cell::counting(index)]);
+            self.limit_private_size(rows.elem, &rows.shape);
+            let copy = self.allocate_local(rows.elem, &rows.shape, true);
+            self.copy_cells(&copy, &rows);
+            self.region_mut().staged_rows.insert(var, copy.clone());
+            copy.into()
+        };
+        staged.into_iter().map(stage).collect()
     }
 
     fn reduce_vector(&mut self, reduction: &Reduction, lane_totals: Option<&[Value]>) {

@@ -1,6 +1,6 @@
 //! Records what became of each loop, for `raido explain`.
 
-use raido_ir::{Loop, Par};
+use raido_ir::{Loop, Par, Var};
 
 use super::Emitter;
 use crate::LoopReport;
@@ -11,15 +11,22 @@ impl Emitter<'_, '_> {
     pub(super) fn report_parallel(&mut self, par: &Par, plan: &Result<Plan, Refusal>, no_threads: Option<Refusal>) {
         let no_threads = no_threads.or((!self.module.options.threads).then_some("one thread was asked for"));
         let threads = match no_threads {
-            Some(reason) => format!("not threaded: {reason}"),
-            None if self.nesting.parallel_loops > 0 => "threaded when the outer loop is too short to be".into(),
-            None => "threaded".into(),
+            Some(reason) => reason,
+            None if self.nesting.parallel_loops > 0 => "when the outer loop is too short to be",
+            None => "in chunks of iterations",
         };
+        let threads = threads.to_owned();
         let vectors = match plan {
-            Ok(plan) => format!("vectorised on its own axis, {} lanes at a time", plan.lanes),
+            Ok(plan) if !plan.only_if_short.is_empty() => {
+                "an inner axis suits vectors better, unless it is short".into()
+            }
+            Ok(plan) => format!("on its own axis, {} lanes at a time", plan.lanes),
             Err(reason) => self.without_own_lanes(reason),
         };
-        let (threaded, vectorised) = (no_threads.is_none(), plan.is_ok() || self.region.is_some());
+        let (threaded, vectorised) = (
+            no_threads.is_none(),
+            plan.as_ref().is_ok_and(|plan| plan.only_if_short.is_empty()) || self.region.is_some(),
+        );
         let report = LoopReport {
             origins: par.origins.clone(),
             depth: self.nesting.loops,
@@ -28,7 +35,7 @@ impl Emitter<'_, '_> {
             threads,
             vectors,
         };
-        self.module.report((self.name.clone(), Some(par.index)), report);
+        self.record(Some(par.index), report);
     }
 
     pub(super) fn report_sequential(&mut self, repeat: &Loop) {
@@ -38,19 +45,25 @@ impl Emitter<'_, '_> {
             depth: self.nesting.loops,
             threaded: false,
             vectorised: self.region.is_some(),
-            threads: format!("not threaded: {reason}"),
+            threads: reason.into(),
             vectors: self.without_own_lanes(reason),
         };
-        self.module.report((self.name.clone(), repeat.params.first().copied()), report);
+        self.record(repeat.params.first().copied(), report);
+    }
+
+    fn record(&mut self, binder: Option<Var>, report: LoopReport) {
+        if !self.nesting.is_alternative {
+            self.module.report((self.name.clone(), binder), report);
+        }
     }
 
     fn without_own_lanes(&self, reason: Refusal) -> String {
         match self.nesting.vectorised.and_then(|origin| self.module.program.origins.get(origin.index())) {
-            _ if self.region.is_none() => format!("not vectorised: {reason}"),
+            _ if self.region.is_none() => reason.into(),
             Some(outer) => {
-                format!("vectorised on the axis of the {} at {}:{}", outer.construct, outer.line, outer.column)
+                format!("on the axis of the {} at {}:{}", outer.construct, outer.line, outer.column)
             }
-            None => "vectorised on an outer axis".into(),
+            None => "on an outer axis".into(),
         }
     }
 }

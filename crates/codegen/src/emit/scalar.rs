@@ -1,19 +1,9 @@
 //! The C expression of each scalar operation. Half floats arrive only as bits or in conversions.
 
+use raido_ir::Prim;
 use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, F64, U64};
-use raido_ir::{Math, Prim};
 
-use crate::c::{Atom, cell_type, join};
-
-/// The C library's function.
-pub fn libm_name(function: Math, ty: ScalarType) -> String {
-    let prefix = if function == Math::LogGamma { "rd_" } else { "__builtin_" };
-    format!("{prefix}{}{}", function.name(), float_suffix(ty))
-}
-
-fn float_suffix(ty: ScalarType) -> &'static str {
-    if ty == F32 { "f" } else { "" }
-}
+use crate::c::{Atom, cell_type, float_suffix, join};
 
 /// The operation on operands of type `ty`. Assigning the result to its type finishes any wrapping.
 pub fn expression(prim: Prim, ty: ScalarType, args: &[Atom]) -> String {
@@ -45,7 +35,6 @@ pub fn expression(prim: Prim, ty: ScalarType, args: &[Atom]) -> String {
         Prim::Round => builtin("rint"),
         Prim::Fma => builtin("fma"),
         Prim::CopySign => builtin("copysign"),
-        Prim::Libm(function) => format!("{}({})", libm_name(function, ty), join(args, ", ")),
         _ => unreachable!("{prim:?} has no expression for {ty}"),
     }
 }

@@ -168,7 +168,12 @@ impl Emitter<'_, '_> {
             (false, true) => format!("worker->threads * {CHUNKS_PER_THREAD}"),
             (false, false) => format!("rd_affordable_copies({work}, {cells}, worker->threads)"),
         };
-        let granule = plan.map_or(1, |plan| if is_fixed { TREE_LANES } else { plan.lanes });
+        let granule = match plan.filter(|plan| plan.only_if_short.is_empty()) {
+            Some(plan) => {
+                format!("({extent} < {} ? 1 : {})", plan.threshold, if is_fixed { TREE_LANES } else { plan.lanes })
+            }
+            None => "1".into(),
+        };
         let divides = if is_fixed { format!("{work} >= {LEAST_WORK}") } else { "worker->threads > 1".into() };
         let chunks =
             Chunks { count: self.code.define(CType::INDEX, 1), length: self.code.define(CType::INDEX, extent) };

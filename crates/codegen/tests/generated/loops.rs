@@ -1,0 +1,73 @@
+//! The programs of `loops.ir`, at sizes around the vector widths and large enough for threads.
+
+use raido_ir::{Program, Scalar, ScalarType, Tensor};
+
+use crate::harness;
+
+const LOOPS: &str = include_str!("loops.ir");
+
+/// Small whole numbers, on which float arithmetic is exact in any order, unless `inexact`.
+fn arguments(rows: usize, columns: usize, inexact: bool) -> Vec<Tensor> {
+    let mut random = harness::random((rows * 1000 + columns) as u64);
+    let labels: Vec<Scalar> = (0..rows).map(|_| Scalar::from((random() % 23) as i32 - 2)).collect();
+    let scale = if inexact { 0.1 } else { 1.0 };
+    let cells: Vec<Scalar> = (0..rows * columns).map(|_| Scalar::from((random() % 9) as f32 * scale - 4.0)).collect();
+    vec![
+        Tensor::from_cells(ScalarType::I32, &labels),
+        Tensor::from_cells(ScalarType::F32, &cells).reshaped(vec![rows, columns]),
+    ]
+}
+
+#[test]
+fn loops_agree_with_the_evaluator_and_keep_their_bits() {
+    let program = harness::parse(LOOPS);
+    let builds = harness::builds(&program);
+    let sizes =
+        [(0, 3), (3, 0), (1, 1), (7, 5), (16, 16), (17, 33), (35, 70), (100, 3), (3, 5000), (9001, 2), (300, 41)];
+    for (at, entry) in program.entries.iter().enumerate() {
+        for (rows, columns) in sizes {
+            let args = arguments(rows, columns, false);
+            let expected = harness::evaluate(&program, entry, &args);
+            let inexact = arguments(rows, columns, true);
+            let first = builds[1].call(at, &inexact, 1);
+            for (built, threads) in builds.iter().flat_map(|built| [1, 2, 7].map(|threads| (built, threads))) {
+                let case = format!("{} on {rows} x {columns}, {}, {threads} threads", entry.name, built.label);
+                assert!(built.call(at, &args, threads) == expected, "{case}");
+                assert!(
+                    built.label.ends_with("scalar") || built.call(at, &inexact, threads) == first,
+                    "bits of {case}"
+                );
+            }
+        }
+    }
+}
+
+/// How deep the outermost vectorised loop of an entry point lies.
+fn vectorised_depth(program: &Program, name: &str) -> Option<usize> {
+    let alone = Program { entries: Vec::from_iter(program.entry(name).cloned()), ..program.clone() };
+    harness::reports(&alone).iter().filter(|report| report.vectorised).map(|report| report.depth).min()
+}
+
+#[test]
+fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
+    let program = harness::parse(LOOPS);
+    let outer = [
+        "collatz",
+        "pairs",
+        "private_rows",
+        "private_histogram",
+        "triangle",
+        "gather",
+        "rotation",
+        "argmin",
+        "nearest",
+    ];
+    for name in outer {
+        assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
+    }
+    for name in ["row_sums", "product", "row_histogram", "convolution"] {
+        assert_eq!(vectorised_depth(&program, name), Some(1), "{name}");
+    }
+    assert_eq!(vectorised_depth(&program, "stencil"), Some(2));
+    assert_eq!(vectorised_depth(&program, "histogram"), None);
+}

@@ -1,0 +1,5 @@
+//! Generated code against the evaluator, on each target and with each C compiler.
+
+mod harness;
+mod loops;
+mod operations;
