@@ -35,10 +35,9 @@ RD_VECTOR(f64)
 #define rd_iota32(first) ((vu32){RD_EACH32(RD_COUNT_FROM, first)})
 #define rd_iota64(first) ((vu64){RD_EACH64(RD_COUNT_FROM, first)})
 
-/* Exchanges each 32-bit lane k with lane k ^ distance. */
-#define RD_FLIPPED(k, distance) (k ^ (distance))
+/* Picks 32-bit lanes from two registers laid end to end, by constant indices. */
 #if defined(__clang__)
-#define rd_flip(v, distance) __builtin_shufflevector((vi32)(v), (vi32)(v), RD_EACH32(RD_FLIPPED, distance))
+#define rd_shuffle(a, b, ...) __builtin_shufflevector((vi32)(a), (vi32)(b), __VA_ARGS__)
 #else
-#define rd_flip(v, distance) __builtin_shuffle((vi32)(v), (vi32){RD_EACH32(RD_FLIPPED, distance)})
+#define rd_shuffle(a, b, ...) __builtin_shuffle((vi32)(a), (vi32)(b), (vi32){__VA_ARGS__})
 #endif

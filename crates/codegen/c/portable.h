@@ -30,7 +30,7 @@ RD_BY_WIDTH(64, )
 RD_INLINE u64 rd_bits32(m32 mask) { return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8); }
 RD_INLINE u64 rd_bits64(m64 mask) { return (mask[0] & 1) | (mask[1] & 2); }
 
-RD_INLINE vi32 rd_high(vi32 v) { return rd_flip(v, 2); }
+RD_INLINE vi32 rd_high(vi32 v) { return rd_shuffle(v, v, 2, 3, 2, 3); }
 RD_INLINE vi32 rd_join(vi32 low, vi32 high) { return (vi32){low[0], low[1], high[0], high[1]}; }
 RD_INLINE vi32 rd_narrow(vi64 low, vi64 high) { return (vi32){low[0], low[1], high[0], high[1]}; }
 RD_INLINE vi64 rd_widen_i32(vi32 v) { return (vi64){v[0], v[1]}; }

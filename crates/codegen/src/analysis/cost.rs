@@ -6,7 +6,7 @@
 use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Var};
 
 use super::facts::{Facts, sink_inputs};
-use super::variance::{Kind, Variance, reduces_in_lanes};
+use super::variance::{Kind, Variance, reduces_in_lanes, works_on_vectors};
 
 pub const NOMINAL_LANES: f64 = 8.0;
 /// What a loop of unknown length is taken to run.
@@ -87,7 +87,7 @@ impl VectorCost<'_> {
     /// One nominal vector of iterations.
     pub fn iteration(&self, par: &Par) -> f64 {
         let body = par.body.stmts.iter().map(|stmt| match &stmt.op {
-            Op::Scan { monoid, values } => NOMINAL_LANES * operator(monoid) + 2.0 * UNPACK * values.len() as f64,
+            Op::Scan { monoid, .. } => self.across_lanes(monoid),
             _ => self.stmt(stmt),
         });
         let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
@@ -97,13 +97,22 @@ impl VectorCost<'_> {
                     * self.memory(Kind::Linear(None), inputs[0])
             }
             Sink::Reduce(monoid) if reduces_in_lanes(monoid) => self.block(&monoid.op.body),
-            Sink::Reduce(monoid) => NOMINAL_LANES * operator(monoid) + UNPACK * inputs.len() as f64,
+            Sink::Reduce(monoid) => self.across_lanes(monoid),
             Sink::Accumulate { .. } => 0.0,
         });
         let row_cells = |&array: &Var| USUAL_TRIPS.powi(self.facts.vars[array].rank as i32 - 1);
         let staging =
             self.variance.staged.iter().map(|array| row_cells(array) * self.memory(Kind::Linear(None), *array));
         3.0 + staging.sum::<f64>() + body.sum::<f64>() + sinks.sum::<f64>()
+    }
+
+    /// Combining the lanes in order: by four rounds of shuffles, or else one at a time.
+    fn across_lanes(&self, monoid: &Monoid) -> f64 {
+        let registers: f64 = monoid.neutral.iter().map(|&value| self.registers(value)).sum();
+        match works_on_vectors(monoid) {
+            true => 4.0 * (self.block(&monoid.op.body) + 2.0 * registers),
+            false => NOMINAL_LANES * operator(monoid) + 2.0 * UNPACK * monoid.neutral.len() as f64,
+        }
     }
 
     fn registers(&self, value: impl Into<Operand>) -> f64 {

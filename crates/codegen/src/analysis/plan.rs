@@ -7,7 +7,7 @@ use raido_ir::{Block, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Var, Var
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
 use super::facts::{Facts, contains, has_loops};
-use super::variance::{Kind, Refusal, Variance, reduces_in_lanes};
+use super::variance::{Kind, Refusal, Variance, works_on_vectors};
 use crate::Target;
 
 /// The lanes of a reduction's partial results on every target, so that its tree does not move.
@@ -162,9 +162,10 @@ pub fn rounds(par: &Par, vars: &Vars) -> bool {
     monoids(par).any(|monoid| has_floats(&monoid.neutral, vars))
 }
 
-/// Lanes keep partial results, or floats reach one cell from several places in the body.
+/// An operator is applied across the lanes, or floats reach one cell from several places in the body.
 fn order_depends_on_lanes(par: &Par, variance: &Variance, vars: &Vars) -> bool {
-    if par.sinks.iter().any(|sink| matches!(sink, Sink::Reduce(monoid) if reduces_in_lanes(monoid))) {
+    let reduces = par.sinks.iter().any(|sink| matches!(sink, Sink::Reduce(monoid) if works_on_vectors(monoid)));
+    if reduces || scans(par).any(|monoid| has_floats(&monoid.neutral, vars)) {
         return true;
     }
     let mut order = EmitOrder { variance, vars, loop_indices: Vec::new(), handles: Vec::new(), moves: false };

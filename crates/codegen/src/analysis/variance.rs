@@ -61,8 +61,9 @@ impl Variance {
         (walk.found.staged, walk.found.index) = (staged_rows(par), Some(par.index));
         for stmt in &par.body.stmts {
             match &stmt.op {
-                Op::Scan { values, .. } => {
+                Op::Scan { monoid, values } => {
                     walk.refuse_arrays(values, "it scans arrays")?;
+                    walk.across_lanes(monoid)?;
                     walk.found.kinds.extend(stmt.results.iter().map(|&result| (result, Kind::Varying)));
                 }
                 _ => walk.stmt(stmt)?,
@@ -71,10 +72,7 @@ impl Variance {
         for (sink, inputs) in sink_inputs(par) {
             let Sink::Reduce(monoid) = sink else { continue };
             walk.refuse_arrays(inputs, "it reduces arrays")?;
-            if reduces_in_lanes(monoid) {
-                walk.found.kinds.extend(monoid.op.params.iter().map(|&param| (param, Kind::Varying)));
-                walk.block(&monoid.op.body)?;
-            }
+            walk.across_lanes(monoid)?;
         }
         Ok(walk.found)
     }
@@ -127,9 +125,14 @@ impl Variance {
     }
 }
 
+/// Whether an operator can be applied to whole vectors, some of whose lanes may hold nonsense.
+pub fn works_on_vectors(monoid: &Monoid) -> bool {
+    monoid.order != Order::Serial && !contains(&monoid.op.body, |op| !matches!(op, Op::Prim(..) | Op::If { .. }))
+}
+
 /// Whether each lane may keep a partial result of its own.
 pub fn reduces_in_lanes(monoid: &Monoid) -> bool {
-    monoid.order == Order::Commutative && !contains(&monoid.op.body, |op| !matches!(op, Op::Prim(..) | Op::If { .. }))
+    monoid.order == Order::Commutative && works_on_vectors(monoid)
 }
 
 struct Walk<'a> {
@@ -145,6 +148,15 @@ impl<'a> Walk<'a> {
     fn new(facts: &'a Facts<'a>, affine: &'a Affine) -> Self {
         let settled = affine.comparisons.iter().map(|comparison| comparison.result).collect();
         Self { facts, affine, settled, found: Variance::default(), divergence: 0 }
+    }
+
+    /// An operator of the vectorised loop itself.
+    fn across_lanes(&mut self, monoid: &Monoid) -> Result<(), Refusal> {
+        if works_on_vectors(monoid) {
+            self.found.kinds.extend(monoid.op.params.iter().map(|&param| (param, Kind::Varying)));
+            self.block(&monoid.op.body)?;
+        }
+        Ok(())
     }
 
     fn any_varies(&self, operands: &[Operand]) -> bool {

@@ -202,28 +202,4 @@ impl Emitter<'_, '_> {
         self.code.close();
         rooms.iter().zip(types).map(|(&room, &ty)| self.load_contiguous(room, ty, None)).collect()
     }
-
-    /// Exchanges each lane `k` with lane `k ^ distance`.
-    pub(super) fn flip(&mut self, cell: &Cell, distance: usize) -> Cell {
-        if cell.ty == ScalarType::Bool {
-            let number = self.convert(cell, ScalarType::I32);
-            let flipped = self.flip(&number, distance);
-            return self.convert(&flipped, ScalarType::Bool);
-        }
-        let (registers, ty) = (self.registers(cell), CType::vector_of(cell.ty));
-        let lanes = self.lanes_per_register(ty.width());
-        let words = (distance % lanes) * if ty.width() == Width::Wide { 2 } else { 1 };
-        let flipped =
-            self.each_register(ty, |at| format!("({ty})rd_flip({}, {words})", registers[at ^ (distance / lanes)]));
-        Cell::varying(cell.ty, flipped)
-    }
-
-    pub(super) fn first_lane(&mut self, cell: &Cell) -> Cell {
-        let first = self.registers(cell)[0];
-        let value = match first.ty() {
-            CType::Mask(width) => format!("rd_bits{width}({first}) & 1"),
-            _ => format!("{first}[0]"),
-        };
-        Cell::uniform(self.code.define(CType::Scalar(cell.ty), value))
-    }
 }

@@ -6,6 +6,7 @@
 
 mod access;
 mod accumulate;
+mod across;
 mod arrays;
 mod control;
 mod convert;

@@ -272,7 +272,7 @@ impl Emitter<'_, '_> {
     pub(super) fn scan(&mut self, monoid: &Monoid, values: &[Operand], results: &[Var]) {
         let (totals, values) = (self.scans[&results[0]].clone(), self.values(values));
         let prefixes = if self.region.as_ref().is_some_and(|region| region.own_scans.contains(&results[0])) {
-            self.combine_lanes_in_turn(monoid, &totals, &values, &self.all_bits(), true)
+            self.scan_across(monoid, &totals, &values)
         } else {
             self.combine(monoid, &totals, &values);
             let prefixes = self.snapshot(&totals);
@@ -284,23 +284,5 @@ impl Emitter<'_, '_> {
             prefixes
         };
         self.bind_all(results, prefixes);
-    }
-
-    /// Combines the lanes of `bits` into scalar totals, in order; may give each lane's running total.
-    pub(super) fn combine_lanes_in_turn(
-        &mut self,
-        monoid: &Monoid,
-        totals: &[Value],
-        values: &[Value],
-        bits: &str,
-        keep_prefixes: bool,
-    ) -> Vec<Value> {
-        let cells: Vec<Cell> = values.iter().map(|value| value.cell().clone()).collect();
-        let types: Vec<_> = cells.iter().filter(|_| keep_prefixes).map(|cell| cell.ty).collect();
-        let prefixes = self.lane_by_lane(bits, &cells, &types, |this, singles| {
-            this.combine(monoid, totals, &singles.into_iter().map(Value::from).collect::<Vec<_>>());
-            totals.iter().map(|total| total.cell().clone()).collect()
-        });
-        prefixes.into_iter().map(Value::from).collect()
     }
 }

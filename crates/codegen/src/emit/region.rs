@@ -240,7 +240,9 @@ impl Emitter<'_, '_> {
         let retreat = self.region().retreat.clone();
         self.code.line(format_args!("{retreat}: __attribute__((unused));"));
         for (reduction, totals) in reductions.iter().zip(lane_totals) {
-            totals.inspect(|totals| self.merge_lanes(reduction, totals));
+            let Some(totals) = totals else { continue };
+            let merged = self.fold_lanes(reduction.monoid, &totals);
+            self.combine_outside_lanes(reduction.monoid, &reduction.totals, &merged);
         }
     }
 
@@ -260,32 +262,10 @@ impl Emitter<'_, '_> {
     }
 
     fn reduce_vector(&mut self, reduction: &Reduction, lane_totals: Option<&[Value]>) {
-        let (values, fresh) = (self.values(reduction.inputs), self.region().fresh);
-        let Some(totals) = lane_totals else {
-            self.combine_lanes_in_turn(reduction.monoid, &reduction.totals, &values, &fresh.to_string(), false);
-            return;
-        };
-        let operands = self.totals(reduction.monoid, &values);
-        self.code.open(format_args!("if (rd_unlikely({fresh} != {}))", self.all_bits()));
-        let counts = self.mask_of_bits(fresh);
-        for (operand, &neutral) in operands.iter().zip(&reduction.monoid.neutral) {
-            let value = self.select(&counts, operand.cell(), &self.cell(neutral));
-            self.assign_cell(operand.cell(), &value);
-        }
-        self.code.close();
+        let values = self.values(reduction.inputs);
+        let Some(totals) = lane_totals else { return self.reduce_across(reduction.monoid, &reduction.totals, &values) };
+        let operands = self.neutral_outside(reduction.monoid, &values, self.region().fresh);
         self.combine(reduction.monoid, totals, &operands);
-    }
-
-    /// Folds the lanes in halves, and combines what is left into the scalar total.
-    fn merge_lanes(&mut self, reduction: &Reduction, totals: &[Value]) {
-        for distance in (0..self.lane_count().ilog2()).rev().map(|power| 1 << power) {
-            let partners: Vec<Value> = totals.iter().map(|total| self.flip(total.cell(), distance).into()).collect();
-            self.combine(reduction.monoid, totals, &partners);
-        }
-        let merged: Vec<Value> = totals.iter().map(|total| self.first_lane(total.cell()).into()).collect();
-        let region = self.region.take();
-        self.combine(reduction.monoid, &reduction.totals, &merged);
-        self.region = region;
     }
 }
 

@@ -1,0 +1,143 @@
+//! Operators applied across the lanes of a vector: reductions and scans on the vectorised axis.
+
+use raido_ir::{Monoid, ScalarType};
+
+use super::Emitter;
+use super::value::{Cell, Value};
+use crate::analysis::variance::works_on_vectors;
+use crate::c::{Atom, CType, Width, join};
+
+impl Emitter<'_, '_> {
+    /// Gives lane `k` the lane `source(k)` of the two values laid end to end.
+    /// Each register may draw on at most two others.
+    fn shuffle(&mut self, pair: [&Cell; 2], source: &dyn Fn(usize) -> usize) -> Cell {
+        if pair[0].ty == ScalarType::Bool {
+            let [a, b] = pair.map(|truth| self.convert(truth, ScalarType::I32));
+            let shuffled = self.shuffle([&a, &b], source);
+            return self.convert(&shuffled, ScalarType::Bool);
+        }
+        let (registers, ty) = (pair.map(|cell| self.registers(cell)).concat(), CType::vector_of(pair[0].ty));
+        let (lanes, words) = (self.lanes_per_register(ty.width()), if ty.width() == Width::Wide { 2 } else { 1 });
+        let shuffled = self.each_register(ty, |at| {
+            let sources: Vec<usize> = (at * lanes..(at + 1) * lanes).map(source).collect();
+            let first = sources[0] / lanes;
+            let second = sources.iter().map(|lane| lane / lanes).find(|&other| other != first).unwrap_or(first);
+            let positions = sources.iter().map(|lane| lane % lanes + if lane / lanes == first { 0 } else { lanes });
+            let indices = positions.flat_map(|position| (0..words).map(move |word| position * words + word));
+            format!("({ty})rd_shuffle({}, {}, {})", registers[first], registers[second], join(indices, ", "))
+        });
+        Cell::varying(pair[0].ty, shuffled)
+    }
+
+    /// Exchanges each lane `k` with lane `k ^ distance`.
+    pub(super) fn flip(&mut self, cell: &Cell, distance: usize) -> Cell {
+        self.shuffle([cell, cell], &|lane| lane ^ distance)
+    }
+
+    fn one_lane(&mut self, values: &[Value], lane: usize) -> Vec<Value> {
+        let extract = |value: &Value| {
+            let registers = self.registers(value.cell());
+            let lanes = self.lanes_per_register(registers[0].ty().width());
+            let (register, lane) = (registers[lane / lanes], lane % lanes);
+            let single = match register.ty() {
+                CType::Mask(width) => format!("rd_bits{width}({register}) >> {lane} & 1"),
+                _ => format!("{register}[{lane}]"),
+            };
+            Cell::uniform(self.code.define(CType::Scalar(value.cell().ty), single)).into()
+        };
+        values.iter().map(extract).collect()
+    }
+
+    fn distances(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        (0..self.lane_count().ilog2()).map(|power| 1 << power)
+    }
+
+    /// The values, with the neutral element in every lane that is not in `bits`.
+    pub(super) fn neutral_outside(&mut self, monoid: &Monoid, values: &[Value], bits: Atom) -> Vec<Value> {
+        let operands = self.totals(monoid, values);
+        self.code.open(format_args!("if (rd_unlikely({bits} != {}))", self.all_bits()));
+        let counts = self.mask_of_bits(bits);
+        for (operand, &neutral) in operands.iter().zip(&monoid.neutral) {
+            let value = self.select(&counts, operand.cell(), &self.cell(neutral));
+            self.assign_cell(operand.cell(), &value);
+        }
+        self.code.close();
+        operands
+    }
+
+    /// Folds the variables `lanes` in halves, and gives what is left. The operator must commute.
+    pub(super) fn fold_lanes(&mut self, monoid: &Monoid, lanes: &[Value]) -> Vec<Value> {
+        for distance in self.distances().rev() {
+            let partners: Vec<Value> = lanes.iter().map(|lane| self.flip(lane.cell(), distance).into()).collect();
+            self.combine(monoid, lanes, &partners);
+        }
+        self.one_lane(lanes, 0)
+    }
+
+    /// Each lane combined with all before it. In each round, the upper half of every block takes in
+    /// the last lane of the lower half.
+    fn prefixes(&mut self, monoid: &Monoid, values: &[Value]) -> Vec<Value> {
+        let (mut values, count) = (values.to_vec(), self.lane_count());
+        for distance in self.distances() {
+            let last_below = |lane: usize| (lane & !distance) | (distance - 1);
+            let below: Vec<Value> =
+                values.iter().map(|value| self.shuffle([value.cell(); 2], &last_below).into()).collect();
+            let combined = self.totals(monoid, &below);
+            self.combine(monoid, &combined, &values);
+            let upper_only = |lane: usize| lane + if lane & distance == 0 { 0 } else { count };
+            let merge = |(old, new): (&Value, &Value)| self.shuffle([old.cell(), new.cell()], &upper_only).into();
+            values = values.iter().zip(&combined).map(merge).collect();
+        }
+        values
+    }
+
+    /// Combines uniform values into scalar totals.
+    pub(super) fn combine_outside_lanes(&mut self, monoid: &Monoid, totals: &[Value], values: &[Value]) {
+        let region = self.region.take();
+        self.combine(monoid, totals, values);
+        self.region = region;
+    }
+
+    /// Combines the fresh lanes into scalar totals, keeping their order.
+    pub(super) fn reduce_across(&mut self, monoid: &Monoid, totals: &[Value], values: &[Value]) {
+        let fresh = self.region().fresh;
+        if !works_on_vectors(monoid) {
+            self.combine_in_turn(monoid, totals, values, &fresh.to_string(), &[]);
+            return;
+        }
+        let values = self.neutral_outside(monoid, values, fresh);
+        let prefixes = self.prefixes(monoid, &values);
+        let whole = self.one_lane(&prefixes, self.lane_count() - 1);
+        self.combine_outside_lanes(monoid, totals, &whole);
+    }
+
+    /// Combines all lanes into scalar totals, and gives the running total at each.
+    pub(super) fn scan_across(&mut self, monoid: &Monoid, totals: &[Value], values: &[Value]) -> Vec<Value> {
+        if !works_on_vectors(monoid) {
+            let types: Vec<ScalarType> = values.iter().map(|value| value.cell().ty).collect();
+            return self.combine_in_turn(monoid, totals, values, &self.all_bits(), &types);
+        }
+        let (prefixes, running) = (self.prefixes(monoid, values), self.totals(monoid, totals));
+        self.combine(monoid, &running, &prefixes);
+        let last = self.one_lane(&running, self.lane_count() - 1);
+        self.assign(totals, &last);
+        running
+    }
+
+    /// Combines the lanes of `bits` one at a time. Given their types, it keeps the running totals.
+    fn combine_in_turn(
+        &mut self,
+        monoid: &Monoid,
+        totals: &[Value],
+        values: &[Value],
+        bits: &str,
+        kept: &[ScalarType],
+    ) -> Vec<Value> {
+        let cells: Vec<Cell> = values.iter().map(|value| value.cell().clone()).collect();
+        let prefixes = self.lane_by_lane(bits, &cells, kept, |this, singles| {
+            this.combine(monoid, totals, &singles.into_iter().map(Value::from).collect::<Vec<_>>());
+            totals.iter().map(|total| total.cell().clone()).collect()
+        });
+        prefixes.into_iter().map(Value::from).collect()
+    }
+}
