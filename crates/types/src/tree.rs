@@ -9,8 +9,8 @@
 //!   parametric module, as a function from a list of meanings to a list of meanings.
 //! - **Sizes** are expressions of type `i64`. A size that cannot be written down, such as that of
 //!   a `filter`, is a variable which the expression that produces it [binds](Exp::binds).
-//! - **Order.** Expressions evaluate from left to right, except as [`Order`] says. In that order,
-//!   the sizes of an empty array, a constructor, a hole or a coercion are bound when they are met,
+//! - **Order.** Expressions evaluate from left to right, except as [`Order`] and
+//!   [`ExpKind::Update`] say. In that order, the sizes of an empty array, a constructor, a hole or a coercion are bound when they are met,
 //!   and so are the size arguments of an instance that no argument's shape reveals. Any other size
 //!   in a type may be unbound or costly, and is better read from the shape of a value.
 //! - **Depth** is at most a small multiple of [`raido_syntax::MAX_NESTING`].
@@ -173,7 +173,7 @@ pub enum ExpKind {
         kind: RangeKind,
     },
     Index(Box<Exp>, Vec<Index>),
-    /// `target with path = value`.
+    /// `target with path = value`. Evaluates the indices, then `value`, then `target`.
     Update {
         target: Box<Exp>,
         path: Vec<Step>,
@@ -205,7 +205,8 @@ pub enum ExpKind {
     },
     /// `:>`: fails unless the value has the sizes of `ty`, other than those that it `binds`.
     Coerce(Box<Exp>),
-    /// The value of an `i64` expression, which also becomes the size `Id`, scoped as `binds` are.
+    /// The value of an expression, which sizes then know as `Id`, scoped as `binds` are.
+    /// A size may hold a copy of this node. If the `Id` is in scope there, it has the same value.
     NameSize(Id, Box<Exp>),
     Attribute(Attribute, Box<Exp>),
 }
@@ -272,7 +273,7 @@ pub struct Loop {
 
 #[derive(Clone, Debug)]
 pub enum LoopForm {
-    /// `for counter < bound`. The counter has the type of the bound, any integer type.
+    /// `for counter < bound`. The counter has the type of the bound, a signed integer type.
     For {
         counter: Id,
         bound: Exp,

@@ -1,0 +1,233 @@
+//! Checks files, declarations and modules, and flattens them into one list of declarations.
+
+mod files;
+mod matching;
+mod signature;
+
+use std::rc::Rc;
+
+use raido_syntax::ast::{self, Ident, ModuleKind};
+use raido_syntax::{Category, Diagnostic, MAX_NESTING, Span};
+use rustc_hash::FxHashSet;
+
+use files::Files;
+pub(crate) use files::check_program;
+
+use crate::Checked;
+use crate::infer::{Inference, SelfReference};
+use crate::scope::{FunctorType, Member, Members, Module, Scope, Space, check_distinct};
+use crate::solve::{Role, Solver};
+use crate::tree::{Declaration, Entry, Functor};
+use crate::ty::Id;
+use crate::verify::entry_point;
+
+struct Checker<'a, 'input> {
+    solver: Solver,
+    scope: Scope,
+    files: Files<'a, 'input>,
+    /// The declarations of the program, then those of each parametric module that is being checked.
+    output: Vec<Vec<Declaration>>,
+    entries: Vec<Entry>,
+    warnings: Vec<Diagnostic>,
+    /// How many module expressions enclose the current one, across imports.
+    depth: usize,
+}
+
+/// Where a list of declarations stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    MainFile,
+    OtherFile,
+    Module,
+}
+
+impl Checker<'_, '_> {
+    fn inference(&mut self) -> Inference<'_> {
+        Inference::new(&mut self.solver, &mut self.scope, &mut self.warnings)
+    }
+
+    fn emit(&mut self, declaration: Declaration) {
+        self.output.last_mut().expect("the program's own list stays").push(declaration);
+    }
+
+    /// Runs `check`, then takes the names that it binds out of scope.
+    fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        let mark = self.scope.mark();
+        let result = check(self);
+        self.scope.restore(mark);
+        result
+    }
+
+    /// Runs `check`, and gives what it emits as the body of a parametric module.
+    fn functor_body<T>(&mut self, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<(T, Vec<Declaration>)> {
+        self.output.push(Vec::new());
+        let result = self.scoped(check)?;
+        Ok((result, self.output.pop().unwrap_or_default()))
+    }
+
+    /// Checks declarations in order, and gives those that are not local.
+    fn declarations(&mut self, declarations: &[ast::Declaration], level: Level) -> Checked<Members> {
+        check_no_duplicates(declarations.iter().filter_map(|declaration| match declaration {
+            ast::Declaration::Value(definition) => Some((Space::Term, &definition.name)),
+            ast::Declaration::Module(name, _) => Some((Space::Term, name)),
+            ast::Declaration::Type(head, _) => Some((Space::Type, &head.name)),
+            ast::Declaration::Signature(name, _) => Some((Space::Signature, name)),
+            ast::Declaration::Open(_) | ast::Declaration::Local(_) => None,
+        }))?;
+        let mut exports = Members::default();
+        for declaration in declarations {
+            self.declaration(declaration, level, Some(&mut exports))?;
+        }
+        Ok(exports)
+    }
+
+    fn declaration(
+        &mut self,
+        declaration: &ast::Declaration,
+        level: Level,
+        mut exports: Option<&mut Members>,
+    ) -> Checked<()> {
+        let members = match declaration {
+            ast::Declaration::Local(inner) => return self.declaration(inner, level, None),
+            ast::Declaration::Value(source) => vec![(source.name.name.clone(), self.value(source, level)?)],
+            ast::Declaration::Type(head, ty) => {
+                vec![(head.name.name.clone(), Member::Type(Rc::new(self.inference().abbreviation(head, ty)?)))]
+            }
+            ast::Declaration::Signature(name, signature) => {
+                vec![(name.name.clone(), Member::Signature(self.signature(signature)?))]
+            }
+            ast::Declaration::Module(name, module) => {
+                let start = self.solver.next_id();
+                let module = self.module(module)?;
+                self.solver.qualify(&module, &name.name, start);
+                vec![(name.name.clone(), Member::module(module))]
+            }
+            ast::Declaration::Open(module) => self.module(module)?.structure(module.span)?.iter().cloned().collect(),
+        };
+        for (name, member) in members {
+            self.scope.bind(&name, member.clone());
+            if let Some(exports) = &mut exports {
+                exports.insert(name, member);
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, source: &ast::Definition, level: Level) -> Checked<Member> {
+        let Ident { name, span } = &source.name;
+        if source.is_entry && level == Level::Module {
+            return Err(Diagnostic::error(Category::Module, *span, "an entry point cannot be inside a module")
+                .note("define it with `def`, and name it in an `entry` at the top of the file"));
+        }
+        let is_operator = !name.starts_with(|c: char| c.is_alphabetic() || c == '_');
+        let own_name = match self.scope.get(Space::Term, name) {
+            None => SelfReference::Certain,
+            Some(_) if is_operator || self.files.is_in_prelude() => SelfReference::Unlikely,
+            Some(_) => SelfReference::Likely,
+        };
+        let (definition, binding) = self.inference().top_level(source, own_name)?;
+        let definition = Rc::new(definition);
+        if level == Level::MainFile && (source.is_entry || self.files.is_entry_name(name)) {
+            self.entries.push(entry_point(&mut self.solver, source, definition.clone())?);
+        }
+        self.emit(Declaration::Value(definition));
+        Ok(Member::value(binding))
+    }
+
+    fn module(&mut self, module: &ast::Module) -> Checked<Module> {
+        self.depth += 1;
+        if self.depth > 2 * MAX_NESTING {
+            let message = format!("modules and imports are nested more than {} deep", 2 * MAX_NESTING);
+            return Err(Diagnostic::error(Category::Module, module.span, message));
+        }
+        let checked = match &module.kind {
+            ModuleKind::Path(path) => self.scope.module(path)?,
+            ModuleKind::Import(name) => Module::Structure(self.import(name, module.span)?),
+            ModuleKind::Structure(declarations) => {
+                let members = self.scoped(|this| this.declarations(declarations, Level::Module))?;
+                Module::Structure(Rc::new(members)).within_limits(module.span)?
+            }
+            ModuleKind::Ascribe(inner, source) => {
+                let inner = self.module(inner)?;
+                let signature = self.signature(source)?;
+                let names = self.seal(&signature, &inner, module.span)?;
+                self.solver.substitute_module(&signature, &names)
+            }
+            ModuleKind::Functor { param, signature, body } => self.functor(param, signature, body)?,
+            ModuleKind::Apply(functor, argument) => {
+                let Module::Functor(callee) = self.module(functor)? else {
+                    let message = "this module is not parametric, so it takes no argument";
+                    return Err(Diagnostic::error(Category::Module, functor.span, message));
+                };
+                let checked = self.module(argument)?;
+                self.apply(&callee, &checked, argument.span)?
+            }
+        };
+        self.depth -= 1;
+        Ok(checked)
+    }
+
+    /// Brings the parameter of a parametric module, or of its type, into scope.
+    fn bind_param(&mut self, name: Option<&Ident>, signature: &ast::Signature) -> Checked<Module> {
+        let start = self.solver.next_id();
+        let param = self.signature(signature)?;
+        if let Some(Ident { name, .. }) = name {
+            self.solver.qualify(&param, name, start);
+            self.scope.bind(name, Member::module(param.clone()));
+        }
+        Ok(param)
+    }
+
+    fn functor(&mut self, name: &Ident, signature: &ast::Signature, body: &ast::Module) -> Checked<Module> {
+        let ((param, result), body) =
+            self.functor_body(|this| Ok((this.bind_param(Some(name), signature)?, this.module(body)?)))?;
+        let mut mentioned = FxHashSet::default();
+        self.solver.collect_mentions(&result, &mut mentioned);
+        let mut results: Vec<Id> = body.iter().flat_map(declared_by).collect();
+        results.retain(|id| mentioned.contains(id));
+        let (id, params) = (self.solver.invent(name.span, Role::Value), param.declared());
+        let functor = Functor { params: params.clone(), body, results: results.clone() };
+        self.emit(Declaration::Functor { id, functor: Rc::new(functor) });
+        Ok(Module::Functor(Rc::new(FunctorType { id, params, param, results, result })))
+    }
+}
+
+fn declared_by(declaration: &Declaration) -> Vec<Id> {
+    match declaration {
+        Declaration::Value(definition) => [&[definition.id], definition.binds.as_slice()].concat(),
+        Declaration::Apply { results, .. } => results.clone(),
+        Declaration::Type { id, .. }
+        | Declaration::Intrinsic { id, .. }
+        | Declaration::IntrinsicType { id, .. }
+        | Declaration::Functor { id, .. } => vec![*id],
+    }
+}
+
+fn check_no_duplicates<'a>(names: impl Iterator<Item = (Space, &'a Ident)> + Clone) -> Checked<()> {
+    let spaces = [(Space::Term, "name"), (Space::Type, "type"), (Space::Signature, "module type")];
+    spaces.into_iter().try_for_each(|(space, what)| {
+        check_distinct(names.clone().filter(|(other, _)| *other == space).map(|(_, name)| name), what)
+    })
+}
+
+impl Module {
+    /// Refuses a module that doubling has made too large to go through.
+    fn within_limits(self, span: Span) -> Checked<Module> {
+        const MAX_MEMBERS: usize = 1_000_000;
+        fn spend(module: &Module, depth: usize, budget: usize) -> Option<usize> {
+            let depth = depth.checked_sub(1)?;
+            match module {
+                Module::Functor(functor) => spend(&functor.result, depth, spend(&functor.param, depth, budget)?),
+                Module::Structure(members) => members.iter().try_fold(budget, |budget, (_, member)| {
+                    let budget = budget.checked_sub(1)?;
+                    member.inner_module().map_or(Some(budget), |inner| spend(inner, depth, budget))
+                }),
+            }
+        }
+        match spend(&self, MAX_NESTING, MAX_MEMBERS) {
+            Some(_) => Ok(self),
+            None => Err(Diagnostic::error(Category::Module, span, "this module is too large")
+                .note(format!("a module may hold {MAX_MEMBERS} names, nested {MAX_NESTING} levels deep"))),
+        }
+    }
+}
