@@ -10,6 +10,7 @@
 
 use std::cell::UnsafeCell;
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -25,8 +26,9 @@ const STACK_BYTES: usize = 256 << 20;
 /// Some tens of microseconds.
 const SPINS: u32 = 1500;
 
-/// Runs a chunk, given the number of the thread (zero for the caller) and that of the chunk.
-type Job<'a> = &'a (dyn Fn(usize, u32) + Sync);
+/// Runs a chunk, given the number of the thread (zero for the caller) and that of the chunk,
+/// and says whether it succeeded.
+type Job<'a> = &'a (dyn Fn(usize, u32) -> bool + Sync);
 
 /// The processors that this process may use.
 pub fn available_threads() -> usize {
@@ -44,14 +46,33 @@ struct Apart<T>(T);
 struct Share(AtomicU64);
 
 impl Share {
-    fn claim(&self, from_front: bool) -> Option<u32> {
-        let ends = |range: u64| (range as u32, (range >> 32) as u32);
-        let shrunk = |range: u64| {
-            let (first, end) = ends(range);
-            (first < end).then(|| if from_front { range + 1 } else { range - (1 << 32) })
-        };
-        let (first, end) = ends(self.0.fetch_update(Acquire, Relaxed, shrunk).ok()?);
-        Some(if from_front { first } else { end - 1 })
+    fn pack(chunks: Range<u32>) -> u64 {
+        u64::from(chunks.end) << 32 | u64::from(chunks.start)
+    }
+
+    fn set(&self, chunks: Range<u32>) {
+        self.0.store(Self::pack(chunks), Release);
+    }
+
+    /// Keeps what `keep` chooses of a share that is not empty, and returns what there was.
+    fn shrink(&self, keep: impl Fn(Range<u32>) -> Range<u32>) -> Option<Range<u32>> {
+        let unpack = |word: u64| word as u32..(word >> 32) as u32;
+        let update = |word| Some(unpack(word)).filter(|chunks| !chunks.is_empty()).map(&keep).map(Self::pack);
+        self.0.fetch_update(Acquire, Relaxed, update).ok().map(unpack)
+    }
+
+    fn claim_first(&self) -> Option<u32> {
+        self.shrink(|chunks| chunks.start + 1..chunks.end)?.next()
+    }
+
+    fn claim_last(&self) -> Option<u32> {
+        self.shrink(|chunks| chunks.start..chunks.end - 1)?.next_back()
+    }
+
+    /// Drops the chunks from `limit` on, and counts them.
+    fn cut_off(&self, limit: u32) -> u32 {
+        let end = |chunks: &Range<u32>| limit.clamp(chunks.start, chunks.end);
+        self.shrink(|chunks| chunks.start..end(&chunks)).map_or(0, |chunks| chunks.end - end(&chunks))
     }
 }
 
@@ -109,11 +130,13 @@ impl Pool {
         pool
     }
 
-    /// Runs `job`, which must not unwind, once for each chunk below `chunks`.
+    /// Runs `job`, which must not unwind, once for each chunk below `chunks`. After a failure the
+    /// higher chunks are dropped, but the lower ones still run, since one of them may fail too.
     /// While another caller has the pool, this one does all its chunks itself.
     pub fn run(&'static self, chunks: u32, job: Job<'_>) {
         if self.busy.0.swap(true, Acquire) {
-            return (0..chunks).for_each(|chunk| job(0, chunk));
+            _ = (0..chunks).all(|chunk| job(0, chunk));
+            return;
         }
         self.started.get_or_init(|| self.start());
         self.post(chunks, job);
@@ -137,8 +160,8 @@ impl Pool {
         let threads = self.shares.len() as u64;
         let mut first = 0;
         for (share, thread) in self.shares.iter().zip(1..) {
-            let end = (thread * u64::from(chunks)).div_ceil(threads);
-            share.0.0.store(end << 32 | first, Release);
+            let end = (thread * u64::from(chunks)).div_ceil(threads) as u32;
+            share.0.set(first..end);
             first = end;
         }
         self.posting.0.number.fetch_add(1, SeqCst);
@@ -154,14 +177,25 @@ impl Pool {
         }
     }
 
+    /// Drops the unclaimed chunks from `limit` on, and counts them.
+    fn cut_off(&self, limit: u32) -> u32 {
+        self.shares.iter().map(|share| share.0.cut_off(limit)).sum()
+    }
+
     /// Runs chunks until none is left to claim.
     fn work(&self, thread: usize) {
+        let mut has_failed = false;
         for owner in (thread..self.shares.len()).chain(0..thread) {
-            let mut done = 0;
-            while let Some(chunk) = self.shares[owner].0.claim(owner == thread) {
+            let (share, mut done) = (&self.shares[owner].0, 0);
+            // After a failure the lowest chunks come first, since a failure there spares all the others.
+            while let Some(chunk) = if owner == thread || has_failed { share.claim_first() } else { share.claim_last() }
+            {
                 // SAFETY: see `Posting`.
                 let job = unsafe { *self.posting.0.job.get() };
-                job.expect("a job is posted before its chunks")(thread, chunk);
+                if !job.expect("a job is posted before its chunks")(thread, chunk) {
+                    has_failed = true;
+                    done += self.cut_off(chunk);
+                }
                 done += 1;
             }
             if done > 0 && self.unfinished.0.fetch_sub(done, SeqCst) == done {
@@ -182,7 +216,8 @@ mod tests {
             for chunks in (0..2000).map(|round| round % 41) {
                 let runs: Vec<_> = (0..chunks).map(|_| AtomicU32::new(0)).collect();
                 Pool::shared(threads).run(chunks, &|thread, chunk| {
-                    runs[chunk as usize].fetch_add(1 + u32::from(thread >= threads), Relaxed);
+                    runs[chunk as usize].fetch_add(1, Relaxed);
+                    thread < threads
                 });
                 assert!(runs.iter().all(|count| count.load(Relaxed) == 1));
             }
@@ -199,6 +234,7 @@ mod tests {
                 if firsts[thread].set(chunk).is_ok() {
                     all_have_started.wait();
                 }
+                true
             });
             std::thread::sleep(std::time::Duration::from_millis(20));
             firsts.map(OnceLock::into_inner)
@@ -214,7 +250,7 @@ mod tests {
         let pool = Pool::shared(5);
         pool.started.get_or_init(|| ());
         let done = AtomicU32::new(0);
-        pool.run(100, &|_, _| _ = done.fetch_add(1, Relaxed));
+        pool.run(100, &|_, _| done.fetch_add(1, Relaxed) < 100);
         assert_eq!(done.into_inner(), 100);
     }
 }

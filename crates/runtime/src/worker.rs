@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicI64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::memory::{Block, FreeLists, Header, Ledger};
 use crate::pool::Pool;
@@ -118,25 +118,21 @@ impl Worker {
         unsafe { (task.function)(self.as_abi(), task.environment, chunk) }
     }
 
-    /// Runs a loop on the pool. After a failure the lower chunks still run, since one of them may fail too.
+    /// Runs a loop on the pool, and records the error of the lowest chunk that fails.
     fn share_out(&self, pool: &'static Pool, task: &Task, chunks: u32) -> c_int {
         let team = self.team();
-        let lowest_failed = AtomicI64::new(i64::MAX);
-        let failure = Mutex::new(None);
+        let failures = Mutex::new(Vec::new());
         pool.run(chunks, &|thread, chunk| {
-            let (worker, chunk) = (team.worker(thread), i64::from(chunk));
+            let worker = team.worker(thread);
             worker.abi.stack_limit.set(stack::limit());
-            if chunk < lowest_failed.load(Relaxed) && worker.run_chunk(task, chunk) != 0 {
-                let (own, mut failure) = (worker.take_failure(), lock(&failure));
-                if lowest_failed.fetch_min(chunk, Relaxed) > chunk {
-                    *failure = Some(own);
-                }
+            let succeeded = worker.run_chunk(task, chunk.into()) == 0;
+            if !succeeded {
+                lock(&failures).push((chunk, worker.take_failure()));
             }
+            succeeded
         });
-        match lowest_failed.into_inner() {
-            i64::MAX => 0,
-            _ => lock(&failure).take().map_or(1, |failure| self.record(failure)),
-        }
+        let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
+        failures.into_iter().min_by_key(|&(chunk, _)| chunk).map_or(0, |(_, failure)| self.record(failure))
     }
 }
 
