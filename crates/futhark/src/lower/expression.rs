@@ -1,0 +1,278 @@
+//! Evaluates expressions: the simple ones here, and the others through their own modules.
+
+use raido_ir::{CheckKind, MAX_RANK, Op, Operand, Scalar, ScalarType, Tensor};
+use raido_syntax::{Attribute, Literal, Name, Span};
+use raido_types::{Exp, ExpKind, Id, Order, Statement, Type, TypeArg};
+
+use super::apply::Callee;
+use super::check::Message;
+use super::code::zero;
+use super::layout::{scalar_type, tag_type, unquantified};
+use super::scope::{Defined, Meaning, Scope};
+use super::value::{Leaf, Tree, Value};
+use super::{Lowered, Lowerer, Site};
+
+/// How much of a false assertion its message quotes.
+const QUOTED_CHARS: usize = 200;
+
+pub fn literal(literal: Literal, ty: &Type) -> Operand {
+    let Type::Primitive(primitive) = ty else { unreachable!("a literal has a primitive type") };
+    Operand::Const(match literal {
+        Literal::Int(value) => Scalar::from_int(scalar_type(*primitive), value),
+        Literal::Float(value) => Scalar::from_float(scalar_type(*primitive), value),
+        Literal::Bool(value) => value.into(),
+    })
+}
+
+/// The position and the type of a field.
+pub fn field<'t>(record: &'t Type, name: &Name) -> (usize, &'t Type) {
+    let Type::Record(fields) = unquantified(record) else { unreachable!("only a record has fields") };
+    let position = position(fields, name);
+    (position, &fields[position].1)
+}
+
+/// The position and the tag of a constructor.
+pub fn constructor(sum: &Type, name: &Name) -> (usize, Operand) {
+    let Type::Sum(constructors) = unquantified(sum) else { unreachable!("only a sum has constructors") };
+    let position = position(constructors, name);
+    (position, Scalar::from_int(tag_type(constructors.len()), position as i128).into())
+}
+
+fn position<T>(entries: &[(Name, T)], name: &Name) -> usize {
+    entries.binary_search_by(|(key, _)| key.cmp(name)).expect("the type has the name")
+}
+
+impl<'p> Lowerer<'p> {
+    pub(super) fn eval(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Value> {
+        self.step(exp.span)?;
+        let value = self.eval_kind(exp, scope)?;
+        let makes_shapes = matches!(
+            exp.kind,
+            ExpKind::Apply { .. }
+                | ExpKind::Array(_)
+                | ExpKind::Range { .. }
+                | ExpKind::Index(..)
+                | ExpKind::If { .. }
+                | ExpKind::Match(..)
+                | ExpKind::Loop(_)
+                | ExpKind::Hole
+        );
+        if !makes_shapes && exp.binds.is_empty() {
+            return Ok(value);
+        }
+        self.check_rank(&value, exp.span)?;
+        self.read_sizes(&exp.binds, &exp.ty, value, scope)
+    }
+
+    /// Evaluates an expression of a primitive type.
+    pub(super) fn operand(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Operand> {
+        Ok(self.eval(exp, scope)?.operand())
+    }
+
+    pub(super) fn check_rank(&self, value: &Value, span: Span) -> Lowered<()> {
+        match value {
+            Tree::Leaf(leaf) if leaf.shape.len() > MAX_RANK => {
+                Err(self.refuse(span, format!("an array can have at most {MAX_RANK} dimensions")))
+            }
+            _ => value.parts().iter().try_for_each(|part| self.check_rank(part, span)),
+        }
+    }
+
+    fn eval_kind(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Value> {
+        match &exp.kind {
+            ExpKind::Literal(value) => Ok(Value::scalar(literal(*value, &exp.ty))),
+            ExpKind::Bytes(bytes) => Ok(self.string(bytes)),
+            ExpKind::Var { id, instance } => self.variable(*id, instance, exp, scope),
+            ExpKind::Builtin(builtin) => Ok(Tree::Static(self.function(Callee::Builtin(*builtin, exp.span)))),
+            ExpKind::Lambda(lambda) => Ok(Tree::Static(self.function(Callee::Lambda(lambda, scope)))),
+            ExpKind::Hole => self.hole(exp, scope),
+            ExpKind::Record(fields) => self.record(fields, scope),
+            ExpKind::Project(record, name) => self.project(record, name, scope),
+            ExpKind::Array(rows) => self.array(rows, exp, scope),
+            ExpKind::Construct(name, payload) => self.construct(name, payload, &exp.ty, scope),
+            ExpKind::Range { start, second, end, kind } => self.range(start, second.as_deref(), end, *kind, exp, scope),
+            ExpKind::Index(array, indices) => self.index(array, indices, exp.span, scope),
+            ExpKind::Update { target, path, value } => self.update(target, path, value, exp.span, scope),
+            ExpKind::Apply { function, arguments, order } => self.application(function, arguments, *order, scope),
+            ExpKind::Block(statements, result) => self.statements(statements, result, scope),
+            ExpKind::If { condition, then, otherwise } => self.conditional(condition, [then, otherwise], scope),
+            ExpKind::Match(subject, cases) => self.cases(subject, cases, scope),
+            ExpKind::Loop(repeat) => self.repeat(repeat, exp.span, scope),
+            ExpKind::Assert { condition, body } => self.assert(condition, body, exp.span, scope),
+            ExpKind::Coerce(inner) => self.eval(inner, scope).and_then(|value| self.coerce(&value, exp, scope)),
+            ExpKind::NameSize(id, size) => {
+                self.eval(size, scope).inspect(|size| self.scopes.bind(scope, *id, Meaning::Value(size.clone())))
+            }
+            ExpKind::Attribute(attribute, inner) => self.attributed(attribute, inner, exp.span, scope),
+        }
+    }
+
+    fn string(&mut self, bytes: &[u8]) -> Value {
+        let cells: Vec<Scalar> = bytes.iter().map(|&byte| Scalar::from_int(ScalarType::U8, byte.into())).collect();
+        Tree::Leaf(self.code.literal(Tensor::from_cells(ScalarType::U8, &cells)))
+    }
+
+    fn variable(&mut self, id: Id, instance: &'p [TypeArg], exp: &'p Exp, scope: Scope) -> Lowered<Value> {
+        if let Some(Meaning::Value(value)) = self.scopes.lookup(scope, id) {
+            return Ok(value.clone());
+        }
+        let instance = self.arguments(instance, scope);
+        let value = match self.meaning(id, scope)? {
+            Some(Meaning::Value(value)) => value,
+            Some(Meaning::Size(extent)) => {
+                let size = self.force(extent)?;
+                self.undetermined |= size.is_none();
+                Value::scalar(size.unwrap_or(zero()))
+            }
+            Some(Meaning::Definition(defined)) => self.instance_of(defined, instance)?,
+            Some(Meaning::Intrinsic(intrinsic)) => {
+                Tree::Static(self.function(Callee::Intrinsic(intrinsic, instance.into())))
+            }
+            _ => {
+                self.undetermined = true;
+                self.blank_of_type(&exp.ty, scope)?
+            }
+        };
+        if self.in_prelude(exp.span) {
+            return Ok(value);
+        }
+        Ok(self.called_from(value, Site { span: exp.span, name: self.tree.name(id).clone() }))
+    }
+
+    pub(super) fn blank_of_type(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Value> {
+        let layout = self.layout(ty, scope);
+        self.blank(&layout)
+    }
+
+    fn hole(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Value> {
+        self.insist(false.into(), CheckKind::Assertion, exp.span, Message::new("Reached a hole (???)."));
+        self.blank_of_type(&exp.ty, scope)
+    }
+
+    fn record(&mut self, fields: &'p [(Name, Exp)], scope: Scope) -> Lowered<Value> {
+        let mut values = Vec::new();
+        for (name, field) in fields {
+            values.push((name, self.eval(field, scope)?));
+        }
+        values.sort_by_key(|&(name, _)| name);
+        Ok(Value::tuple(values.into_iter().map(|(_, value)| value)))
+    }
+
+    fn project(&mut self, record: &'p Exp, name: &Name, scope: Scope) -> Lowered<Value> {
+        Ok(self.eval(record, scope)?.parts()[field(&record.ty, name).0].clone())
+    }
+
+    fn array(&mut self, rows: &'p [Exp], exp: &'p Exp, scope: Scope) -> Lowered<Value> {
+        if rows.is_empty() {
+            return self.blank_of_type(&exp.ty, scope);
+        }
+        let mut values = Vec::new();
+        for row in rows {
+            // A table of numbers is as long as its text, and so is spared the limit on steps.
+            values.push(match row.kind {
+                ExpKind::Literal(value) => Value::scalar(literal(value, &row.ty)),
+                _ => self.eval(row, scope)?,
+            });
+        }
+        let mut columns: Vec<Vec<&Leaf>> = vec![Vec::new(); values[0].leaves().len()];
+        for value in &values {
+            columns.iter_mut().zip(value.leaves()).for_each(|(column, leaf)| column.push(leaf));
+        }
+        Ok(values[0].with_leaves(columns.iter().map(|column| self.code.stack(column))))
+    }
+
+    fn construct(&mut self, name: &Name, payload: &'p [Exp], ty: &'p Type, scope: Scope) -> Lowered<Value> {
+        let payload = Tree::Record(payload.iter().map(|exp| self.eval(exp, scope)).collect::<Lowered<_>>()?);
+        let (chosen, tag) = constructor(ty, name);
+        let mut parts = vec![Value::scalar(tag)];
+        for (position, layout) in self.layout(ty, scope).parts()[1..].iter().enumerate() {
+            parts.push(if position == chosen { payload.clone() } else { self.blank(layout)? });
+        }
+        Ok(Tree::Sum(parts.into()))
+    }
+
+    fn application(&mut self, function: &'p Exp, arguments: &'p [Exp], order: Order, scope: Scope) -> Lowered<Value> {
+        let mut values = Vec::new();
+        match order {
+            Order::FirstToLast => {
+                for argument in arguments {
+                    values.push(self.eval(argument, scope)?);
+                }
+            }
+            Order::LastToFirst => {
+                for argument in arguments.iter().rev() {
+                    values.push(self.eval(argument, scope)?);
+                }
+                values.reverse();
+            }
+        }
+        let function = self.eval(function, scope)?;
+        self.apply(&function, values)
+    }
+
+    fn statements(&mut self, statements: &'p [Statement], result: &'p Exp, scope: Scope) -> Lowered<Value> {
+        for statement in statements {
+            match statement {
+                Statement::Let { sizes, pattern, value } => {
+                    let mut value = self.eval(value, scope)?;
+                    if !sizes.is_empty() {
+                        value = self.read_sizes(sizes, &pattern.ty, value, scope)?;
+                    }
+                    self.bind(pattern, &value, scope);
+                }
+                Statement::Function(definition) => {
+                    let defined = Defined { definition, home: scope, top_level: false };
+                    self.scopes.bind(scope, definition.id, Meaning::Definition(defined));
+                }
+            }
+        }
+        self.eval(result, scope)
+    }
+
+    fn assert(&mut self, condition: &'p Exp, body: &'p Exp, span: Span, scope: Scope) -> Lowered<Value> {
+        let holds = self.operand(condition, scope)?;
+        let quoted: String = self.sources.snippet(condition.span).chars().take(QUOTED_CHARS).collect();
+        let quoted = quoted.split_whitespace().collect::<Vec<_>>().join(" ");
+        self.check(holds, CheckKind::Assertion, span, Message::new("Assertion is false: ").text(&quoted));
+        self.eval(body, scope)
+    }
+
+    fn attributed(&mut self, attribute: &Attribute, exp: &'p Exp, span: Span, scope: Scope) -> Lowered<Value> {
+        match (attribute.name.as_str(), &attribute.arguments[..]) {
+            ("unsafe", []) if !self.safe || self.in_prelude(span) => {
+                let outer = std::mem::replace(&mut self.unchecked, true);
+                let value = self.eval(exp, scope);
+                self.unchecked = outer;
+                value
+            }
+            ("scratch" | "blank", []) => {
+                let layout = self.layout(&exp.ty, scope);
+                if !layout.has_static(|_| true)
+                    && let Some(blank) = self.exact_blank(&layout, span)?
+                {
+                    return Ok(blank);
+                }
+                self.eval(exp, scope)
+            }
+            ("opaque", []) => self.eval(exp, scope).map(|value| self.opaque(&value)),
+            ("param", [name]) => {
+                let value = self.eval(exp, scope)?;
+                match value {
+                    Tree::Leaf(Leaf { operand, .. }) if self.code.type_of(operand) == raido_ir::Type::INDEX => {
+                        let tunable = Op::Tunable { name: name.name.to_string(), default: operand };
+                        Ok(Value::scalar(self.code.builder.push_one(tunable, raido_ir::Type::INDEX)))
+                    }
+                    _ => Ok(value),
+                }
+            }
+            _ => self.eval(exp, scope),
+        }
+    }
+
+    pub(super) fn opaque(&mut self, value: &Value) -> Value {
+        value.map(&mut |leaf| {
+            let hidden = self.code.builder.push_one(Op::Opaque(leaf.operand), self.code.type_of(leaf.operand));
+            Leaf { operand: hidden.into(), shape: leaf.shape.clone() }
+        })
+    }
+}

@@ -1,0 +1,197 @@
+//! Lowers the checked tree to IR by partial evaluation.
+//!
+//! The tree is run by an interpreter whose scalars and arrays are IR operands, so that running an
+//! operation emits it. All that the IR lacks exists only during that run and leaves no trace:
+//! records and sums ([`value`]), functions ([`apply`]), types ([`layout`]) and modules ([`declaration`]).
+//!
+//! All code shares one numbering of variables, and a function may mention variables from outside
+//! it, such as a top-level constant or what a closure captured. [`link`] makes those parameters.
+
+mod apply;
+mod check;
+mod code;
+mod control;
+mod declaration;
+mod entry;
+mod expression;
+mod indexing;
+mod instance;
+mod intrinsic;
+mod layout;
+mod link;
+mod operator;
+mod pattern;
+mod scope;
+mod size;
+mod value;
+
+use raido_ir::{Block, Lambda, Operand, Origin, OriginId, Stmt, Type, Var};
+use raido_syntax::{Category, Diagnostic, Name, SourceMap, Span};
+use raido_types::STACK_BYTES;
+use rustc_hash::FxHashMap;
+
+use apply::Closure;
+use code::Code;
+use declaration::Constant;
+use instance::Instances;
+use link::Routine;
+use scope::Scopes;
+use size::Slot;
+
+type Lowered<T> = Result<T, Box<Diagnostic>>;
+
+/// How many expressions and declarations may be evaluated. Only nested functions or parametric
+/// modules that double their size at each level come near it.
+const MAX_STEPS: usize = 10_000_000;
+
+pub fn program(tree: &raido_types::Program, sources: &SourceMap, safe: bool) -> Lowered<raido_ir::Program> {
+    let mut lowerer = Lowerer {
+        tree,
+        sources,
+        safe,
+        code: Code::default(),
+        scopes: Scopes::default(),
+        slots: Vec::new(),
+        closures: Vec::new(),
+        constants: Vec::new(),
+        finished_constants: 0,
+        instances: Instances::default(),
+        routines: Vec::new(),
+        origins: Vec::new(),
+        origin_ids: FxHashMap::default(),
+        site: Site { span: Span::default(), name: "".into() },
+        unchecked: false,
+        within_recursion: false,
+        undetermined: false,
+        mentioned: Vec::new(),
+        steps: 0,
+        stack_base: stack_position(),
+    };
+    let top = lowerer.scopes.root();
+    lowerer.declare(&tree.declarations, top)?;
+    let entries = tree.entries.iter().map(|entry| lowerer.entry(entry, top)).collect::<Lowered<_>>()?;
+    Ok(lowerer.link(entries))
+}
+
+/// Where the user's source names a function of the prelude, which answers for all that it does.
+#[derive(Clone)]
+struct Site {
+    span: Span,
+    name: Name,
+}
+
+struct Lowerer<'p> {
+    tree: &'p raido_types::Program,
+    sources: &'p SourceMap,
+    safe: bool,
+
+    code: Code,
+    scopes: Scopes<'p>,
+    slots: Vec<Slot<'p>>,
+    closures: Vec<Closure<'p>>,
+    constants: Vec<Constant<'p>>,
+    finished_constants: usize,
+    instances: Instances,
+    /// The functions so far, by their provisional ids.
+    routines: Vec<Routine>,
+    origins: Vec<Origin>,
+    origin_ids: FxHashMap<(Span, Name), OriginId>,
+
+    site: Site,
+    /// Whether `#[unsafe]` is in force. It reaches into the functions that are called.
+    unchecked: bool,
+    within_recursion: bool,
+    /// Set on reading a variable that has no value: see [`Self::force`].
+    undetermined: bool,
+    /// The constants that the function or constant being lowered has read.
+    mentioned: Vec<usize>,
+    steps: usize,
+    stack_base: usize,
+}
+
+impl Lowerer<'_> {
+    /// Runs `work`, and hands back the statements that it emits.
+    fn capture<T>(&mut self, work: impl FnOnce(&mut Self) -> Lowered<T>) -> Lowered<(Vec<Stmt>, T)> {
+        self.code.open();
+        let result = work(self)?;
+        Ok((self.code.close(), result))
+    }
+
+    fn block(&mut self, work: impl FnOnce(&mut Self) -> Lowered<Vec<Operand>>) -> Lowered<Block> {
+        self.capture(work).map(|(stmts, results)| Block { stmts, results })
+    }
+
+    fn lambda(
+        &mut self,
+        types: &[Type],
+        work: impl FnOnce(&mut Self, &[Var]) -> Lowered<Vec<Operand>>,
+    ) -> Lowered<Lambda> {
+        let params = self.code.fresh_all(types);
+        let body = self.block(|this| work(this, &params))?;
+        Ok(Lambda { params, body })
+    }
+
+    /// Lowers code that will not run here, and so may rely on nothing that is known here.
+    fn detached(&mut self, work: impl FnOnce(&mut Self) -> Lowered<Vec<Operand>>) -> Lowered<Routine> {
+        let facts = self.code.take_facts();
+        let outer_mentions = std::mem::take(&mut self.mentioned);
+        let body = self.block(work)?;
+        self.code.restore_facts(facts);
+        let constants = std::mem::replace(&mut self.mentioned, outer_mentions);
+        Ok(Routine { body, constants, ..Routine::default() })
+    }
+
+    fn in_prelude(&self, span: Span) -> bool {
+        self.sources.name(span.file).starts_with("/prelude/")
+    }
+
+    /// `span` if the user wrote it, and otherwise the place from which the prelude was called.
+    fn user_span(&self, span: Span) -> Span {
+        if self.in_prelude(span) { self.site.span } else { span }
+    }
+
+    /// The origin of a loop that `construct` at `span` stands for.
+    fn origin(&mut self, span: Span, construct: &str) -> OriginId {
+        if self.in_prelude(span) { self.site_origin() } else { self.intern_origin(span, construct.into()) }
+    }
+
+    fn site_origin(&mut self) -> OriginId {
+        self.intern_origin(self.site.span, self.site.name.clone())
+    }
+
+    fn intern_origin(&mut self, span: Span, construct: Name) -> OriginId {
+        *self.origin_ids.entry((span, construct)).or_insert_with_key(|(_, construct)| {
+            let place = self.sources.location(span);
+            self.origins.push(Origin {
+                file: place.file.to_owned(),
+                line: place.line as u32,
+                column: place.column as u32,
+                construct: construct.to_string(),
+            });
+            OriginId(self.origins.len() as u32 - 1)
+        })
+    }
+
+    /// Counts one step of evaluation against the limits on time and on the stack.
+    fn step(&mut self, span: Span) -> Lowered<()> {
+        self.steps += 1;
+        if self.steps > MAX_STEPS {
+            let message = format!("the program takes over {MAX_STEPS} steps to expand its functions and modules");
+            return Err(self.refuse(span, message));
+        }
+        if self.stack_base.abs_diff(stack_position()) > STACK_BYTES / 2 {
+            return Err(self.refuse(span, "the chain of definitions that leads here is too long to compile"));
+        }
+        Ok(())
+    }
+
+    fn refuse(&self, span: Span, message: impl Into<String>) -> Box<Diagnostic> {
+        Box::new(Diagnostic::error(Category::Type, self.user_span(span), message))
+    }
+}
+
+/// An address in the caller's stack frame.
+fn stack_position() -> usize {
+    let marker = 0u8;
+    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+}
