@@ -1,1 +1,20 @@
-//! Raido's IR-to-IR passes.
+//! Raido's IR-to-IR passes: inlining, simplification, differentiation, fusion and code motion.
+//!
+//! [`optimise`] runs them in the order that `pipeline.rs` lists. They know no device. Every one keeps
+//! a program's results, the bits of its floats included, except that a reduction may be regrouped as
+//! far as its operator allows. A program that fails still fails, with one of the errors that it has.
+
+mod analysis;
+mod dead_code;
+mod differentiate;
+mod fuse;
+mod hoist;
+mod inline;
+mod pipeline;
+mod prune;
+mod rewrite;
+mod simplify;
+mod sink;
+
+pub use differentiate::{DifferentiateError, differentiate};
+pub use pipeline::{Error, Observer, Options, optimise};

@@ -1,0 +1,106 @@
+//! Rough sizes and costs of code.
+
+use raido_ir::{Block, LoopKind, Op};
+
+/// The largest extent of a parallel loop that is unrolled. Longer ones may fill a vector.
+pub const MAX_UNROLLED_EXTENT: i128 = 4;
+/// The most steps of a sequential loop that is unrolled.
+pub const MAX_UNROLLED_STEPS: i128 = 32;
+/// What a loop of unknown length, or a call, multiplies its cost by.
+const ASSUMED_STEPS: u32 = 64;
+
+/// The number of statements, at any depth.
+pub fn size(block: &Block) -> usize {
+    let mut count = 0;
+    block.for_each_stmt(&mut |_| count += 1);
+    count
+}
+
+/// Whether any operation, at any depth, is `wanted`.
+pub fn contains(block: &Block, wanted: impl Fn(&Op) -> bool + Copy) -> bool {
+    block.stmts.iter().any(|stmt| op_contains(&stmt.op, wanted))
+}
+
+/// Whether `op` itself or any operation within it is `wanted`.
+pub fn op_contains(op: &Op, wanted: impl Fn(&Op) -> bool + Copy) -> bool {
+    wanted(op) || op.blocks().into_iter().any(|block| contains(block, wanted))
+}
+
+/// Whether the time that `op` takes depends on more than its size.
+pub fn is_loop_or_call(op: &Op) -> bool {
+    matches!(op, Op::Loop(_) | Op::Par(_) | Op::Call(..))
+}
+
+/// The number of statements once the short loops are unrolled, and whether other loops remain.
+pub fn unrolled_size(block: &Block) -> (usize, bool) {
+    let (mut total, mut has_loops) = (0usize, false);
+    for stmt in &block.stmts {
+        let copies = match &stmt.op {
+            Op::Par(par) => par.extent.as_int().filter(|&extent| extent <= MAX_UNROLLED_EXTENT),
+            Op::Loop(repeat) => match repeat.kind {
+                LoopKind::For { bound, .. } => bound.as_int().filter(|&steps| steps <= MAX_UNROLLED_STEPS),
+                LoopKind::While => None,
+            },
+            Op::Call(..) => None,
+            _ => Some(1),
+        };
+        has_loops |= copies.is_none();
+        total = total.saturating_add(1);
+        for (size, nested) in stmt.op.blocks().into_iter().map(unrolled_size) {
+            total = total.saturating_add(size.saturating_mul(copies.unwrap_or(1).max(1) as usize));
+            has_loops |= nested;
+        }
+    }
+    (total, has_loops)
+}
+
+/// What one run of some code takes, along its dearest path.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub loads: u32,
+    /// In additions.
+    pub work: u32,
+}
+
+impl Cost {
+    pub fn of(block: &Block) -> Self {
+        block.stmts.iter().fold(Self::default(), |sum, stmt| sum.plus(Self::of_op(&stmt.op)))
+    }
+
+    pub fn of_op(op: &Op) -> Self {
+        let work = |work| Self { loads: 0, work };
+        match op {
+            Op::Prim(prim, _) => work(prim.cost()),
+            Op::Index(..) => Self { loads: 1, work: 0 },
+            Op::Dim(..) | Op::View(..) | Op::Constant(_) => work(0),
+            Op::Check(_) | Op::Opaque(_) | Op::Tunable { .. } => work(1),
+            Op::Stack(rows) => work(rows.len() as u32),
+            Op::If { then, otherwise, .. } => {
+                let (a, b) = (Self::of(then), Self::of(otherwise));
+                Self { loads: a.loads.max(b.loads), work: a.work.max(b.work) }.plus(work(1))
+            }
+            _ => {
+                let step = op.blocks().into_iter().map(Self::of).fold(work(1), Self::plus);
+                work(step.total().saturating_mul(ASSUMED_STEPS))
+            }
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self { loads: self.loads.saturating_add(other.loads), work: self.work.saturating_add(other.work) }
+    }
+
+    pub fn total(self) -> u32 {
+        self.loads.saturating_add(self.work)
+    }
+
+    /// Whether it costs about as much as one load.
+    pub fn is_free(self) -> bool {
+        matches!((self.loads, self.work), (0, ..=6) | (1, ..=2))
+    }
+
+    /// Whether doing it a few times costs less than a store and as many loads from distant memory.
+    pub fn is_cheap(self) -> bool {
+        self.loads <= 2 && self.work <= 7
+    }
+}

@@ -1,0 +1,135 @@
+//! Replaces calls by the bodies of their functions.
+//!
+//! A parallel loop is vectorised, and a derivative taken, only with everything that it calls in
+//! sight. Elsewhere a call costs next to nothing, and a large function that has several callers is
+//! kept, so that it is compiled once.
+
+use raido_ir::{Block, Function, FunctionId, Inlining, Op, Operand, Program, Renamer, Stmt, Vars};
+
+use crate::analysis::calls::{CallGraph, Context, callees};
+use crate::analysis::cost::size;
+use crate::rewrite::Replacements;
+use crate::simplify::simplify_function;
+
+/// A function of at most this many statements is inlined everywhere.
+const SMALL: usize = 60;
+/// One of more than this many, with all that it calls, is never copied: that could take exponential space.
+const HUGE: usize = 20_000;
+
+pub fn inline(program: &mut Program) {
+    let graph = CallGraph::of(program);
+    let mut is_entry = vec![false; program.functions.len()];
+    program.entries.iter().for_each(|entry| is_entry[entry.function.index()] = true);
+    let mut context = Context::new(&program.functions, &program.constants);
+    let mut plans = vec![Plan::Keep; program.functions.len()];
+    let mut expanded_sizes = vec![0usize; program.functions.len()];
+    for id in graph.callees_first {
+        let at = id.index();
+        let stays = graph.is_recursive[at] || program.functions[at].inlining == Inlining::Never;
+        // A function with one caller is simplified there, so that a chain of them takes linear time.
+        if graph.references[at] == 1 && !is_entry[at] && !stays {
+            plans[at] = Plan::Always;
+        } else {
+            let mut function = std::mem::take(&mut program.functions[at]);
+            let mut inliner = Inliner { functions: &program.functions, plans: &plans, vars: &mut function.vars };
+            inliner.block(&mut function.body, false, &mut Replacements::default());
+            let shapes = simplify_function(&mut function, &context);
+            context.summarise(id, &function, shapes);
+            let own = size(&function.body);
+            let called = callees(&function.body).into_iter().map(|callee| expanded_sizes[callee.index()]);
+            let expanded = called.fold(own, usize::saturating_add);
+            plans[at] = match function.inlining {
+                _ if stays || expanded > HUGE => Plan::Keep,
+                Inlining::ByCost if own > SMALL => Plan::WhereHot,
+                _ => Plan::Always,
+            };
+            expanded_sizes[at] = if plans[at] == Plan::Keep { 0 } else { expanded };
+            program.functions[at] = function;
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Plan {
+    Keep,
+    /// Inline it within parallel loops and derivatives.
+    WhereHot,
+    Always,
+}
+
+struct Inliner<'a> {
+    functions: &'a [Function],
+    plans: &'a [Plan],
+    vars: &'a mut Vars,
+}
+
+impl Inliner<'_> {
+    /// `results` has what stands for the results of the calls that are gone.
+    fn block(&mut self, block: &mut Block, is_hot: bool, results: &mut Replacements) {
+        let mut stmts = Vec::with_capacity(block.stmts.len());
+        block.results = self.splice(std::mem::take(block), is_hot, results, &mut stmts);
+        block.stmts = stmts;
+    }
+
+    /// Appends the statements of `block` to `out` with their calls inlined, and gives its results.
+    fn splice(
+        &mut self,
+        mut block: Block,
+        is_hot: bool,
+        results: &mut Replacements,
+        out: &mut Vec<Stmt>,
+    ) -> Vec<Operand> {
+        for mut stmt in block.stmts {
+            results.apply_to_op(&mut stmt.op);
+            match &stmt.op {
+                Op::Call(callee, args) if self.should_inline(*callee, is_hot) => {
+                    let callee = &self.functions[callee.index()];
+                    let mut renamer = Renamer::between(&callee.vars, self.vars);
+                    callee.params.iter().zip(args).for_each(|(&param, &arg)| renamer.replace(param, arg));
+                    let body = renamer.block(&callee.body);
+                    let values = self.splice(body, is_hot, results, out);
+                    stmt.results.into_iter().zip(values).for_each(|(result, value)| results.insert(result, value));
+                }
+                op => {
+                    let is_hot = is_hot || !matches!(op, Op::If { .. } | Op::Loop(_));
+                    stmt.op.blocks_mut().into_iter().for_each(|block| self.block(block, is_hot, results));
+                    out.push(stmt);
+                }
+            }
+        }
+        results.apply_to_operands(&mut block.results);
+        block.results
+    }
+
+    fn should_inline(&self, callee: FunctionId, is_hot: bool) -> bool {
+        match self.plans[callee.index()] {
+            Plan::Keep => false,
+            Plan::WhereHot => is_hot,
+            Plan::Always => true,
+        }
+    }
+}
+
+/// Gives a function the constants that all of its calls pass.
+pub fn propagate_arguments(program: &mut Program) {
+    let graph = CallGraph::of(program);
+    let mut agreed: Vec<Option<Vec<Option<Operand>>>> = vec![None; program.functions.len()];
+    program.entries.iter().for_each(|entry| agreed[entry.function.index()] = Some(Vec::new()));
+    for &id in graph.callees_first.iter().rev() {
+        let function = &mut program[id];
+        // The calls that close a cycle are yet to be seen.
+        let arguments = agreed[id.index()].take().filter(|_| !graph.is_recursive[id.index()]).unwrap_or_default();
+        let mut constants = Replacements::default();
+        for (&param, value) in function.params.iter().zip(arguments) {
+            value.into_iter().for_each(|value| constants.insert(param, value));
+        }
+        constants.apply_to_block(&mut function.body);
+        function.body.for_each_stmt(&mut |stmt| {
+            if let Op::Call(callee, args) = &stmt.op {
+                let constants = || args.iter().map(|&arg| arg.as_const().and(Some(arg))).collect();
+                let so_far = agreed[callee.index()].get_or_insert_with(constants);
+                so_far.iter_mut().zip(args).for_each(|(value, &arg)| *value = value.filter(|&value| value == arg));
+            }
+        });
+    }
+}

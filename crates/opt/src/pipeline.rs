@@ -1,0 +1,84 @@
+//! The order of the passes, and what happens between them.
+
+use std::time::{Duration, Instant};
+
+use raido_ir::{Op, Program, VerifyError, verify};
+
+use crate::analysis::cost::contains;
+use crate::fuse::fuse;
+use crate::hoist::{hoist, hoist_loops};
+use crate::inline::{inline, propagate_arguments};
+use crate::prune::prune;
+use crate::simplify::simplify;
+use crate::sink::sink;
+use crate::{DifferentiateError, differentiate};
+
+enum Pass {
+    /// Makes the program faster or smaller.
+    Improve(fn(&mut Program)),
+    /// The same, where there was a derivative or a custom adjoint to remove.
+    TidyDerivatives(fn(&mut Program)),
+    Differentiate,
+}
+
+const PASSES: &[(&str, Pass)] = &[
+    ("inline", Pass::Improve(inline)),
+    ("propagate-arguments", Pass::Improve(propagate_arguments)),
+    ("prune", Pass::Improve(prune)),
+    ("differentiate", Pass::Differentiate),
+    ("inline-derivatives", Pass::TidyDerivatives(inline)),
+    ("hoist-loops", Pass::Improve(hoist_loops)),
+    ("fuse", Pass::Improve(fuse)),
+    ("hoist", Pass::Improve(hoist)),
+    ("simplify", Pass::Improve(simplify)),
+    ("sink", Pass::Improve(sink)),
+    ("prune", Pass::Improve(prune)),
+];
+
+/// Is shown each pass's name, the time that it took and the program that it left.
+pub type Observer<'a> = &'a dyn Fn(&str, Duration, &Program);
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Whether to improve the program. If not, only what every back end needs is done: differentiation.
+    pub improve: bool,
+    /// Whether to verify the program after each pass.
+    pub verify: bool,
+    pub observer: Option<Observer<'a>>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { improve: true, verify: cfg!(debug_assertions), observer: None }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The program asks for a derivative that cannot be taken.
+    #[error("{0}")]
+    Differentiation(#[from] DifferentiateError),
+    /// A fault of the compiler's.
+    #[error("internal error: the pass `{pass}` left an invalid program: {cause}")]
+    Invalid { pass: &'static str, cause: VerifyError },
+}
+
+/// Runs every pass.
+pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
+    let is_derivative = |op: &Op| matches!(op, Op::Derivative(_) | Op::CustomAdjoint { .. });
+    let has_derivatives = program.functions.iter().any(|function| contains(&function.body, is_derivative));
+    for (name, pass) in PASSES {
+        let start = Instant::now();
+        match pass {
+            Pass::Improve(improve) if options.improve => improve(program),
+            Pass::TidyDerivatives(improve) if options.improve && has_derivatives => improve(program),
+            Pass::Differentiate if has_derivatives => differentiate(program)?,
+            _ => continue,
+        }
+        options.observer.inspect(|observe| observe(name, start.elapsed(), program));
+        if options.verify {
+            verify(program).map_err(|cause| Error::Invalid { pass: name, cause })?;
+        }
+    }
+    Ok(())
+}

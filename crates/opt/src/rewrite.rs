@@ -1,0 +1,69 @@
+//! Small tools that several passes rewrite code with.
+
+use raido_ir::{Axis, Block, Lambda, Op, Operand, Order, OriginId, Par, Var, Window};
+use rustc_hash::FxHashMap;
+
+/// What stands for the results of the statements that a pass has removed.
+#[derive(Default)]
+pub struct Replacements(FxHashMap<Var, Operand>);
+
+impl Replacements {
+    pub fn insert(&mut self, var: Var, value: impl Into<Operand>) {
+        self.0.insert(var, value.into());
+    }
+
+    pub fn contains(&self, var: Var) -> bool {
+        self.0.contains_key(&var)
+    }
+
+    fn get(&self, var: Var) -> Operand {
+        self.0.get(&var).copied().unwrap_or(var.into())
+    }
+
+    /// Replaces what `op` reads itself, leaving out the blocks within it.
+    pub fn apply_to_op(&self, op: &mut Op) {
+        op.map_direct_uses(&mut |var| self.get(var));
+    }
+
+    pub fn apply_to_operands(&self, operands: &mut [Operand]) {
+        operands.iter_mut().for_each(|operand| *operand = operand.as_var().map_or(*operand, |var| self.get(var)));
+    }
+
+    pub fn apply_to_block(&self, block: &mut Block) {
+        block.map_uses(&mut |var| self.get(var));
+    }
+}
+
+/// Adds the origins that are not there yet.
+pub fn join_origins(origins: &mut Vec<OriginId>, more: &[OriginId]) {
+    for origin in more {
+        if !origins.contains(origin) {
+            origins.push(*origin);
+        }
+    }
+}
+
+/// A window that stays within the row `start[0]`, as a window of that row.
+pub fn row_window(window: &Window) -> Option<Window> {
+    let lowered = |axis: &Axis| Some(Axis { source: axis.source.checked_sub(1)?, ..*axis });
+    Some(Window { start: window.start[1..].to_vec(), axes: window.axes.iter().map(lowered).collect::<Option<_>>()? })
+}
+
+pub fn has_scan(par: &Par) -> bool {
+    par.body.stmts.iter().any(|stmt| matches!(stmt.op, Op::Scan { .. }))
+}
+
+/// An associative operator is commutative too if each result is a commutative operation on that
+/// component of its two operands.
+pub fn freest_order(op: &Lambda, order: Order) -> Order {
+    let (left, right) = op.params.split_at(op.body.results.len());
+    let commutes = op.body.results.iter().zip(left.iter().zip(right)).all(|(&result, (&a, &b))| {
+        op.body.stmts.iter().any(|stmt| match &stmt.op {
+            Op::Prim(prim, args) if result == stmt.results[0].into() && prim.is_commutative() => {
+                args.contains(&a.into()) && args.contains(&b.into())
+            }
+            _ => false,
+        })
+    });
+    if commutes && order == Order::Associative { Order::Commutative } else { order }
+}

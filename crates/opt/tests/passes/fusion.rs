@@ -1,0 +1,187 @@
+//! Which loops and arrays are left after fusion. `ipow(x, x)` stands for work that must not be repeated.
+
+use raido_ir::Op;
+
+use crate::{int, ints, optimised, sample};
+
+#[test]
+fn cheap_producers_are_computed_at_any_index() {
+    let source = "entry fn main(xs: []i64, is: []i64) {
+        n = dim(xs, 0)
+        twice = par i < add(n, n) -> store { yield if lt(i, n) { yield xs[i] } else { yield xs[sub(i, n)] } }
+        yield par j < dim(is, 0) -> store { yield add(twice[is[j]], twice[j]) }
+    }";
+    optimised(source, &[&[sample(&[3]), ints(&[5, 0, 3, 2])]]).has_pars(1, 1);
+}
+
+#[test]
+fn nests_merge_at_every_level() {
+    let source = "entry fn main(xs: []i64, ks: []i64) {
+        n = dim(xs, 0); m = dim(ks, 0)
+        table = par i < n -> store(m) @\"a\":1:1 \"map\" { yield par j < m -> store { yield ipow(xs[i], ks[j]) } }
+        sums = par i < n -> store @\"a\":2:1 \"map\" { row = table[i]; yield par j < m -> reduce associative(0) add { yield row[j] } }
+        tops = par i < n -> store @\"a\":3:1 \"map\" { yield par j < m -> reduce associative(0) max { yield table[i, j] } }
+        yield sums, tops
+    }";
+    let program = optimised(source, &[&[sample(&[5]), sample(&[6])], &[sample(&[5]), sample(&[0])]]);
+    program.has_pars(2, 2).has(1, "ipow");
+    assert_eq!(program.count(|op| matches!(op, Op::Par(par) if par.origins.len() == 3)), 1);
+}
+
+#[test]
+fn a_store_stays_for_its_other_readers() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        powers = par i < n -> store { yield ipow(xs[i], xs[i]) }
+        total = par i < n -> reduce associative(0) add { yield powers[i] }
+        yield par i < n -> store { yield sub(powers[i], total) }
+    }";
+    optimised(source, &[&[sample(&[7])]]).has_pars(2, 2).has(1, "ipow");
+}
+
+#[test]
+fn a_partition_scans_and_scatters_in_one_loop() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        flags = par i < n -> store { yield and(ipow(xs[i], 77), 1) }
+        ranks = par i < n -> store { yield scan(flags[i]) associative(0) add }
+        count = par i < n -> reduce associative(0) add { yield flags[i] }
+        places = par i < n -> store { yield select(eq(flags[i], 1), sub(ranks[i], 1), add(count, sub(i, ranks[i]))) }
+        out: []i64 = blank(n)
+        yield par i < n -> h = accumulate(out) { emit(h[places[i]], xs[i]) yield }
+    }";
+    optimised(source, &[&[sample(&[9])]]).has_pars(2, 1).has_in_order("reduce", "scan");
+}
+
+#[test]
+fn a_scan_of_a_scan_stays_apart() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        once = par i < n -> store { yield scan(xs[i]) associative(0) add }
+        yield par i < n -> store { yield scan(once[i]) associative(0) add }
+    }";
+    optimised(source, &[&[sample(&[9])]]).has_pars(2, 2);
+}
+
+#[test]
+fn a_producer_that_is_read_once_moves_there() {
+    let source = "entry fn main(a: [][]i64) {
+        n = dim(a, 0); m = dim(a, 1)
+        powers = par i < n -> store(m) { yield par j < m -> store { yield ipow(a[i, j], a[i, j]) } }
+        yield par j < m -> store(n) { yield par i < n -> store { yield add(powers[sub(sub(n, 1), i), j], powers[0, 0]) } }
+    }";
+    optimised(source, &[&[sample(&[5, 6])], &[sample(&[0, 6])]]).has_pars(2, 2);
+}
+
+#[test]
+fn costly_work_is_not_repeated() {
+    for read in ["powers[j]", "powers[div(add(i, j), 2)]", "add(powers[i], powers[sub(sub(n, 1), i)])"] {
+        let source = format!(
+            "entry fn main(xs: []i64) {{
+                n = dim(xs, 0)
+                powers = par i < n -> store {{ yield ipow(xs[i], xs[i]) }}
+                yield par i < n -> store(n) {{ yield par j < n -> store {{ yield xor({read}, mul(i, j)) }} }}
+            }}"
+        );
+        optimised(&source, &[&[sample(&[5])]]).has_pars(3, 3).has(1, "ipow");
+    }
+}
+
+#[test]
+fn a_producer_keeps_its_checks() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        checked = par i < n -> store { check assertion(lt(xs[i], 10), \"small\"); yield xs[i] }
+        yield par i < div(n, 2) -> store { yield neg(checked[i]) }
+    }";
+    optimised(source, &[&[ints(&[1, 2, 3, 4])], &[ints(&[1, 2, 3, 40])]]).has(1, "check");
+}
+
+#[test]
+fn no_read_moves_past_an_update() {
+    for cell in ["a[0, j]", "ipow(a[0, j], a[0, j])"] {
+        let source = format!(
+            "entry fn main(a: [][]i64) {{
+                m = dim(a, 1)
+                saved = par j < m -> store {{ yield {cell} }}
+                b = update(a[0, 0], 9)
+                yield par j < m -> store {{ yield add(saved[j], b[1, j]) }}
+            }}"
+        );
+        optimised(&source, &[&[sample(&[2, 5])]]).has_pars(2, 2).has_in_order("par ", "update");
+    }
+}
+
+#[test]
+fn independent_loops_merge_unless_one_holds_the_other_back() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        low = par i < n -> reduce associative(99) min { yield xs[i] }
+        high = par i < n -> reduce associative(0) max { yield xs[i] }
+        heavy = par i < n -> store { yield ipow(ipow(i, i), i) }
+        yield low, high, heavy
+    }";
+    optimised(source, &[&[sample(&[9])]]).has_pars(1, 1);
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        yield par i < n -> store { yield scan(xs[i]) associative(0) add }, par i < n -> store { yield ipow(ipow(i, i), i) }
+    }";
+    optimised(source, &[&[sample(&[9])]]).has_pars(2, 2);
+}
+
+#[test]
+fn a_scatter_of_concatenations_emits_from_their_producer() {
+    let source = "entry fn main(xs: []i64, out: []i64) {
+        h = dim(xs, 0)
+        n = dim(out, 0)
+        evens, odds, a, b = par i < h -> store, store, store, store {
+            x = ipow(xs[i], xs[i])
+            yield mul(i, 2), add(mul(i, 2), 1), x, neg(x)
+        }
+        both = add(h, h)
+        places = par k < both -> store { yield if lt(k, h) { yield evens[k] } else { yield odds[sub(k, h)] } }
+        values = par k < both -> store { yield if lt(k, h) { yield a[k] } else { yield b[sub(k, h)] } }
+        check shape(eq(both, n), \"even\")
+        yield par k < n -> t = accumulate(out) { emit(t[places[k]], values[k]) yield }
+    }";
+    optimised(source, &[&[sample(&[5]), sample(&[10])], &[sample(&[5]), sample(&[9])]]).has_pars(1, 0).has(2, "emit");
+}
+
+const ADD_ROWS: &str = "associative(zeros) |a, b| { yield par j < m -> store { yield add(a[j], b[j]) } }";
+
+#[test]
+fn a_histogram_of_rows_emits_cells() {
+    let source = format!(
+        "entry fn main(rows: [][]i64, bins: []i64, k: i64) {{
+            m = dim(rows, 1)
+            zeros = par j < m -> store {{ yield 0 }}
+            start = par b < k -> store(m) {{ yield zeros }}
+            yield par i < dim(rows, 0) -> h = accumulate(start) {ADD_ROWS} {{ emit(h[bins[i]], rows[i]) yield }}
+        }}"
+    );
+    optimised(&source, &[&[sample(&[5, 6]), ints(&[0, 1, 7, 0, -1]), int(2)]]).has(1, "commutative(0) add");
+}
+
+#[test]
+fn a_reduction_of_rows_builds_no_row() {
+    let source = format!(
+        "entry fn main(xs: []i64, m: i64) {{
+            zeros = par j < m -> store {{ yield 0 }}
+            rows = par i < dim(xs, 0) -> store(m) {{ yield par j < m -> store {{ yield ipow(xs[i], j) }} }}
+            yield par i < dim(xs, 0) -> reduce {ADD_ROWS} {{ yield rows[i] }}
+        }}"
+    );
+    optimised(&source, &[&[sample(&[5]), int(6)], &[sample(&[0]), int(6)]]).has_pars(3, 1).has(1, "emit");
+}
+
+#[test]
+fn a_scan_of_rows_scans_each_column() {
+    let source = format!(
+        "entry fn main(rows: [][]i64) {{
+            m = dim(rows, 1)
+            zeros = par j < m -> store {{ yield 0 }}
+            yield par i < dim(rows, 0) -> store(m) {{ yield scan(rows[i]) {ADD_ROWS} }}
+        }}"
+    );
+    optimised(&source, &[&[sample(&[5, 6])], &[sample(&[0, 6])]]).has_pars(2, 2).has(1, "commutative(0) add");
+}

@@ -1,0 +1,56 @@
+//! Code that moves out of loops and into branches.
+
+use crate::{int, optimised, sample};
+
+#[test]
+fn arithmetic_and_safe_loads_leave_a_loop_unguarded() {
+    let source = "entry fn main(xs: []i64, m: i64) {
+        yield par i < dim(xs, 0) -> store {
+            yield for j < m with sum = 0 { yield if lt(sum, 99) { yield add(sum, ipow(xs[i], m)) } else { yield j } }
+        }
+    }";
+    optimised(source, &[&[sample(&[5]), int(3)]]).has_in_order("ipow", "for ").has(0, "if ");
+}
+
+#[test]
+fn checks_and_loops_leave_a_loop_only_if_it_runs() {
+    let source = "entry fn main(xs: []i64, ys: []i64, k: i64) {
+        yield par i < dim(xs, 0) -> store {
+            check bounds(and(le(0, k), lt(k, dim(ys, 0))), \"k\")
+            total = par j < k -> reduce associative(0) add { yield mul(ys[j], ys[k]) }
+            yield add(xs[i], total)
+        }
+    }";
+    let calls = [(5, 2), (5, 9), (0, 9)].map(|(n, k)| [sample(&[n]), sample(&[4]), int(k)]);
+    optimised(source, &calls.each_ref().map(|call| &call[..]))
+        .has_in_order("check", "store")
+        .has_in_order("reduce", "store");
+}
+
+#[test]
+fn a_load_stays_behind_a_check_that_stays() {
+    let source = "entry fn main(xs: []i64, ys: []i64) {
+        yield par i < dim(xs, 0) -> store { check bounds(lt(i, dim(ys, 0)), \"i\"); yield add(ys[i], ys[0]) }
+    }";
+    optimised(source, &[&[sample(&[3]), sample(&[0])], &[sample(&[3]), sample(&[3])]]).has_in_order("check", "[0]");
+}
+
+#[test]
+fn an_array_that_the_body_updates_stays_in_it() {
+    let source = "entry fn main(xs: []i64, m: i64) {
+        yield par i < dim(xs, 0) -> store(m) {
+            fresh = par j < m -> store { yield ipow(j, j) }
+            yield update(fresh[mod(xs[i], m)], 0)
+        }
+    }";
+    optimised(source, &[&[sample(&[5]), int(6)]]).has_in_order("store(", "ipow");
+}
+
+#[test]
+fn work_for_one_side_sinks_into_it() {
+    let source = "entry fn main(xs: []i64, k: i64) {
+        total = par i < dim(xs, 0) -> reduce associative(0) add { yield xs[i] }
+        yield if lt(k, 0) { yield ipow(total, total) } else { yield k }
+    }";
+    optimised(source, &[&[sample(&[5]), int(-1)], &[sample(&[5]), int(1)]]).has_in_order("if ", "par ");
+}
