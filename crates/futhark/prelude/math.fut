@@ -1,6 +1,7 @@
 -- | A module for each primitive type, and the module types that they share.
 
--- | Conversions from each primitive type. Integers wrap; floats are cut towards zero.
+-- | Conversions from each primitive type. Integers wrap, and extend a sign only from one signed type
+-- to another. Floats are cut towards zero.
 module type from_prim = {
   type t
   val i8 : i8 -> t

@@ -83,7 +83,7 @@ fn with_checked<T: Send>(
     let text = load(path).map_err(|cause| refuse(format!("read {}", path.display()), cause))?;
     let work = || {
         let mut sources = SourceMap::default();
-        let input = Input { path, text: &text, prelude: PRELUDE, load };
+        let input = Input { path, text: &text, prelude: PRELUDE, load, entry_points: &options.entry_points };
         let checked = raido_types::check(input, &mut sources);
         let render = |diagnostic: &Diagnostic| diagnostic.render(&sources, options.colour);
         let reject = |diagnostic: &Diagnostic| Error { category: diagnostic.category, text: render(diagnostic) };

@@ -100,9 +100,7 @@ impl<'p> Lowerer<'p> {
             ExpKind::Loop(repeat) => self.repeat(repeat, exp.span, scope),
             ExpKind::Assert { condition, body } => self.assert(condition, body, exp.span, scope),
             ExpKind::Coerce(inner) => self.eval(inner, scope).and_then(|value| self.coerce(&value, exp, scope)),
-            ExpKind::NameSize(id, size) => {
-                self.eval(size, scope).inspect(|size| self.scopes.bind(scope, *id, Meaning::Value(size.clone())))
-            }
+            ExpKind::NameSize(id, named) => self.name_size(*id, named, scope),
             ExpKind::Attribute(attribute, inner) => self.attributed(attribute, inner, exp.span, scope),
         }
     }
@@ -137,6 +135,16 @@ impl<'p> Lowerer<'p> {
             return Ok(value);
         }
         Ok(self.called_from(value, Site { span: exp.span, name: self.tree.name(id).clone() }))
+    }
+
+    /// Types hold copies of a named expression, which have the value that it had where it was written.
+    fn name_size(&mut self, id: Id, named: &'p Exp, scope: Scope) -> Lowered<Value> {
+        if let Some(Meaning::Value(value)) = self.scopes.lookup(scope, id) {
+            return Ok(value.clone());
+        }
+        let value = self.eval(named, scope)?;
+        self.scopes.bind(scope, id, Meaning::Value(value.clone()));
+        Ok(value)
     }
 
     pub(super) fn blank_of_type(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Value> {

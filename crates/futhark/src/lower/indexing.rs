@@ -50,7 +50,6 @@ impl<'p> Lowerer<'p> {
         span: Span,
         scope: Scope,
     ) -> Lowered<Value> {
-        let old = self.eval(target, scope)?;
         let mut moves = Vec::new();
         // Array types are looked through: a slice that leaves some can only be followed by more indices.
         let mut ty = &target.ty;
@@ -68,6 +67,7 @@ impl<'p> Lowerer<'p> {
             });
         }
         let value = self.eval(value, scope)?;
+        let old = self.eval(target, scope)?;
         Ok(self.replace(&old, &Window { start: Vec::new(), axes: Vec::new() }, &moves, &value, span))
     }
 

@@ -63,6 +63,12 @@ impl Lowerer<'_> {
                 let natural = self.code.le(zero, operands[1]);
                 self.check(natural, CheckKind::Domain, span, Message::new("Integer power with a negative exponent."));
             }
+            // Only a signed type extends a sign: `u16.i8 (-1)` is 255.
+            Prim::Convert(to) if ty.is_signed() && to.is_unsigned() && to.bits() > ty.bits() => {
+                let wide = self.code.prim(prim, operands);
+                let mask = Scalar::from_int(to, (1 << ty.bits()) - 1);
+                return Ok(self.code.and(wide, mask.into()));
+            }
             _ => {}
         }
         Ok(self.code.prim(prim, operands))

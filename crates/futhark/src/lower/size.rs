@@ -105,7 +105,8 @@ impl<'p> Lowerer<'p> {
         self.step(size.span)?;
         match &size.kind {
             ExpKind::Literal(Literal::Int(value)) => Ok(Some(Operand::index(*value as i64))),
-            ExpKind::Var { id, .. } => match self.meaning(*id, scope)? {
+            ExpKind::NameSize(id, named) if self.scopes.lookup(scope, *id).is_none() => self.peek_written(named, scope),
+            ExpKind::Var { id, .. } | ExpKind::NameSize(id, _) => match self.meaning(*id, scope)? {
                 Some(Meaning::Size(extent)) => self.peek(extent),
                 Some(Meaning::Value(value)) => Ok(Some(value.operand())),
                 _ => Ok(None),
