@@ -51,6 +51,15 @@ impl From<raido_eval::Failure> for Error {
     }
 }
 
+impl From<raido_futhark::Error> for Error {
+    fn from(error: raido_futhark::Error) -> Self {
+        Self::Rejected(Rejection {
+            text: error.text,
+            is_syntax_error: error.category == raido_futhark::Category::Syntax,
+        })
+    }
+}
+
 impl From<raido_opt::Error> for Error {
     fn from(error: raido_opt::Error) -> Self {
         match error {

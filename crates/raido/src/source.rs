@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use raido_futhark::Compiled;
 use raido_ir::Program;
 
 use crate::pipeline::timed;
@@ -16,6 +17,12 @@ pub struct SourceOptions<'a> {
     /// Whether messages are coloured for a terminal.
     pub colour: bool,
     pub observer: Option<Observer<'a>>,
+}
+
+impl SourceOptions<'_> {
+    fn for_front_end(&self) -> raido_futhark::Options {
+        raido_futhark::Options { safe: self.safe, entry_points: self.entry_points.clone(), colour: self.colour }
+    }
 }
 
 /// Why a program is not accepted.
@@ -41,29 +48,35 @@ pub struct Source {
 
 impl Source {
     pub fn load(path: &Path, options: &SourceOptions) -> Result<Self, Error> {
-        let text = read(path)?;
-        timed(options.observer, "parse IR", || parse_ir(path, &text))
+        if is_ir(path) {
+            return Ok(Self { program: parse_ir(path)?, warnings: Vec::new() });
+        }
+        let compile = || raido_futhark::compile(path, &mut read, &options.for_front_end());
+        let Compiled { program, warnings } = timed(options.observer, "check and lower", compile)?;
+        Ok(Self { program, warnings })
     }
 
     /// Only checks a program, and returns its warnings.
     pub fn check(path: &Path, options: &SourceOptions) -> Result<Vec<String>, Error> {
-        Ok(Self::load(path, options)?.warnings)
+        if is_ir(path) {
+            return parse_ir(path).map(|_| Vec::new());
+        }
+        Ok(timed(options.observer, "check", || raido_futhark::check(path, &mut read, &options.for_front_end()))?)
     }
 }
 
-fn read(path: &Path) -> Result<String, Error> {
-    let unreadable = |cause| Error::Rejected(Rejection::plain(format_args!("cannot read {}: {cause}", path.display())));
-    std::fs::read_to_string(path).map_err(unreadable)
+fn read(path: &Path) -> std::io::Result<String> {
+    std::fs::read_to_string(path)
 }
 
-fn parse_ir(path: &Path, text: &str) -> Result<Source, Error> {
-    let program = raido_ir::parse(text).map_err(|cause| {
-        Error::Rejected(Rejection {
-            is_syntax_error: true,
-            ..Rejection::plain(format_args!("{}:{cause}", path.display()))
-        })
-    })?;
-    raido_ir::verify(&program)
-        .map_err(|cause| Error::Rejected(Rejection::plain(format_args!("{}: {cause}", path.display()))))?;
-    Ok(Source { program, warnings: Vec::new() })
+fn is_ir(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "ir")
+}
+
+fn parse_ir(path: &Path) -> Result<Program, Error> {
+    let reject = |cause: String| Error::Rejected(Rejection::plain(format_args!("{}:{cause}", path.display())));
+    let text = read(path).map_err(Error::reading(path))?;
+    let program = raido_ir::parse(&text).map_err(|cause| reject(cause.to_string()))?;
+    raido_ir::verify(&program).map_err(|cause| reject(format!(" {cause}")))?;
+    Ok(program)
 }

@@ -125,11 +125,19 @@ pub struct Test {
     /// How many programs to test at once [default: one for each processor]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZero<usize>>,
+    /// Test only every Nth program, starting with the Ith
+    #[arg(long, value_name = "I/N", value_parser = shard, default_value = "1/1", hide_default_value = true)]
+    shard: (usize, usize),
     /// Report progress once a minute, even on a terminal
     #[arg(long)]
     no_terminal: bool,
     #[command(flatten)]
     flags: Flags,
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(first, step)| Some((first.parse().ok()?, step.parse().ok()?)));
+    numbers.filter(|&(first, step)| (1..=step).contains(&first)).ok_or("expected I/N, where I is from 1 to N")
 }
 
 impl Test {
@@ -143,6 +151,7 @@ impl Test {
         if files.is_empty() {
             return Err(Error::Usage("there is no .fut file to test".to_owned()));
         }
+        let files: Vec<_> = files.into_iter().skip(self.shard.0 - 1).step_by(self.shard.1).collect();
         let flags = serde_json::to_string(&self.flags).map_err(|cause| Error::Internal(cause.to_string()))?;
         let concurrency = self.concurrency.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         let mut tally = Tally::new(files.len(), !self.no_terminal && std::io::stderr().is_terminal());

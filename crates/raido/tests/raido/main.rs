@@ -1,0 +1,9 @@
+//! The library and the command, as their users see them.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
+
+mod command;
+mod executables;
+mod project;
+mod test_blocks;
+mod values;
