@@ -151,23 +151,31 @@ impl Parser<'_> {
             ExpKind::Not(Box::new(self.nested(Self::operand)?))
         } else if self.peek().kind == Kind::Constructor {
             let name = self.constructor()?.name;
-            ExpKind::Construct(name, self.curried(Self::starts_atom, Self::atom)?)
+            ExpKind::Construct(name, self.arguments()?)
         } else if let Some(kind) = self.keyword_exp()? {
             kind
         } else {
             let head = self.atom()?;
-            if !self.starts_atom() {
+            if !self.starts_argument() {
                 return Ok(head);
             }
-            ExpKind::Apply(Box::new(head), self.curried(Self::starts_atom, Self::atom)?)
+            ExpKind::Apply(Box::new(head), self.arguments()?)
         };
         Ok(Exp { kind, span: self.since(start) })
     }
 
-    fn starts_atom(&self) -> bool {
+    /// Atoms, and perhaps a lambda without parentheses at the end.
+    fn arguments(&mut self) -> Parsed<Vec<Exp>> {
+        self.curried(Self::starts_argument, |parser| match parser.is("\\") {
+            true => parser.operand(),
+            false => parser.atom(),
+        })
+    }
+
+    fn starts_argument(&self) -> bool {
         let token = self.peek();
         matches!(token.kind, Kind::Name | Kind::Constructor | Kind::String)
-            || matches!(token.text, "(" | "[" | "{" | "???")
+            || matches!(token.text, "(" | "[" | "{" | "???" | "\\")
             || self.is_literal()
     }
 

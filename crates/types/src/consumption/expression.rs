@@ -7,6 +7,7 @@ use super::value::{Leaf, Root, Roots, Value};
 use super::{Analysis, COPY_HINT, Owner, error, root_variable};
 use crate::Checked;
 use crate::tree::{Exp, ExpKind, Index, Pattern, Statement, Step};
+use crate::ty::TypeArg;
 
 impl Analysis<'_> {
     pub(super) fn exp(&mut self, exp: &Exp) -> Checked<Value> {
@@ -53,7 +54,12 @@ impl Analysis<'_> {
     /// The value of a variable or of its field, without counting as a use of the other fields.
     fn place(&mut self, exp: &Exp) -> Checked<Value> {
         match &exp.kind {
-            ExpKind::Var { id, .. } => Ok(self.variable(*id, &exp.ty)),
+            ExpKind::Var { id, instance } => {
+                // A top-level constant with size parameters is computed anew for each use.
+                let is_call = !self.variables.contains_key(id)
+                    && instance.iter().any(|argument| matches!(argument, TypeArg::Size(_)));
+                Ok(if is_call { Value::fresh(&exp.ty) } else { self.variable(*id, &exp.ty) })
+            }
             ExpKind::Project(record, name) => Ok(self.place(record)?.field(name).clone()),
             _ => self.exp(exp),
         }

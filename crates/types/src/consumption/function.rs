@@ -3,29 +3,59 @@
 use raido_syntax::{Name, Span};
 use rustc_hash::FxHashMap;
 
-use super::value::{Leaf, Roots, Value};
+use super::value::{Leaf, Root, Roots, Value};
 use super::{Analysis, COPY_HINT, Owner, error, root_variable};
 use crate::Checked;
 use crate::solve::Solver;
-use crate::tree::{Definition, Exp, Lambda, Order, Pattern};
+use crate::tree::{Definition, Exp, ExpKind, Lambda, Order, Pattern};
 use crate::ty::{FunctionType, Stars, Type, lookup};
 
 /// Checks a top-level definition. If it `infers_freshness`, its result gets the stars it has earned.
-pub(crate) fn check_definition(solver: &Solver, definition: &mut Definition, infers_freshness: bool) -> Checked<()> {
+pub(crate) fn check_definition(
+    solver: &mut Solver,
+    definition: &mut Definition,
+    infers_freshness: bool,
+) -> Checked<()> {
     let mut analysis = Analysis::new(solver);
     let Definition { params, body, result, fresh, .. } = &*definition;
-    let (value, earned) = match params.is_empty() {
+    let has_sizes = definition.type_params.iter().any(|param| param.as_size().is_some());
+    let (value, earned) = match params.is_empty() && !has_sizes {
         true => (analysis.exp(body)?, Stars::None),
         false => analysis.in_frame("function", |this| this.function(params, body, fresh))?.0,
     };
     check_promises(result, &body.ty, &value, body.result_span())?;
+    solver[definition.id].forwarding = forwarding(params, body);
     if infers_freshness {
         definition.fresh = earned;
-        if let Value::Leaf(Leaf { yields: Some((arity, stars)), .. }) = &value {
+        if let Some((arity, stars)) = value.yields() {
             definition.result = with_fresh_result(&definition.result, *arity, stars);
         }
     }
     Ok(())
+}
+
+/// Says of a function, such as `|>`, that its result is that of a call to one of its parameters, and
+/// so is as free of aliases as that argument's result is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Forwarding {
+    arity: usize,
+    /// The parameter that is called, and with how many arguments.
+    callee: usize,
+    arguments: usize,
+}
+
+fn forwarding(params: &[Pattern], body: &Exp) -> Option<Forwarding> {
+    let ExpKind::Apply { function, arguments, .. } = &body.kind else { return None };
+    let function = function.as_variable()?;
+    let callee = params.iter().position(|param| param.as_variable() == Some(function))?;
+    Some(Forwarding { arity: params.len(), callee, arguments: arguments.len() })
+}
+
+impl Forwarding {
+    fn yields(self, arguments: &[Exp], values: &[Value]) -> Option<(usize, Stars)> {
+        let arrow = arguments.get(self.callee)?.ty.arrows().nth(self.arguments - 1)?;
+        Some((self.arity, fresh_after(arrow, self.arguments, values[self.callee].yields())))
+    }
 }
 
 /// The type of a function whose result after `arity` arguments has `stars`.
@@ -46,9 +76,9 @@ fn check_promises(expected: &Type, actual: &Type, value: &Value, span: Span) -> 
             check_promises(ty, lookup(actual, name).unwrap_or(ty), value.field(name), span)
         });
     }
-    let Value::Leaf(Leaf { yields, .. }) = value else { return Ok(()) };
+
     for (position, (expected, actual)) in expected.arrows().zip(actual.arrows()).enumerate() {
-        if !fresh_after(actual, position + 1, yields).covers(&expected.fresh, &expected.result) {
+        if !fresh_after(actual, position + 1, value.yields()).covers(&expected.fresh, &expected.result) {
             return Err(error(span, "this function's result may have aliases")
                 .here("a function whose result is marked `*` is expected")
                 .note(COPY_HINT));
@@ -58,7 +88,7 @@ fn check_promises(expected: &Type, actual: &Type, value: &Value, span: Span) -> 
 }
 
 /// What is free of aliases in the result of `arrow`, which takes argument number `count`.
-fn fresh_after(arrow: &FunctionType, count: usize, yields: &Option<(usize, Stars)>) -> Stars {
+fn fresh_after(arrow: &FunctionType, count: usize, yields: Option<&(usize, Stars)>) -> Stars {
     match yields {
         Some((arity, stars)) if *arity == count => arrow.fresh.union(stars),
         _ => arrow.fresh.clone(),
@@ -117,7 +147,10 @@ impl Analysis<'_> {
             (Value::Leaf(leaf), ty) if !matches!(ty, Type::Function(_)) => &leaf.roots,
             _ => return Ok(Stars::None),
         };
-        if let Some(root) = roots.iter().find(|root| self.memory[root.0].owner == Owner::Global) {
+        // The language exempts abstract types, although they may turn out to be arrays.
+        let is_array = ty.has_component(&|ty| matches!(ty, Type::Array(..)));
+        let is_global = |root: &Root| self.memory[root.0].owner == Owner::Global;
+        if let Some(root) = roots.iter().find(is_global).filter(|_| is_array) {
             let error = error(span, "a function's result cannot alias a top-level constant");
             return Err(self.blame(error, root, "may share memory with the result").note(COPY_HINT));
         }
@@ -151,7 +184,9 @@ impl Analysis<'_> {
             self.consume_argument(value, &arrow.consumes, argument)?;
         }
         self.check_alive(&callee, root_variable(function), function.span)?;
-        let yields = if let Value::Leaf(leaf) = &callee { leaf.yields.clone() } else { None };
+        let forwarding = function.as_variable().and_then(|id| self.solver[id].forwarding);
+        let forwarded = forwarding.and_then(|forwarding| forwarding.yields(arguments, &values));
+        let yields = forwarded.or_else(|| callee.yields().cloned());
         let mut aliases = callee.roots();
         let mut fresh = Stars::None;
         for (position, ((arrow, argument), value)) in calls.iter().enumerate() {
@@ -159,7 +194,7 @@ impl Analysis<'_> {
                 self.check_roots_alive(roots, root_variable(argument), argument.span)?;
                 aliases.add(roots);
             }
-            fresh = fresh_after(arrow, position + 1, &yields);
+            fresh = fresh_after(arrow, position + 1, yields.as_ref());
         }
         if let Type::Function(_) = call.ty {
             let yields = yields

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use raido_syntax::{Category, Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
-pub(crate) use function::check_definition;
+pub(crate) use function::{Forwarding, check_definition};
 use value::{Root, Roots, Value};
 
 use crate::Checked;

@@ -86,6 +86,10 @@ impl Value {
         Value::spread(ty, &Roots::default())
     }
 
+    pub fn yields(&self) -> Option<&(usize, Stars)> {
+        if let Value::Leaf(leaf) = self { leaf.yields.as_ref() } else { None }
+    }
+
     pub fn field(&self, name: &Name) -> &Value {
         match self {
             Value::Record(fields) => lookup(fields, name).unwrap_or(&Value::Plain),

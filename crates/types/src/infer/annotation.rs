@@ -11,6 +11,9 @@ use crate::scope::{Member, TypeBinding, ValueBinding, check_distinct};
 use crate::solve::{Printer, Role, Substitution, Unfit, size_named, too_large};
 use crate::ty::{FunctionType, Id, Liftedness, Size, Stars, Type, TypeArg, TypeParam};
 
+/// As many as a one-byte tag tells apart.
+const MAX_CONSTRUCTORS: usize = 256;
+
 /// What a type expression says.
 pub(super) struct Annotation {
     pub ty: Type,
@@ -89,6 +92,10 @@ impl Inference<'_> {
 
     fn sum_type(&mut self, constructors: &[(Ident, Vec<ast::Type>)], anonymous: &mut Anonymous) -> Checked<Annotation> {
         check_distinct(constructors.iter().map(|(name, _)| name), "constructor")?;
+        if let Some((extra, _)) = constructors.get(MAX_CONSTRUCTORS) {
+            let message = format!("a sum type may have at most {MAX_CONSTRUCTORS} constructors");
+            return Err(Diagnostic::error(Category::Type, extra.span, message));
+        }
         let (mut types, mut stars, mut liftedness) = (Vec::new(), Stars::None, Liftedness::Unlifted);
         for (constructor, payload) in constructors {
             let mut parts = Vec::new();

@@ -41,7 +41,7 @@ impl Inference<'_> {
         let body = self.guarded(|this| this.exp(&source.body))?;
         let mut repetition = Loop { sizes: Vec::new(), param, initial, form, body };
         repetition.sizes = self.varying_sizes(&repetition, start)?;
-        self.check_contained(&repetition, start)?;
+
         let role = Role::Unknown("this loop's result");
         let binds: Vec<Id> = repetition.sizes.iter().map(|_| self.solver.invent(span, role.clone())).collect();
         let ty = self.solver.substitute(&repetition.param.ty, &Substitution::renaming(&repetition.sizes, &binds));
@@ -78,6 +78,7 @@ impl Inference<'_> {
         ids.dedup();
         let initials = self.values_of(&ids, repetition, initial, INITIAL_MISFIT)?;
         let nexts = self.values_of(&ids, repetition, body, BODY_MISFIT)?;
+        self.check_contained(repetition, start)?;
         let dimensions = ids.iter().zip(initials).zip(nexts);
         let mut invariant: Vec<_> = dimensions.map(|((&id, initial), next)| Dimension { id, initial, next }).collect();
         for Dimension { id, next, .. } in &invariant {
@@ -137,7 +138,7 @@ impl Inference<'_> {
     /// Refuses a parameter whose type needs a size that only exists inside the body.
     fn check_contained(&self, repetition: &Loop, start: Id) -> Checked<()> {
         let survey = self.solver.survey(&repetition.param.ty);
-        let is_inner = |id: &Id| self.solver.is_local(*id, start) && !repetition.sizes.contains(id);
+        let is_inner = |id: &Id| self.solver.is_local(*id, start);
         let Some(id) = survey.visible().find(is_inner) else { return Ok(()) };
         let message = "this parameter would need a size that is made inside the loop";
         let error = Diagnostic::error(Category::Size, repetition.param.span, message);

@@ -49,7 +49,10 @@ impl Checker<'_, '_> {
                 if let (Some(Member::Type(old)), Member::Type(new)) = (members.get(Space::Type, &name), &member)
                     && let Some(id) = old.declares.filter(|_| same_parameters(old, new))
                 {
-                    // One module has only one type of this name, so both specs are about it.
+                    // A module has only one type of this name, so both specs are about it.
+                    if self.solver.survey(&new.definition).free.contains(&id) {
+                        continue;
+                    }
                     let substitution = [(id, new.as_replacement())].into_iter().collect();
                     members = self.solver.substitute_members(&members, &substitution);
                 }

@@ -28,6 +28,7 @@ pub(crate) use size::{Unfit, arithmetic, builtin_type, constant, constant_value,
 pub(crate) use substitute::{Replacement, Substitution};
 pub(crate) use survey::{MAX_SIZE_WEIGHT, too_large};
 
+use crate::consumption::Forwarding;
 use crate::tree::Exp;
 use crate::ty::{Id, Liftedness, Size, Type};
 
@@ -64,6 +65,7 @@ pub(crate) struct Binder {
     pub is_annotated: bool,
     /// Whether it deserves a warning if it stays unused.
     pub awaits_use: bool,
+    pub forwarding: Option<Forwarding>,
 }
 
 #[derive(Debug)]
@@ -111,7 +113,15 @@ impl Solver {
     pub fn declare(&mut self, name: &Name, span: Span, role: Role) -> Id {
         let id = self.next_id();
         let (name, scope_end) = (name.clone(), Id(0));
-        self.binders.push(Binder { name, span, role, scope_end, is_annotated: false, awaits_use: false });
+        self.binders.push(Binder {
+            name,
+            span,
+            role,
+            scope_end,
+            is_annotated: false,
+            awaits_use: false,
+            forwarding: None,
+        });
         id
     }
 

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::constraint::pair_payloads;
 use super::survey::Survey;
-use super::{Clash, Role, Solver, Substitution, constant};
+use super::{Clash, Role, Shape, Solver, Substitution, constant};
 use crate::tree::Exp;
 use crate::ty::{FunctionType, Id, Liftedness, Type, TypeArg};
 
@@ -75,9 +75,16 @@ impl Unifier<'_> {
             // The older variable stays, which keeps chains of solutions short.
             (Some(a), Some(b)) if a < b => self.solve_type(b, expected, Side::Actual),
             (Some(id), _) => self.solve_type(id, actual, Side::Expected),
-            (None, Some(id)) if !matches!(expected, Type::Exists(..)) => self.solve_type(id, expected, Side::Actual),
+            (None, Some(id)) if self.may_be_existential(id) || !matches!(expected, Type::Exists(..)) => {
+                self.solve_type(id, expected, Side::Actual)
+            }
             (None, _) => self.structures(&expected, &actual),
         }
+    }
+
+    fn may_be_existential(&self, variable: Id) -> bool {
+        matches!(&self.solver[variable].role, Role::FreeType { constraint, .. }
+            if constraint.liftedness() > Liftedness::Unlifted && matches!(constraint.shape, Shape::Any))
     }
 
     fn structures(&mut self, expected: &Type, actual: &Type) -> Result<(), Clash> {

@@ -39,16 +39,14 @@ pub(crate) fn entry_point(solver: &mut Solver, source: &ast::Definition, definit
 
 fn check(solver: &mut Solver, entry: &Entry) -> Checked<()> {
     let Definition { type_params, span, .. } = &*entry.definition;
-    let refuse = |category, message: &str| Err(Diagnostic::error(category, *span, message));
-    if entry.name.contains('\'') {
-        return refuse(Category::Name, "the name of an entry point cannot have an apostrophe");
-    }
+    let refuse = |message: &str| Err(Diagnostic::error(Category::Type, *span, message));
+
     if type_params.iter().any(|param| matches!(param, TypeParam::Type(..))) {
-        return refuse(Category::Type, "an entry point cannot be polymorphic");
+        return refuse("an entry point cannot be polymorphic");
     }
     let mut values = entry.params.iter().chain([&entry.result]);
     if values.any(|value| solver.liftedness(&value.ty) == Liftedness::Lifted) {
-        return refuse(Category::Type, "an entry point cannot take or return a function");
+        return refuse("an entry point cannot take or return a function");
     }
     let sizes: Vec<Id> = type_params.iter().map(|param| param.id()).collect();
     let params = entry.params.iter().enumerate().map(|(index, param)| (Name::position(index), param.ty.clone()));
