@@ -61,7 +61,7 @@ def iota (n: i64) : *[n]i64 = tabulate n (\i -> i)
 def indices [n] 't (_: [n]t) : *[n]i64 = #[unsafe] iota n
 
 -- | Row `i` is row `i + r` of `a`, wrapping round at either end.
-def rotate [n] 't (r: i64) (a: [n]t) : [n]t =
+def rotate [n] 't (r: i64) (a: [n]t) : *[n]t =
   #[unsafe]
   let shift = r % intrinsics.max n 1
   in tabulate n (\i -> let j = i + shift in a[intrinsics.select (j < n) j (j - n)])

@@ -189,8 +189,8 @@ local module numbers (T: {type t val lowest : t val highest : t}) = {
   def highest : t = T.highest
   def sum [n] (xs: [n]t) : t = intrinsics.reduce_comm (+) (i32 0) xs
   def product [n] (xs: [n]t) : t = intrinsics.reduce_comm (*) (i32 1) xs
-  def maximum [n] (xs: [n]t) : t = intrinsics.reduce_comm max (intrinsics.copy lowest) xs
-  def minimum [n] (xs: [n]t) : t = intrinsics.reduce_comm min (intrinsics.copy highest) xs
+  def maximum [n] (xs: [n]t) : t = intrinsics.reduce_comm max lowest xs
+  def minimum [n] (xs: [n]t) : t = intrinsics.reduce_comm min highest xs
 }
 
 local module integers (T: {type t type unsigned val num_bits : i32 val lowest : t}) = {
@@ -260,10 +260,10 @@ local module floats (T: {type t val epsilon : t}) (Bits: integral) = {
   def nextafter (x: t) (y: t) : t = intrinsics.nextafter x y
   def copysign (x: t) (y: t) : t = intrinsics.copysign x y
   def rsqrt (x: t) : t = recip (sqrt x)
-  def asinpi (x: t) : t = asin x / intrinsics.copy pi
-  def acospi (x: t) : t = acos x / intrinsics.copy pi
-  def atanpi (x: t) : t = atan x / intrinsics.copy pi
-  def atan2pi (x: t) (y: t) : t = atan2 x y / intrinsics.copy pi
+  def asinpi (x: t) : t = asin x / pi
+  def acospi (x: t) : t = acos x / pi
+  def atanpi (x: t) : t = atan x / pi
+  def atan2pi (x: t) (y: t) : t = atan2 x y / pi
   def lerp (from: t) (to: t) (share: t) : t = from + (to - from) * share
   def mad (a: t) (b: t) (c: t) : t = a * b + c
   def fma (a: t) (b: t) (c: t) : t = intrinsics.fma a b c

@@ -3,7 +3,7 @@
 use raido_syntax::{Name, Span};
 use rustc_hash::FxHashMap;
 
-use super::value::{Leaf, Root, Roots, Value};
+use super::value::{Leaf, Roots, Value};
 use super::{Analysis, COPY_HINT, Owner, error, root_variable};
 use crate::Checked;
 use crate::solve::Solver;
@@ -147,10 +147,8 @@ impl Analysis<'_> {
             (Value::Leaf(leaf), ty) if !matches!(ty, Type::Function(_)) => &leaf.roots,
             _ => return Ok(Stars::None),
         };
-        // The language exempts abstract types, although they may turn out to be arrays.
-        let is_array = ty.has_component(&|ty| matches!(ty, Type::Array(..)));
-        let is_global = |root: &Root| self.memory[root.0].owner == Owner::Global;
-        if let Some(root) = roots.iter().find(is_global).filter(|_| is_array) {
+        // The language exempts constants of abstract types, although they may turn out to be arrays.
+        if let Some(root) = roots.iter().find(|root| self.memory[root.0].owner == Owner::Global { is_array: true }) {
             let error = error(span, "a function's result cannot alias a top-level constant");
             return Err(self.blame(error, root, "may share memory with the result").note(COPY_HINT));
         }

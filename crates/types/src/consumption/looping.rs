@@ -1,8 +1,8 @@
 //! Aliases and consumption across the iterations of a loop.
 //!
 //! The body is analysed once, with a new root for each leaf of the parameter. A leaf is *consuming*
-//! if it has a star, if the body consumes it, or if the body passes it on to a consuming leaf. Such
-//! a leaf takes its initial value over, and must get memory of its own from each iteration.
+//! if the body consumes it, passes it on to a consuming leaf, or passes it on at all when it has a
+//! star. Such a leaf takes its initial value over, and must get memory of its own from each iteration.
 
 use super::value::{Root, Roots, Value};
 use super::{Analysis, COPY_HINT, Owner, error, root_variable};
@@ -77,9 +77,10 @@ impl Analysis<'_> {
 
     fn slots<'v>(&self, param: &Value, initial: &'v Value, next: &'v Value) -> Vec<Slot<'v>> {
         let roots = param.leaves().into_iter().flat_map(Roots::iter);
+        let kept = next.roots();
         let slot = |((root, initial), next): ((Root, _), _)| {
             let memory = &self.memory[root.0];
-            let is_consuming = memory.owner == Owner::Starred || memory.consumed.is_some();
+            let is_consuming = (memory.owner == Owner::Starred && kept.contains(root)) || memory.consumed.is_some();
             Slot { root, initial, next, is_consuming }
         };
         roots.zip(initial.leaves()).zip(next.leaves()).map(slot).collect()
@@ -95,8 +96,9 @@ impl Analysis<'_> {
                 let message = format!("the loop consumes {name}, so its next value cannot have aliases");
                 error(repetition.body.result_span(), message).here(text).note(COPY_HINT)
             };
-            let is_borrowed =
-                |root: &Root| *root < first_root || matches!(self.memory[root.0].owner, Owner::Caller | Owner::Global);
+            let is_borrowed = |root: &Root| {
+                *root < first_root || matches!(self.memory[root.0].owner, Owner::Caller | Owner::Global { .. })
+            };
             if let Some(borrowed) = next.iter().find(is_borrowed) {
                 let fault = fault("it may share memory with a value that the loop does not own");
                 return Err(self.blame(fault, borrowed, "is that value"));

@@ -42,7 +42,7 @@ enum Owner {
     /// The caller: it is a parameter without a star.
     Caller,
     /// The program: it is a top-level constant.
-    Global,
+    Global { is_array: bool },
 }
 
 struct Memory {
@@ -72,7 +72,7 @@ struct Analysis<'a> {
     /// The roots consumed on the path to this point, in order.
     consumed: Vec<Root>,
     variables: FxHashMap<Id, Value>,
-    globals: FxHashMap<Id, Root>,
+    globals: FxHashMap<(Id, bool), Root>,
     frames: Vec<Frame>,
 }
 
@@ -121,9 +121,10 @@ impl<'a> Analysis<'a> {
             if matches!(ty, Type::Function(_)) {
                 return Roots::default();
             }
-            let known = self.globals.get(&id).copied();
-            let root = known.unwrap_or_else(|| self.new_root(Owner::Global, Some(id)));
-            self.globals.insert(id, root);
+            let is_array = ty.has_component(&|ty| matches!(ty, Type::Array(..)));
+            let known = self.globals.get(&(id, is_array)).copied();
+            let root = known.unwrap_or_else(|| self.new_root(Owner::Global { is_array }, Some(id)));
+            self.globals.insert((id, is_array), root);
             [root].into_iter().collect()
         })
     }
@@ -157,7 +158,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn note_use(&mut self, root: Root, usage: Use) {
-        let is_global = self.memory[root.0].owner == Owner::Global;
+        let is_global = matches!(self.memory[root.0].owner, Owner::Global { .. });
         if let Some(frame) = self.frames.last_mut().filter(|frame| root < frame.first_root && !is_global) {
             frame.uses.entry(root).or_insert(usage);
         }
@@ -166,7 +167,7 @@ impl<'a> Analysis<'a> {
     /// Why the current code may not give a root away, if it may not.
     fn restriction(&self, root: Root) -> Option<String> {
         match (self.memory[root.0].owner, self.frames.last()) {
-            (Owner::Global, _) => Some("is defined outside, and may be needed again".to_owned()),
+            (Owner::Global { .. }, _) => Some("is defined outside, and may be needed again".to_owned()),
             (Owner::Caller, _) => Some("is a parameter without `*`".to_owned()),
             (_, Some(frame)) if root < frame.first_root => {
                 Some(format!("is bound outside the {}, which may run more than once", frame.what))

@@ -1,7 +1,5 @@
 //! Infers the types of `let`, `if` and `match`, out of which local names must not escape.
 
-use std::ops::Range;
-
 use raido_syntax::ast::{self, Ident};
 use raido_syntax::{Primitive, Span};
 use rustc_hash::FxHashMap;
@@ -114,7 +112,7 @@ impl Inference<'_> {
             let (loose, pairs) = self.solver.loosen(&ty);
             let message = "the branches have different types";
             self.require_because((&loose, first.span), (&branch.ty, branch.span), message)?;
-            ty = self.reconcile(&loose, &pairs, &inside, span, &mut binds);
+            ty = self.reconcile(&loose, &pairs, start, span, &mut binds);
         }
         self.limit(&ty, Liftedness::SizeLifted, span, "the value of a branch")?;
         let is_inside = |solver: &Solver, id| inside.contains(&id) && solver.is_local(id, start);
@@ -128,21 +126,14 @@ impl Inference<'_> {
 
     /// Fills a loosened type with the sizes that two branches agree on, and unknown ones elsewhere.
     /// Places that differ in the same way share an unknown size.
-    fn reconcile(
-        &mut self,
-        loose: &Type,
-        pairs: &[(Size, Size)],
-        inside: &Range<Id>,
-        span: Span,
-        binds: &mut Vec<Id>,
-    ) -> Type {
+    fn reconcile(&mut self, loose: &Type, pairs: &[(Size, Size)], start: Id, span: Span, binds: &mut Vec<Id>) -> Type {
         let mut differing: Vec<(&Size, &Size, Id)> = Vec::new();
         let mut pairs = pairs.iter();
         loose.map_sizes(&mut |size, place| {
             let Some((ours, theirs)) = (place <= Place::Argument).then(|| pairs.next()).flatten() else {
                 return size.clone();
             };
-            if self.solver.try_equate(ours, theirs, inside.clone()) {
+            if self.solver.try_equate(ours, theirs, start) {
                 return ours.clone();
             }
             let same = |a: &Size, b: &Size| self.solver.same_size(a, b);

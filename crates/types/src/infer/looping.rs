@@ -84,7 +84,7 @@ impl Inference<'_> {
         for Dimension { id, next, .. } in &invariant {
             // A size that the body leaves open, as `rep` does, stays as it is.
             if self.solver.as_free_size(next).is_some_and(|free| !ids.contains(&free) && self.is_open(free, start)) {
-                self.solver.try_equate(&size_named(*id, param.span), next, start..start);
+                self.solver.try_equate(&size_named(*id, param.span), next, self.solver.next_id());
             }
         }
         let mut varying = Vec::new();

@@ -143,11 +143,8 @@ impl Printer<'_> {
                 aside(diagnostic, solver[*variable].span, format!("the type of this would need `{shown}`"))
                     .note(format!("`{shown}` is not in scope at that point"))
             }
-            Clash::Varies(id) => {
-                let shown = self.name(*id);
-                aside(diagnostic, solver[*id].span, format!("`{shown}` comes from here"))
-                    .note(format!("the size `{shown}` can differ from call to call, but one size is needed for all"))
-            }
+            Clash::Varies(id) => aside(diagnostic, solver[*id].span, "this size can differ from call to call")
+                .note("one size is needed that holds for every call"),
             Clash::Consumes => diagnostic.note("the function consumes its argument, which is not allowed for here"),
             Clash::NotFresh => diagnostic.note("the result must be free of aliases, as `*` says"),
             Clash::TooLarge => too_large(diagnostic.labels[0].span),

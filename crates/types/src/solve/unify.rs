@@ -4,7 +4,6 @@
 //! wanted. So an expected existential size accepts any size, while an actual one equals nothing
 //! else, and a function that observes its argument can stand in for one that consumes it.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use super::constraint::pair_payloads;
@@ -25,8 +24,8 @@ pub(super) struct Unifier<'a> {
     start: Id,
     /// Sizes that the two types bind, which older variables may not mention.
     bound: Vec<Id>,
-    /// Values and unknown sizes that no variable may come to mention.
-    forbidden: Range<Id>,
+    /// No variable may come to mention a value or unknown size from this id on.
+    forbidden: Option<Id>,
     /// Whether a result that is expected to be free of aliases must be declared so.
     compares_freshness: bool,
     /// The size variables solved so far, with their levels.
@@ -36,7 +35,7 @@ pub(super) struct Unifier<'a> {
 impl Solver {
     fn unifier(&mut self) -> Unifier<'_> {
         let start = self.next_id();
-        let (bound, trail, forbidden) = (Vec::new(), Vec::new(), start..start);
+        let (bound, trail, forbidden) = (Vec::new(), Vec::new(), None);
         Unifier { solver: self, start, bound, forbidden, compares_freshness: false, trail }
     }
 
@@ -53,9 +52,9 @@ impl Solver {
         self.unifier().sizes(expected, actual)
     }
 
-    /// Makes two sizes equal if that needs none of the `forbidden` ids, or else changes nothing.
-    pub fn try_equate(&mut self, a: &Exp, b: &Exp, forbidden: Range<Id>) -> bool {
-        let mut unifier = Unifier { forbidden, ..self.unifier() };
+    /// Makes two sizes equal if that needs nothing local from `start` on, or else changes nothing.
+    pub fn try_equate(&mut self, a: &Exp, b: &Exp, start: Id) -> bool {
+        let mut unifier = Unifier { forbidden: Some(start), ..self.unifier() };
         let succeeded = unifier.sizes(a, b).is_ok();
         if !succeeded {
             for (id, level) in unifier.trail {
@@ -180,7 +179,7 @@ impl Unifier<'_> {
         let own = self.solver.level(variable).unwrap_or(variable);
         for id in survey.visible() {
             let is_later = id >= own && matches!(self.solver[id].role, Role::Value | Role::TypeParam(_));
-            if is_later || (self.forbidden.contains(&id) && self.solver.is_local(id, id)) {
+            if is_later || self.forbidden.is_some_and(|start| self.solver.is_local(id, start)) {
                 return Err(Clash::OutOfScope { variable, name: id });
             }
         }
