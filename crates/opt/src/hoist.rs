@@ -7,13 +7,13 @@ use raido_ir::{Block, Builder, Function, LoopKind, Op, Operand, Prim, Program, R
 use rustc_hash::FxHashSet;
 
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
-use crate::analysis::cost::{Cost, is_loop_or_call, op_contains};
+use crate::analysis::cost::{Cost, op_contains};
 use crate::analysis::updates::Updates;
 
-/// Moves the costly loops, before fusion can tie them to the loop around them.
+/// Moves invariant work before fusion can tie it to the loop around it.
 ///
 /// Cheap arrays and arrays of several axes wait: fusion may remove them, which saves their memory.
-pub fn hoist_loops(program: &mut Program) {
+pub fn hoist_early(program: &mut Program) {
     transform_functions(program, |function, context| hoist_in(function, context, true));
 }
 
@@ -57,17 +57,14 @@ impl Hoister<'_> {
     }
 
     fn hoist_from(&mut self, op: &mut Op) {
-        let (body, bound, condition) = match op {
-            Op::Par(par) => (&par.body, Some(par.extent), true.into()),
+        let (bound, condition) = match op {
+            Op::Par(par) => (Some(par.extent), true.into()),
             Op::Loop(repeat) => match repeat.kind {
-                LoopKind::For { bound, .. } => (&repeat.body, Some(bound), true.into()),
-                LoopKind::While => (&repeat.body, None, repeat.initial[0]),
+                LoopKind::For { bound, .. } => (Some(bound), true.into()),
+                LoopKind::While => (None, repeat.initial[0]),
             },
             _ => return,
         };
-        if self.before_fusion && !crate::analysis::cost::contains(body, is_loop_or_call) {
-            return;
-        }
         let mut staying = Staying { defined: op.binders().into_iter().copied().collect(), ..Staying::default() };
         let invariant = self.extract(op.blocks_mut().swap_remove(0), &mut staying);
         if !invariant.is_empty() {

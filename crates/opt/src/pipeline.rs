@@ -6,11 +6,12 @@ use raido_ir::{Op, Program, VerifyError, verify};
 
 use crate::analysis::cost::contains;
 use crate::fuse::fuse;
-use crate::hoist::{hoist, hoist_loops};
+use crate::hoist::{hoist, hoist_early};
 use crate::inline::{inline, propagate_arguments};
 use crate::prune::prune;
 use crate::simplify::simplify;
 use crate::sink::sink;
+use crate::tile::tile;
 use crate::{DifferentiateError, differentiate};
 
 enum Pass {
@@ -27,9 +28,10 @@ const PASSES: &[(&str, Pass)] = &[
     ("prune", Pass::Improve(prune)),
     ("differentiate", Pass::Differentiate),
     ("inline-derivatives", Pass::TidyDerivatives(inline)),
-    ("hoist-loops", Pass::Improve(hoist_loops)),
+    ("hoist-early", Pass::Improve(hoist_early)),
     ("fuse", Pass::Improve(fuse)),
     ("hoist", Pass::Improve(hoist)),
+    ("tile", Pass::Improve(tile)),
     ("simplify", Pass::Improve(simplify)),
     ("sink", Pass::Improve(sink)),
     ("prune", Pass::Improve(prune)),

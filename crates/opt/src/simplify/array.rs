@@ -31,7 +31,8 @@ pub(super) enum Source {
         indices: Vec<Operand>,
         value: Operand,
     },
-    Producer(Producer),
+    /// The result of a parallel loop.
+    Stored(Option<Producer>),
 }
 
 /// An array whose cells are cheaper to compute again than to store and load.
@@ -294,7 +295,7 @@ impl Simplifier<'_> {
                 })?;
                 Some(table.get(position).into())
             }
-            Source::Producer(producer) => {
+            Source::Stored(Some(producer)) => {
                 let loops = self.loops_around(depth).saturating_sub(self.loops_around(self.depth_of(array)));
                 let pays = producer.is_free || loops <= indices.len();
                 if !pays || producer.inputs.iter().any(|&input| self.is_overwritten(input)) {
@@ -303,7 +304,7 @@ impl Simplifier<'_> {
                 self.credit(&producer.cell.origins);
                 Some(self.apply(&producer.cell.lambda, indices)[0])
             }
-            Source::Unknown | Source::Update { .. } => None,
+            Source::Unknown | Source::Update { .. } | Source::Stored(None) => None,
         }
     }
 

@@ -12,6 +12,7 @@ mod branch;
 mod facts;
 mod linear;
 mod par;
+mod reindex;
 mod repeat;
 mod scalar;
 mod sharing;
@@ -308,7 +309,10 @@ impl<'a> Simplifier<'a> {
             Op::Par(par) => self.par(par, old),
             Op::Scan { values, .. } => self.scan(values, old),
             Op::Call(callee, args) => self.call(*callee, self.operands(args), old),
-            Op::Emit { .. } | Op::CallC { .. } | Op::Opaque(_) | Op::Tunable { .. } => {
+            Op::Opaque(value) => {
+                self.emit_unknown(self.renamed_op(&stmt.op), old, &[self.known_shape(self.operand(*value))])
+            }
+            Op::Emit { .. } | Op::CallC { .. } | Op::Tunable { .. } => {
                 self.emit_unknown(self.renamed_op(&stmt.op), old, &[])
             }
             Op::Derivative(derivative) => self.derivative(derivative, old),

@@ -1,8 +1,6 @@
 //! Parallel loops: their operators, unrolling, and results that need no loop or no storage.
 
-use raido_ir::{
-    Axis, Block, Lambda, Monoid, Op, Operand, Order, Par, Prim, Renamer, ScalarType, Sink, Stmt, Type, Var, Window,
-};
+use raido_ir::{Axis, Lambda, Monoid, Op, Operand, Par, ScalarType, Sink, Type, Var, Vars, Window};
 use rustc_hash::FxHashMap;
 
 use super::array::{Producer, Source};
@@ -10,14 +8,12 @@ use super::tiny::Packing;
 use super::{ScopeKind, Simplifier};
 use crate::analysis::cell::Cell;
 use crate::analysis::cost::{Cost, MAX_UNROLLED_EXTENT, contains, size, unrolled_size};
-use crate::rewrite::{freest_order, has_scan};
+use crate::rewrite::freest_order;
 
 /// The most statements that an unrolled parallel loop may have.
 const MAX_UNROLLED_SIZE: usize = 400;
 /// A larger body is not searched for cheap results.
 const MAX_PRODUCER_SIZE: usize = 200;
-/// The most parts of a concatenation that one iteration takes together.
-const MAX_PARTS: i128 = 8;
 
 impl Simplifier<'_> {
     pub(super) fn par(&mut self, par: &Par, old: &[Var]) -> Vec<Operand> {
@@ -47,11 +43,8 @@ impl Simplifier<'_> {
         }
         let origins = self.enclosing_par().map(|scope| std::mem::take(&mut scope.origins)).unwrap_or_default();
         let body = self.close(inputs);
-        let mut new = Par { index, extent, body, sinks, origins };
-        if let Some(joined) = self.join_parts(&new) {
-            new = joined;
-        }
-        let results = self.emit_par(new, par, old);
+        let new = Par { index, extent, body, sinks, origins };
+        let results = self.reindex(&new, old).unwrap_or_else(|| self.emit_par(new, par, old));
         self.pack(&results, &packings.concat())
     }
 
@@ -127,11 +120,7 @@ impl Simplifier<'_> {
                     }
                     let producer = is_simple.then(|| self.as_producer(&par, row)).flatten();
                     let shape = [&[par.extent], &row_shape[..]].concat();
-                    outputs.push((
-                        self.vars.type_of(row).stacked(),
-                        shape,
-                        producer.map_or(Source::Unknown, Source::Producer),
-                    ));
+                    outputs.push((self.vars.type_of(row).stacked(), shape, Source::Stored(producer)));
                 }
             }
         }
@@ -185,55 +174,13 @@ impl Simplifier<'_> {
     }
 
     /// Takes back the variables after code has been built without the rules. The new ones lie within a loop.
-    fn adopt(&mut self, vars: raido_ir::Vars) {
+    pub(super) fn adopt(&mut self, vars: Vars) {
         for var in self.depths.len()..vars.count() {
             self.renamed.push(None);
             self.depths.push(self.depth() + 1);
             self.facts.declare(vars[Var(var as u32)].elem);
         }
         self.vars = vars;
-    }
-
-    /// Where a loop that only emits walks a concatenation of equally long parts, a loop that takes one
-    /// row of each part. Its tests for the part then fold, and it can fuse with the parts' producer.
-    fn join_parts(&mut self, par: &Par) -> Option<Par> {
-        let is_unordered = |sink: &Sink| match sink {
-            Sink::Accumulate { combine, .. } => {
-                combine.as_ref().is_none_or(|monoid| monoid.order == Order::Commutative)
-            }
-            _ => false,
-        };
-        if par.sinks.is_empty() || !par.sinks.iter().all(is_unordered) || has_scan(par) {
-            return None;
-        }
-        let mut boundaries = Vec::new();
-        par.body.for_each_stmt(&mut |stmt| match &stmt.op {
-            Op::Prim(Prim::Lt, args) if args[0] == par.index.into() && self.is_visible(args[1]) => {
-                boundaries.push(args[1]);
-            }
-            _ => {}
-        });
-        let mut splits = (2..=MAX_PARTS).rev().flat_map(|parts| boundaries.iter().map(move |&length| (parts, length)));
-        let (parts, length) = splits.find(|&(parts, length)| {
-            self.facts.proves_at_least(par.extent, parts, length)
-                && self.facts.proves_at_most(par.extent, parts, length, 0)
-        })?;
-        if size(&par.body) * parts as usize > MAX_UNROLLED_SIZE {
-            return None;
-        }
-        let offsets: Vec<Operand> = (0..parts).map(|part| self.multiply(length, Operand::index(part as i64))).collect();
-        let mut vars = std::mem::take(&mut self.vars);
-        let mut body = Block::default();
-        for offset in offsets {
-            let position = vars.fresh(Type::INDEX);
-            body.stmts.push(Stmt { results: vec![position], op: Op::Prim(Prim::Add, vec![par.index.into(), offset]) });
-            let mut renamer = Renamer::within(&mut vars);
-            renamer.replace(par.index, position);
-            body.stmts.extend(renamer.block(&par.body).stmts);
-        }
-        self.adopt(vars);
-        self.unfinished = true;
-        Some(Par { index: par.index, extent: length, body, sinks: par.sinks.clone(), origins: par.origins.clone() })
     }
 
     fn should_unroll(&mut self, par: &Par, count: i128) -> bool {

@@ -77,7 +77,7 @@ impl Simplifier<'_> {
 
     /// Updates one cell of an array that is held in scalars.
     pub(super) fn update_tiny(&mut self, array: Var, indices: &[Operand], value: Operand) -> Option<Var> {
-        if !matches!(self.arrays[&array].source, Source::Stack(_) | Source::Producer(_) | Source::Constant(_)) {
+        if !matches!(self.arrays[&array].source, Source::Stack(_) | Source::Stored(Some(_)) | Source::Constant(_)) {
             return None;
         }
         let is_static = indices.iter().all(|index| index.as_const().is_some());

@@ -185,3 +185,17 @@ fn a_scan_of_rows_scans_each_column() {
     );
     optimised(&source, &[&[sample(&[5, 6])], &[sample(&[0, 6])]]).has_pars(2, 2).has(1, "commutative(0) add");
 }
+
+#[test]
+fn a_loop_over_a_flattened_nest_fuses_with_it() {
+    let source = "entry fn main(a: [][]i64) {
+        n = dim(a, 0); m = dim(a, 1)
+        flat = flatten(par i < n -> store(m) { yield par j < m -> store { yield ipow(a[i, j], j) } })
+        total, cells = par k < mul(n, m) -> reduce associative(0) add, store {
+            yield flat[k], add(mul(flat[k], div(k, m)), mod(k, m))
+        }
+        yield total, cells
+    }";
+    let calls = [[5, 6], [0, 6], [5, 0]].map(|shape| [sample(&shape)]);
+    optimised(source, &calls.each_ref().map(|call| &call[..])).has_pars(2, 2).has(0, "quot").has(0, "rem(");
+}

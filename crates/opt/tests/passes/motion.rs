@@ -54,3 +54,19 @@ fn work_for_one_side_sinks_into_it() {
     }";
     optimised(source, &[&[sample(&[5]), int(-1)], &[sample(&[5]), int(1)]]).has_in_order("if ", "par ");
 }
+
+#[test]
+fn four_rows_of_a_contraction_share_each_load() {
+    let reduction = "par k < q -> reduce associative(999) min { yield add(a[i, k], b[k, j]) }";
+    let sequential = "for k < q with sum = i { yield sub(mul(a[i, k], b[k, j]), sum) }";
+    for cell in [reduction, sequential] {
+        let source = format!(
+            "entry fn main(a: [][]i64, b: [][]i64) {{
+                q = dim(b, 0); m = dim(b, 1)
+                yield par i < dim(a, 0) -> store(m) {{ yield par j < m -> store {{ yield {cell} }} }}
+            }}"
+        );
+        let calls = [0, 3, 8, 9, 11].map(|rows| [sample(&[rows, 6]), sample(&[6, 5])]);
+        optimised(&source, &calls.each_ref().map(|call| &call[..])).has(4 + 1, "= v0[").has(1 + 1, "= v1[");
+    }
+}
