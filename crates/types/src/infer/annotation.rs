@@ -18,7 +18,7 @@ const MAX_CONSTRUCTORS: usize = 256;
 pub(super) struct Annotation {
     pub ty: Type,
     pub stars: Stars,
-    /// At least that of `ty`: an abbreviation may claim to be more lifted than it is.
+    /// Goes by how the named types are declared, which need not be what they expand to.
     liftedness: Liftedness,
 }
 
@@ -46,6 +46,9 @@ impl Inference<'_> {
     pub(super) fn quantified(&mut self, ty: &ast::Type) -> Checked<Annotation> {
         let mut anonymous = Anonymous::default();
         let mut annotation = self.type_exp(ty, &mut anonymous)?;
+        if !anonymous.outer.is_empty() {
+            annotation.liftedness = annotation.liftedness.max(Liftedness::SizeLifted);
+        }
         annotation.ty = Type::exists(anonymous.outer, annotation.ty);
         Ok(annotation)
     }
@@ -192,11 +195,15 @@ impl Inference<'_> {
         if arguments.is_empty() {
             return Ok(Annotation { ty: binding.definition.clone(), stars, liftedness });
         }
-        let mut instance = Vec::new();
+        let (mut instance, mut of_arguments) = (Vec::new(), Liftedness::Unlifted);
         for (param, argument) in binding.params.iter().zip(arguments) {
             instance.push(match (param, argument) {
                 (TypeParam::Size(_), ast::TypeArg::Size(size)) => TypeArg::Size(self.written_size(size, anonymous)?),
-                (TypeParam::Type(..), ast::TypeArg::Type(ty)) => TypeArg::Type(self.type_exp(ty, anonymous)?.ty),
+                (TypeParam::Type(..), ast::TypeArg::Type(ty)) => {
+                    let argument = self.type_exp(ty, anonymous)?;
+                    of_arguments = of_arguments.max(argument.liftedness);
+                    TypeArg::Type(argument.ty)
+                }
                 (_, ast::TypeArg::Size(ast::Size { span, .. }) | ast::TypeArg::Type(ast::Type { span, .. })) => {
                     let wanted = if matches!(param, TypeParam::Size(_)) { "a size in brackets" } else { "a type" };
                     let message = format!("this argument of `{path}` must be {wanted}");
@@ -212,7 +219,7 @@ impl Inference<'_> {
         if has_function_element(&ty) {
             return Err(lifted_element(Liftedness::Lifted, span));
         }
-        Ok(Annotation { liftedness: liftedness.max(self.solver.liftedness(&ty)), ty, stars })
+        Ok(Annotation { liftedness: liftedness.max(of_arguments.min(self.solver.liftedness(&ty))), ty, stars })
     }
 
     fn written_size(&mut self, size: &ast::Size, anonymous: &mut Anonymous) -> Checked<Size> {
@@ -271,8 +278,7 @@ impl Inference<'_> {
         if let Type::Exists(sizes, body) = &ty {
             self.require_dimensions(sizes, body, "an unnamed size in a type's definition")?;
         }
-        let liftedness = annotation.liftedness.max(self.solver.liftedness(&ty));
-        let (stars, span) = (annotation.stars, name.span);
+        let (liftedness, stars, span) = (annotation.liftedness, annotation.stars, name.span);
         Ok(TypeBinding { liftedness, params, definition: ty, stars, declares: None, span })
     }
 

@@ -41,7 +41,8 @@ impl Inference<'_> {
             SelfReference::Likely => self.either_reading(source, [true, false])?,
             SelfReference::Unlikely => self.either_reading(source, [false, true])?,
         };
-        let infers_freshness = source.function.result.is_none();
+        // An annotation without any star keeps the function free to return aliases later.
+        let infers_freshness = source.function.result.is_none() || definition.fresh.any();
         consumption::check_definition(self.solver, &mut definition, infers_freshness)?;
         for id in self.solver.ids_since(self.start).filter(|&id| self.solver[id].awaits_use) {
             let message = format!("`{}` is never used", self.solver[id].name);

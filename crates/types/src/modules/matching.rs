@@ -178,7 +178,7 @@ impl Checker<'_, '_> {
     }
 
     fn match_abstract_type(&mut self, spec: &TypeBinding, actual: &TypeBinding, path: &str) -> Checked<()> {
-        let liftedness = actual.liftedness.max(self.solver.liftedness(&actual.definition));
+        let liftedness = if actual.definition.has_function() { Liftedness::Lifted } else { actual.liftedness };
         if liftedness > spec.liftedness {
             let keyword = if liftedness == Liftedness::Lifted { "type^" } else { "type~" };
             let message = format!("the type `{path}` is more lifted than the module type allows");

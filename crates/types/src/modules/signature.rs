@@ -171,7 +171,7 @@ impl Solver {
                 new.definition = self.substitute(&binding.definition, substitution);
                 new.declares = binding.declares.map(|id| substitution.rename(id));
                 if let Some(Replacement::Type(..)) = binding.declares.and_then(|id| substitution.get(id)) {
-                    (new.declares, new.liftedness) = (None, self.liftedness(&new.definition));
+                    (new.declares, new.liftedness) = (None, new.liftedness.min(self.liftedness(&new.definition)));
                 }
                 Member::Type(Rc::new(new))
             }
