@@ -60,7 +60,7 @@ impl std::error::Error for Error {}
 
 /// Checks the program at `path`, and gives its warnings.
 pub fn check(path: &Path, load: &mut Loader<'_>, options: &Options) -> Result<Vec<String>, Error> {
-    with_checked(path, load, options, |_, _| Ok(())).map(|((), warnings)| warnings)
+    with_checked(path, load, options, |_, _| Ok(((), Vec::new()))).map(|((), warnings)| warnings)
 }
 
 /// Checks the program at `path` and lowers its entry points.
@@ -74,7 +74,7 @@ fn with_checked<T: Send>(
     path: &Path,
     load: &mut Loader<'_>,
     options: &Options,
-    finish: impl FnOnce(&raido_types::Program, &SourceMap) -> Result<T, Box<Diagnostic>> + Send,
+    finish: impl FnOnce(&raido_types::Program, &SourceMap) -> Result<(T, Vec<Diagnostic>), Box<Diagnostic>> + Send,
 ) -> Result<(T, Vec<String>), Error> {
     let refuse = |what: String, cause: io::Error| Error {
         category: Category::Module,
@@ -88,8 +88,8 @@ fn with_checked<T: Send>(
         let render = |diagnostic: &Diagnostic| diagnostic.render(&sources, options.colour);
         let reject = |diagnostic: &Diagnostic| Error { category: diagnostic.category, text: render(diagnostic) };
         let tree = checked.map_err(|diagnostic| reject(&diagnostic))?;
-        let result = finish(&tree, &sources).map_err(|diagnostic| reject(&diagnostic))?;
-        Ok((result, tree.warnings.iter().map(render).collect()))
+        let (result, warnings) = finish(&tree, &sources).map_err(|diagnostic| reject(&diagnostic))?;
+        Ok((result, tree.warnings.iter().chain(&warnings).map(render).collect()))
     };
     thread::scope(|scope| {
         let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);

@@ -10,6 +10,16 @@ use super::size::Openings;
 use super::value::{Leaf, Value};
 use super::{Lowered, Lowerer};
 
+/// What attributes ask of checks. It reaches into the functions that are called.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Checking {
+    Silent,
+    /// `#[warn(safety_checks)]`.
+    Reported,
+    /// `#[unsafe]`.
+    Waived,
+}
+
 /// The text of a run-time error.
 #[derive(Default)]
 pub struct Message(Vec<Piece>);
@@ -39,9 +49,16 @@ impl Message {
 }
 
 impl<'p> Lowerer<'p> {
+    pub(super) fn with_checking<T>(&mut self, checking: Checking, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.checking, checking);
+        let result = work(self);
+        self.checking = outer;
+        result
+    }
+
     /// Fails unless `condition` holds, or `#[unsafe]` vouches for it.
     pub(super) fn check(&mut self, condition: Operand, kind: CheckKind, span: Span, message: Message) {
-        if !self.unchecked {
+        if self.checking != Checking::Waived {
             self.insist(condition, kind, span, message);
         }
     }
@@ -49,7 +66,11 @@ impl<'p> Lowerer<'p> {
     /// A check that `#[unsafe]` does not remove.
     pub(super) fn insist(&mut self, condition: Operand, kind: CheckKind, span: Span, message: Message) {
         if self.code.assume(condition) {
-            let origin = self.intern_origin(self.user_span(span), "".into());
+            let span = self.user_span(span);
+            if self.checking == Checking::Reported {
+                self.warnings.insert((span, "Safety check required here, unless the optimiser can prove it"));
+            }
+            let origin = self.intern_origin(span, "".into());
             self.code.builder.push(Op::Check(Check { condition, kind, message: message.0, origin }), &[]);
         }
     }

@@ -76,9 +76,11 @@ impl Code {
     }
 
     pub fn assume_natural(&mut self, size: Operand) {
-        if size.as_var().is_some() {
-            self.learn(Fact::Computed(Prim::Le, vec![zero(), size]), true.into());
-        }
+        let comparison = Fact::Computed(Prim::Le, vec![zero(), size]);
+        match self.facts.known.get(&comparison) {
+            Some(&condition) => self.assume(condition),
+            None => self.learn(comparison, true.into()),
+        };
     }
 
     pub fn is_natural(&mut self, size: Operand) -> Operand {

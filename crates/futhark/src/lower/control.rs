@@ -1,12 +1,15 @@
 //! Branches and sequential loops.
 
-use raido_ir::{Block, LoopKind, Operand, Type, Var};
+use raido_ir::{Block, LoopKind, Operand, Scalar, Var};
 use raido_syntax::Span;
 use raido_types::{Case, Exp, Loop, LoopForm};
 
 use super::scope::{Meaning, Scope};
 use super::value::{Leaf, Static, Tree, Value};
 use super::{Lowered, Lowerer};
+
+/// The most iterations that `#[unroll]` writes out.
+const MAX_UNROLLED: i128 = 256;
 
 /// For each axis of each leaf of a loop's parameter, the extent that it keeps throughout, if any.
 type KeptShapes = Tree<Vec<Option<Operand>>>;
@@ -112,49 +115,62 @@ impl<'p> Lowerer<'p> {
     }
 
     pub(super) fn repeat(&mut self, repeat: &'p Loop, span: Span, scope: Scope) -> Lowered<Value> {
+        let unroll = std::mem::take(&mut self.unroll_next_loop);
         let start = self.eval(&repeat.initial, scope)?;
-        let kept = self.kept_shapes(repeat, &start, scope)?;
-        let mut initial = start.operands();
-        let mut array = None;
-        let kind = match &repeat.form {
-            LoopForm::For { bound, .. } => {
-                let bound = self.operand(bound, scope)?;
-                LoopKind::For { index: self.code.builder.fresh(self.code.type_of(bound)), bound }
-            }
-            LoopForm::ForIn { array: rows, .. } => {
-                let bound = array.insert(self.eval(rows, scope)?).length();
-                LoopKind::For { index: self.code.builder.fresh(Type::INDEX), bound }
-            }
-            LoopForm::While(condition) => {
-                initial.insert(0, self.continues(repeat, condition, &start, scope)?);
-                LoopKind::While
-            }
+        // The bound of a counted loop, or the array whose rows it visits.
+        let range = match &repeat.form {
+            LoopForm::For { bound: range, .. } | LoopForm::ForIn { array: range, .. } => Some(self.eval(range, scope)?),
+            LoopForm::While(_) => None,
         };
-        let flags = usize::from(kind == LoopKind::While);
+        let bound = range.as_ref().map(|range| range.shape().first().copied().unwrap_or(range.operand()));
+        if unroll {
+            if let Some((range, Operand::Const(bound))) = range.as_ref().zip(bound)
+                && let Some(count @ ..=MAX_UNROLLED) = bound.as_int()
+            {
+                let mut counters = (0..count).map(|index| Scalar::from_int(bound.ty(), index).into());
+                return counters
+                    .try_fold(start, |value, index| self.iterate(repeat, value, Some((range, index)), scope));
+            }
+            self.warnings.insert((span, "#[unroll] has no effect: the number of iterations is unknown or large"));
+        }
+
+        let kept = self.kept_shapes(repeat, &start, scope)?;
+        let counter = bound.map(|bound| (self.code.builder.fresh(self.code.type_of(bound)), bound));
+        let initial = self.loop_state(repeat, &start, scope)?;
+        let flags = usize::from(counter.is_none());
         let raido_ir::Lambda { params, body } = self.lambda(&self.code.types_of(&initial), |this, params| {
             let current = this.value_keeping(&params[flags..], &kept);
-            let inner = this.enter_iteration(repeat, current, scope)?;
-            match (&repeat.form, kind, &array) {
-                (LoopForm::For { counter, .. }, LoopKind::For { index, .. }, _) => {
-                    this.scopes.bind(inner, *counter, Meaning::Value(Value::scalar(index)));
-                }
-                (LoopForm::ForIn { element, .. }, LoopKind::For { index, .. }, Some(array)) => {
-                    let row = this.code.row(array, index.into());
-                    this.bind(element, &row, inner);
-                }
-                _ => {}
-            }
-            let next = this.eval(&repeat.body, inner)?;
+            let position = range.as_ref().zip(counter.map(|(index, _)| index.into()));
+            let next = this.iterate(repeat, current, position, scope)?;
             this.common_structure(&start, &next, span)?;
-            let mut results = next.operands();
-            if let LoopForm::While(condition) = &repeat.form {
-                results.insert(0, this.continues(repeat, condition, &next, scope)?);
-            }
-            Ok(results)
+            this.loop_state(repeat, &next, scope)
         })?;
+        let kind = counter.map_or(LoopKind::While, |(index, bound)| LoopKind::For { index, bound });
         let origin = self.origin(span, "loop");
         let results = self.code.builder.repeat(raido_ir::Loop { params, initial, kind, body, origin });
         Ok(self.value_keeping(&results[flags..], &kept))
+    }
+
+    /// Runs the body once. A counted loop has a `position`: its bound or array, and an index.
+    fn iterate(
+        &mut self,
+        repeat: &'p Loop,
+        value: Value,
+        position: Option<(&Value, Operand)>,
+        scope: Scope,
+    ) -> Lowered<Value> {
+        let inner = self.enter_iteration(repeat, value, scope)?;
+        match (&repeat.form, position) {
+            (LoopForm::For { counter, .. }, Some((_, index))) => {
+                self.scopes.bind(inner, *counter, Meaning::Value(Value::scalar(index)));
+            }
+            (LoopForm::ForIn { element, .. }, Some((array, index))) => {
+                let row = self.code.row(array, index);
+                self.bind(element, &row, inner);
+            }
+            _ => {}
+        }
+        self.eval(&repeat.body, inner)
     }
 
     /// An extent is kept if the parameter's type gives it a size that has a value outside the loop.
@@ -181,8 +197,13 @@ impl<'p> Lowerer<'p> {
         Ok(inner)
     }
 
-    fn continues(&mut self, repeat: &'p Loop, condition: &'p Exp, value: &Value, scope: Scope) -> Lowered<Operand> {
-        let inner = self.enter_iteration(repeat, value.clone(), scope)?;
-        self.operand(condition, inner)
+    /// The operands of `value`, after the condition's value for it if the loop has one.
+    fn loop_state(&mut self, repeat: &'p Loop, value: &Value, scope: Scope) -> Lowered<Vec<Operand>> {
+        let mut state = value.operands();
+        if let LoopForm::While(condition) = &repeat.form {
+            let inner = self.enter_iteration(repeat, value.clone(), scope)?;
+            state.insert(0, self.operand(condition, inner)?);
+        }
+        Ok(state)
     }
 }

@@ -5,6 +5,7 @@
 
 use raido_types::{Declaration, Definition, Id};
 
+use super::check::Checking;
 use super::link::Routine;
 use super::scope::{Defined, Intrinsic, Meaning, Scope};
 use super::{Lowered, Lowerer};
@@ -83,7 +84,7 @@ impl<'p> Lowerer<'p> {
         let Some(Meaning::Constant(constant, id)) = meaning else { return Ok(meaning) };
         let Constant { definition, scope, .. } = self.constants[constant];
         if self.constants[constant].lowered.is_none() {
-            let routine = self.lower_constant(definition, scope)?;
+            let routine = self.with_checking(Checking::Silent, |this| this.lower_constant(definition, scope))?;
             self.constants[constant].lowered = Some((routine, self.finished_constants));
             self.finished_constants += 1;
         }
@@ -92,8 +93,7 @@ impl<'p> Lowerer<'p> {
     }
 
     fn lower_constant(&mut self, definition: &'p Definition, scope: Scope) -> Lowered<Routine> {
-        let unchecked = std::mem::replace(&mut self.unchecked, false);
-        let routine = self.detached(|this| {
+        self.detached(|this| {
             // The body may bind the same sizes as the constant does, but later.
             let inner = this.scopes.within(scope);
             this.open_sizes(definition.binds.iter().copied(), inner);
@@ -101,8 +101,6 @@ impl<'p> Lowerer<'p> {
             let value = this.read_sizes(&definition.binds, &definition.result, value, scope)?;
             this.scopes.bind(scope, definition.id, Meaning::Value(value));
             Ok(Vec::new())
-        });
-        self.unchecked = unchecked;
-        routine
+        })
     }
 }

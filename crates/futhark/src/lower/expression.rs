@@ -1,7 +1,7 @@
 //! Evaluates expressions: the simple ones here, and the others through their own modules.
 
-use raido_ir::{CheckKind, MAX_RANK, Op, Operand, Scalar, ScalarType, Tensor};
-use raido_syntax::{Attribute, Literal, Name, Span};
+use raido_ir::{CheckKind, MAX_RANK, Operand, Scalar, ScalarType, Tensor};
+use raido_syntax::{Literal, Name, Span};
 use raido_types::{Exp, ExpKind, Id, Order, Statement, Type, TypeArg};
 
 use super::apply::Callee;
@@ -243,44 +243,5 @@ impl<'p> Lowerer<'p> {
         let quoted = quoted.split_whitespace().collect::<Vec<_>>().join(" ");
         self.check(holds, CheckKind::Assertion, span, Message::new("Assertion is false: ").text(&quoted));
         self.eval(body, scope)
-    }
-
-    fn attributed(&mut self, attribute: &Attribute, exp: &'p Exp, span: Span, scope: Scope) -> Lowered<Value> {
-        match (attribute.name.as_str(), &attribute.arguments[..]) {
-            ("unsafe", []) if !self.safe || self.in_prelude(span) => {
-                let outer = std::mem::replace(&mut self.unchecked, true);
-                let value = self.eval(exp, scope);
-                self.unchecked = outer;
-                value
-            }
-            ("scratch" | "blank", []) => {
-                let layout = self.layout(&exp.ty, scope);
-                if !layout.has_static(|_| true)
-                    && let Some(blank) = self.exact_blank(&layout, span)?
-                {
-                    return Ok(blank);
-                }
-                self.eval(exp, scope)
-            }
-            ("opaque", []) => self.eval(exp, scope).map(|value| self.opaque(&value)),
-            ("param", [name]) => {
-                let value = self.eval(exp, scope)?;
-                match value {
-                    Tree::Leaf(Leaf { operand, .. }) if self.code.type_of(operand) == raido_ir::Type::INDEX => {
-                        let tunable = Op::Tunable { name: name.name.to_string(), default: operand };
-                        Ok(Value::scalar(self.code.builder.push_one(tunable, raido_ir::Type::INDEX)))
-                    }
-                    _ => Ok(value),
-                }
-            }
-            _ => self.eval(exp, scope),
-        }
-    }
-
-    pub(super) fn opaque(&mut self, value: &Value) -> Value {
-        value.map(&mut |leaf| {
-            let hidden = self.code.builder.push_one(Op::Opaque(leaf.operand), self.code.type_of(leaf.operand));
-            Leaf { operand: hidden.into(), shape: leaf.shape.clone() }
-        })
     }
 }

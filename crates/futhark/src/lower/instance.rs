@@ -9,6 +9,7 @@ use raido_types::Definition;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::apply::Activation;
+use super::check::Checking;
 use super::layout::{Argument, Layout};
 use super::link::Routine;
 use super::scope::{Defined, Meaning, Scope};
@@ -28,7 +29,7 @@ struct Key {
     instance: Vec<Argument>,
     /// Closures count by identity, and what they capture is left for linking to pass.
     arguments: Vec<Tree<Type>>,
-    unchecked: bool,
+    checking: Checking,
 }
 
 #[derive(Default)]
@@ -102,7 +103,7 @@ impl<'p> Lowerer<'p> {
             home: defined.home,
             instance,
             arguments: arguments.iter().map(|value| value.map(&mut |leaf| self.code.type_of(leaf.operand))).collect(),
-            unchecked: self.unchecked,
+            checking: self.checking,
         };
         let function = match self.instances.functions.get(&key) {
             Some(&function) => function,

@@ -8,6 +8,7 @@
 //! it, such as a top-level constant or what a closure captured. [`link`] makes those parameters.
 
 mod apply;
+mod attribute;
 mod check;
 mod code;
 mod control;
@@ -25,12 +26,15 @@ mod scope;
 mod size;
 mod value;
 
+use std::collections::BTreeSet;
+
 use raido_ir::{Block, Lambda, Operand, Origin, OriginId, Stmt, Type, Var};
 use raido_syntax::{Category, Diagnostic, Name, SourceMap, Span};
 use raido_types::STACK_BYTES;
 use rustc_hash::FxHashMap;
 
 use apply::Closure;
+use check::Checking;
 use code::Code;
 use declaration::Constant;
 use instance::Instances;
@@ -44,7 +48,12 @@ type Lowered<T> = Result<T, Box<Diagnostic>>;
 /// modules that double their size at each level come near it.
 const MAX_STEPS: usize = 10_000_000;
 
-pub fn program(tree: &raido_types::Program, sources: &SourceMap, safe: bool) -> Lowered<raido_ir::Program> {
+/// The program's entry points, and the warnings that its attributes ask for.
+pub fn program(
+    tree: &raido_types::Program,
+    sources: &SourceMap,
+    safe: bool,
+) -> Lowered<(raido_ir::Program, Vec<Diagnostic>)> {
     let mut lowerer = Lowerer {
         tree,
         sources,
@@ -60,7 +69,9 @@ pub fn program(tree: &raido_types::Program, sources: &SourceMap, safe: bool) -> 
         origins: Vec::new(),
         origin_ids: FxHashMap::default(),
         site: Site { span: Span::default(), name: "".into() },
-        unchecked: false,
+        warnings: BTreeSet::new(),
+        checking: Checking::Silent,
+        unroll_next_loop: false,
         within_recursion: false,
         undetermined: false,
         mentioned: Vec::new(),
@@ -70,7 +81,9 @@ pub fn program(tree: &raido_types::Program, sources: &SourceMap, safe: bool) -> 
     let top = lowerer.scopes.root();
     lowerer.declare(&tree.declarations, top)?;
     let entries = tree.entries.iter().map(|entry| lowerer.entry(entry, top)).collect::<Lowered<_>>()?;
-    Ok(lowerer.link(entries))
+    let warnings =
+        lowerer.warnings.iter().map(|&(span, text)| Diagnostic::warning(Category::Type, span, text)).collect();
+    Ok((lowerer.link(entries), warnings))
 }
 
 /// Where the user's source names a function of the prelude, which answers for all that it does.
@@ -96,10 +109,11 @@ struct Lowerer<'p> {
     routines: Vec<Routine>,
     origins: Vec<Origin>,
     origin_ids: FxHashMap<(Span, Name), OriginId>,
+    warnings: BTreeSet<(Span, &'static str)>,
 
     site: Site,
-    /// Whether `#[unsafe]` is in force. It reaches into the functions that are called.
-    unchecked: bool,
+    checking: Checking,
+    unroll_next_loop: bool,
     within_recursion: bool,
     /// Set on reading a variable that has no value: see [`Self::force`].
     undetermined: bool,
