@@ -81,6 +81,8 @@ pub fn operator(monoid: &Monoid) -> f64 {
 pub struct VectorCost<'a> {
     pub facts: &'a Facts<'a>,
     pub variance: &'a Variance,
+    /// Prices a parallel loop that has the vectors to itself.
+    pub inner: &'a dyn Fn(&Par) -> f64,
 }
 
 impl VectorCost<'_> {
@@ -165,6 +167,7 @@ impl VectorCost<'_> {
                 };
                 loop_trips(repeat.kind) * self.lockstep(control) * (2.0 + self.block(&repeat.body))
             }
+            Op::Par(par) if self.variance.runs_in_turn(par) => UNPACK + NOMINAL_LANES * (self.inner)(par),
             Op::Par(par) => {
                 let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
                     Sink::Reduce(monoid) => self.block(&monoid.op.body),

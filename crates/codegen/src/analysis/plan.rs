@@ -61,10 +61,11 @@ impl Plan {
 /// The cost of the whole loop under its best plan, and what vectorising this axis would need.
 fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>) {
     let trips = cost::trips(par.extent);
-    let otherwise = trips * cost::scalar_iteration(par, &|inner| weigh(inner, facts).0);
+    let best = |inner: &Par| weigh(inner, facts).0;
+    let otherwise = trips * cost::scalar_iteration(par, &best);
     let attempt = analyse(par, facts).and_then(|(affine, variance)| {
         let reductions = par.sinks.iter().filter(|sink| matches!(sink, Sink::Reduce(_))).count() as f64;
-        let vector = VectorCost { facts, variance: &variance }.iteration(par);
+        let vector = VectorCost { facts, variance: &variance, inner: &best }.iteration(par);
         match SET_UP * (1.0 + reductions) + trips * vector / NOMINAL_LANES {
             cost if cost < otherwise => Ok((cost, (affine, variance))),
             _ if contains(&par.body, |op| matches!(op, Op::Par(_))) => Err(INNER_AXIS),
@@ -92,7 +93,7 @@ fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Ve
         return None;
     }
     let (affine, variance) = analyse(par, facts).ok()?;
-    let vector = VectorCost { facts, variance: &variance }.iteration(par) / NOMINAL_LANES;
+    let vector = VectorCost { facts, variance: &variance, inner: &cost::unvectorised }.iteration(par) / NOMINAL_LANES;
     (vector < cost::scalar_iteration(par, &cost::unvectorised)).then_some(((affine, variance), extents))
 }
 

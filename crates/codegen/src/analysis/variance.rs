@@ -52,6 +52,8 @@ pub struct Variance {
     /// The outer arrays of which each lane has a private copy of its row.
     pub staged: Vec<Var>,
     index: Option<Var>,
+    /// The inner loops, by their indices, that each lane runs in turn.
+    in_turn: FxHashSet<Var>,
 }
 
 impl Variance {
@@ -106,6 +108,10 @@ impl Variance {
             Some(rising @ Kind::Linear(Some(1..=1024))) => rising,
             _ => self.kind(index),
         }
+    }
+
+    pub fn runs_in_turn(&self, inner: &Par) -> bool {
+        self.in_turn.contains(&inner.index)
     }
 
     /// Whether the cell is in the lane's staged row.
@@ -234,7 +240,11 @@ impl<'a> Walk<'a> {
                 }
             }
             Op::Loop(repeat) => self.repeat(repeat, results)?,
-            Op::Par(par) => self.par(par, results)?,
+            Op::Par(par) if self.is_better_in_turn(par, &stmt.op) => _ = self.found.in_turn.insert(par.index),
+            Op::Par(par) => {
+                self.found.in_turn.remove(&par.index);
+                self.par(par, results)?;
+            }
             Op::Scan { monoid, values } => self.fold(monoid, values, results, false)?,
             Op::Emit { handle, indices, values } => match self.found.inner_handles.get(handle) {
                 Some(&depth) => {
@@ -302,6 +312,20 @@ impl<'a> Walk<'a> {
                 return Ok(());
             }
         }
+    }
+
+    /// A loop that only sends a row to a shared histogram is contiguous along its own axis, while in
+    /// lockstep each cell would be a scatter.
+    fn is_better_in_turn(&self, par: &Par, op: &Op) -> bool {
+        let sends_row = |op: &Op| matches!(op, Op::Emit { indices, .. } if indices.last() == Some(&par.index.into()));
+        let has_single_lanes = |&var: &Var| match self.facts.vars[var].is_array() {
+            true => !self.found.varies(var) && self.found.is_shared(var),
+            false => true,
+        };
+        par.sinks.is_empty()
+            && contains(&par.body, sends_row)
+            && !contains(&par.body, |op| matches!(op, Op::Check(_) | Op::Call(..) | Op::CallC { .. }))
+            && op.free_vars().iter().all(has_single_lanes)
     }
 
     fn par(&mut self, par: &Par, results: &[Var]) -> Result<(), Refusal> {

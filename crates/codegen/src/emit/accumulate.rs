@@ -1,6 +1,6 @@
 //! Emits: the writes of scatters and histograms.
 
-use raido_ir::{Op, Operand, Prim, ScalarType, Var};
+use raido_ir::{Op, Operand, Prim, ScalarType, Stmt, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Lanes, Value};
@@ -85,6 +85,24 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Runs a statement that only emits once for each fresh lane, as code outside the vectorised loop.
+    pub(super) fn for_each_lane(&mut self, stmt: &Stmt) {
+        let mut scalars = stmt.op.free_vars();
+        scalars.retain(|&var| !self.scope.facts.vars[var].is_array());
+        let cells: Vec<Cell> = scalars.iter().map(|&var| self.cell(var)).collect();
+        self.lane_by_lane(&self.fresh_bits(), &cells, &[], |this, singles| {
+            this.bind_all(&scalars, singles.into_iter().map(Value::from));
+            this.stmt(stmt);
+            Vec::new()
+        });
+        self.bind_all(&scalars, cells.into_iter().map(Value::from));
+    }
+
+    /// The lanes whose emits count.
+    fn fresh_bits(&self) -> String {
+        format!("({} & {})", self.region().fresh, self.active_bits())
+    }
+
     /// Lanes may meet in one cell, so they take turns unless their cells are plainly consecutive.
     fn emit_to_shared(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
         let consecutive = self.consecutive_within_bounds(accumulator, indices);
@@ -94,8 +112,7 @@ impl Emitter<'_, '_> {
             self.code.otherwise();
         }
         let cells: Vec<Cell> = indices.iter().chain(values.iter().map(Value::cell)).cloned().collect();
-        let bits = format!("{} & {}", self.region().fresh, self.active_bits());
-        self.lane_by_lane(&bits, &cells, &[], |this, mut singles| {
+        self.lane_by_lane(&self.fresh_bits(), &cells, &[], |this, mut singles| {
             let values: Vec<Value> = singles.drain(indices.len()..).map(Value::from).collect();
             this.emit_within_bounds(accumulator, &singles, &values);
             Vec::new()
@@ -112,7 +129,7 @@ impl Emitter<'_, '_> {
         if step.as_int() != Some(1) || !accumulator.combine.as_deref().is_none_or(is_plain) {
             return None;
         }
-        let mut conditions = vec![format!("({} & {}) == {}", self.region().fresh, self.active_bits(), self.all_bits())];
+        let mut conditions = vec![format!("{} == {}", self.fresh_bits(), self.all_bits())];
         for target in &accumulator.targets {
             for (index, extent) in leading.iter().zip(&target.shape) {
                 conditions.push(format!("(u64){} < (u64){extent}", index.as_uniform()?));

@@ -61,6 +61,7 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "rotation",
         "argmin",
         "nearest",
+        "sums_by_class",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
