@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
 use crate::analysis::cost::{Cost, op_contains};
 use crate::analysis::updates::Updates;
+use crate::rewrite::placeholder;
 
 /// Moves invariant work before fusion can tie it to the loop around it.
 ///
@@ -41,6 +42,8 @@ struct Hoister<'a> {
 #[derive(Default)]
 struct Staying {
     defined: FxHashSet<Var>,
+    /// What has left the loop, but only for the branch before it.
+    guarded: FxHashSet<Var>,
     has_guard: bool,
     can_fail: bool,
 }
@@ -83,10 +86,18 @@ impl Hoister<'_> {
         for mut stmt in std::mem::take(&mut block.stmts) {
             let has_effects = self.context.has_effects(&stmt.op);
             let is_held = (staying.has_guard && !stmt.op.is_speculatable()) || (staying.can_fail && has_effects);
-            let mut varies = false;
-            stmt.op.for_each_use(&mut |var| varies |= staying.defined.contains(&var));
+            let (mut varies, mut needs_guard) = (false, !stmt.op.is_speculatable());
+            stmt.op.for_each_use(&mut |var| {
+                varies |= staying.defined.contains(&var);
+                needs_guard |= staying.guarded.contains(&var);
+            });
             if !is_held && !varies && self.may_move(&stmt) {
-                invariant.push(stmt);
+                if needs_guard {
+                    staying.guarded.extend(&stmt.results);
+                    invariant.push(stmt);
+                } else {
+                    self.builder.push_stmt(stmt);
+                }
                 continue;
             }
             if let Op::If { condition, then, otherwise } = &mut stmt.op
@@ -127,13 +138,9 @@ impl Hoister<'_> {
         let results: Vec<Var> = stmts.iter().flat_map(|stmt| stmt.results.iter().copied()).collect();
         let block = Block { stmts, results: results.iter().map(|&result| result.into()).collect() };
         let taken = Renamer::within(&mut self.builder.vars).block(&block);
-        let skipped = self.builder.block(|builder| {
-            let placeholder = |&result: &Var| match builder.type_of(result) {
-                ty if ty.is_array() => builder.push_one(Op::Blank(vec![Operand::index(0); ty.rank]), ty).into(),
-                ty => Scalar::zero(ty.elem).into(),
-            };
-            results.iter().map(placeholder).collect()
-        });
+        let skipped = self
+            .builder
+            .block(|builder| results.iter().map(|&var| placeholder(builder, builder.type_of(var))).collect());
         let (then, otherwise) = if truth { (taken, skipped) } else { (skipped, taken) };
         Stmt { results, op: Op::If { condition, then, otherwise } }
     }

@@ -15,6 +15,7 @@ mod prune;
 mod rewrite;
 mod simplify;
 mod sink;
+mod tabulate;
 mod tile;
 
 pub use differentiate::{DifferentiateError, differentiate};

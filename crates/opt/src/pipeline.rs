@@ -11,6 +11,7 @@ use crate::inline::{inline, propagate_arguments};
 use crate::prune::prune;
 use crate::simplify::simplify;
 use crate::sink::sink;
+use crate::tabulate::tabulate;
 use crate::tile::tile;
 use crate::{DifferentiateError, differentiate};
 
@@ -31,6 +32,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("hoist-early", Pass::Improve(hoist_early)),
     ("fuse", Pass::Improve(fuse)),
     ("hoist", Pass::Improve(hoist)),
+    ("simplify", Pass::Improve(simplify)),
+    ("tabulate", Pass::Improve(tabulate)),
     ("tile", Pass::Improve(tile)),
     ("simplify", Pass::Improve(simplify)),
     ("sink", Pass::Improve(sink)),

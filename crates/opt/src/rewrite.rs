@@ -1,6 +1,8 @@
 //! Small tools that several passes rewrite code with.
 
-use raido_ir::{Axis, Block, Lambda, Op, Operand, Order, OriginId, Par, Var, Window};
+use raido_ir::{
+    Axis, Block, Builder, Lambda, Loop, LoopKind, Op, Operand, Order, OriginId, Par, Scalar, Sink, Type, Var, Window,
+};
 use rustc_hash::FxHashMap;
 
 /// What stands for the results of the statements that a pass has removed.
@@ -66,4 +68,39 @@ pub fn freest_order(op: &Lambda, order: Order) -> Order {
         })
     });
     if commutes && order == Order::Associative { Order::Commutative } else { order }
+}
+
+/// The index, the bound and the body of a parallel or counted loop.
+pub fn counted(op: &Op) -> Option<(Var, Operand, &Block)> {
+    match op {
+        Op::Par(par) => Some((par.index, par.extent, &par.body)),
+        Op::Loop(Loop { kind: LoopKind::For { index, bound }, body, .. }) => Some((*index, *bound, body)),
+        _ => None,
+    }
+}
+
+/// Appends parallel loops over `shape` that store each of the scalars that `cell` gives for a place.
+pub fn nest(
+    builder: &mut Builder,
+    shape: &[Operand],
+    origins: &[OriginId],
+    cell: impl FnOnce(&mut Builder, &[Operand]) -> Vec<Operand>,
+) -> Vec<Operand> {
+    let indices: Vec<Var> = shape.iter().map(|_| builder.fresh(Type::INDEX)).collect();
+    shape.iter().for_each(|_| builder.open());
+    let mut values = cell(builder, &indices.iter().map(|&index| index.into()).collect::<Vec<_>>());
+    for (axis, &index) in indices.iter().enumerate().rev() {
+        let sinks = vec![Sink::Store { row_shape: shape[axis + 1..].to_vec() }; values.len()];
+        let par = Par { index, extent: shape[axis], body: builder.close(values), sinks, origins: origins.to_vec() };
+        values = builder.par(par).into_iter().map(Operand::Var).collect();
+    }
+    values
+}
+
+/// A value of type `ty` that costs nothing, for the side of a branch whose results are never read.
+pub fn placeholder(builder: &mut Builder, ty: Type) -> Operand {
+    match ty.is_array() {
+        true => builder.push_one(Op::Blank(vec![Operand::index(0); ty.rank]), ty).into(),
+        false => Scalar::zero(ty.elem).into(),
+    }
 }

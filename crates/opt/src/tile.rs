@@ -4,19 +4,22 @@
 //! every `i`. The outer loop is unrolled and the copies of the inner loops are jammed into one, whatever
 //! their operators. Each cell is computed by the same operations in the same order as before. Where
 //! the rows do not divide by four, the last tile computes the last row several times.
+//!
+//! An operand that is read as `b[j, k]` is first copied transposed, so that the columns, which fill
+//! the lanes of a vector, lie side by side.
 
-use raido_ir::{
-    Axis, Block, Builder, LoopKind, Op, Operand, Par, Prim, Program, Renamer, Sink, Stmt, Type, Var, Window,
-};
-use rustc_hash::FxHashSet;
+use raido_ir::{Axis, Block, Builder, Op, Operand, Par, Prim, Program, Renamer, Sink, Stmt, Type, Var, Window};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
 use crate::analysis::cost::{Cost, contains, is_loop_or_call, size};
-use crate::rewrite::Replacements;
+use crate::rewrite::{Replacements, counted, nest, placeholder};
 
 const ROWS: usize = 4;
 /// With fewer rows, too much of the last tile would be wasted.
 const MIN_ROWS: i64 = 8;
+/// Fewer columns do not fill a vector, so they gain nothing from a transposed copy.
+const MIN_COLUMNS: i64 = 16;
 /// The most statements in a nest that is tiled.
 const MAX_SIZE: usize = 80;
 /// The most work in a step of the contraction for loads still to matter.
@@ -24,38 +27,140 @@ const MAX_STEP_WORK: u32 = 8;
 
 pub fn tile(program: &mut Program) {
     transform_functions(program, |function, context| {
-        let mut builder = Builder::with_vars(std::mem::take(&mut function.vars));
-        tile_block(&mut builder, &mut function.body, context);
-        function.vars = builder.vars;
+        let builder = Builder::with_vars(std::mem::take(&mut function.vars));
+        let mut tiler = Tiler { builder, context, levels: Vec::new(), depths: FxHashMap::default() };
+        tiler.block(&mut function.body);
+        function.vars = tiler.builder.vars;
         ResultShapes::new()
     });
 }
 
-fn tile_block(builder: &mut Builder, block: &mut Block, context: &Context) {
-    builder.open();
-    for mut stmt in std::mem::take(&mut block.stmts) {
-        match &stmt.op {
-            Op::Par(par) if is_contraction(par) && !context.block_has_effects(&par.body) => {
-                let condition = builder.prim(Prim::Le, &[Operand::index(MIN_ROWS), par.extent]);
-                let then = builder.block(|builder| tiled(builder, par));
-                let otherwise = builder.block(|builder| builder.par(par.clone()).into_iter().map(Into::into).collect());
-                stmt.op = Op::If { condition, then, otherwise };
-            }
-            _ => stmt.op.blocks_mut().into_iter().for_each(|inner| tile_block(builder, inner, context)),
-        }
-        builder.push_stmt(stmt);
-    }
-    block.stmts = builder.close(Vec::new()).stmts;
+/// A statement around the one that is being looked at.
+struct Level {
+    /// Its index, if it is a counted loop.
+    index: Option<Var>,
+    /// What is to come before it.
+    copies: Vec<Stmt>,
 }
 
-/// The index, the bound and the body of a loop that can be jammed.
-fn counted(op: &Op) -> Option<(Var, Operand, &Block)> {
-    match op {
-        Op::Par(par) if !par.sinks.iter().any(|sink| matches!(sink, Sink::Accumulate { .. })) => {
-            Some((par.index, par.extent, &par.body))
+/// The inner loops of a nest that is worth tiling.
+struct Contraction {
+    columns: Operand,
+    steps: Operand,
+    /// The shared loads whose last two indices are the column and the step: their results, arrays and indices.
+    strided: Vec<(Var, Var, Vec<Operand>)>,
+}
+
+struct Tiler<'a> {
+    builder: Builder,
+    context: &'a Context<'a>,
+    levels: Vec<Level>,
+    /// How many levels lie around each variable that has been passed.
+    depths: FxHashMap<Var, usize>,
+}
+
+impl Tiler<'_> {
+    fn block(&mut self, block: &mut Block) {
+        self.builder.open();
+        for mut stmt in std::mem::take(&mut block.stmts) {
+            if let Op::Par(par) = &stmt.op
+                && let Some(contraction) = contraction(par).filter(|_| !self.context.block_has_effects(&par.body))
+            {
+                stmt.op = self.versions(par, &contraction);
+            } else {
+                self.descend(&mut stmt.op);
+            }
+            self.depths.extend(stmt.results.iter().map(|&result| (result, self.levels.len())));
+            self.builder.push_stmt(stmt);
         }
-        Op::Loop(raido_ir::Loop { kind: LoopKind::For { index, bound }, body, .. }) => Some((*index, *bound, body)),
-        _ => None,
+        block.stmts = self.builder.close(Vec::new()).stmts;
+    }
+
+    fn descend(&mut self, op: &mut Op) {
+        self.levels.push(Level { index: counted(op).map(|(index, ..)| index), copies: Vec::new() });
+        self.depths.extend(op.binders().into_iter().map(|&binder| (binder, self.levels.len())));
+        op.blocks_mut().into_iter().for_each(|inner| self.block(inner));
+        self.levels.pop().into_iter().flat_map(|level| level.copies).for_each(|copy| self.builder.push_stmt(copy));
+    }
+
+    /// A branch between the tiled nest and, for few rows, the plain one.
+    fn versions(&mut self, par: &Par, contraction: &Contraction) -> Op {
+        let mut packed = par.clone();
+        let mut transposes = FxHashMap::default();
+        let outer = Op::Par(par.clone()).free_vars();
+        let is_outer = |value: &Operand| value.as_var().is_none_or(|var| outer.contains(&var));
+        let can_pack = |(_, array, indices): &&(Var, Var, Vec<Operand>)| {
+            let needs = [(*array).into(), contraction.columns, contraction.steps];
+            needs.iter().chain(&indices[..indices.len() - 2]).all(is_outer)
+        };
+        let strided: Vec<_> = contraction.strided.iter().filter(can_pack).collect();
+        let columns = if strided.is_empty() { Operand::index(MIN_COLUMNS) } else { contraction.columns };
+        let condition = is_large(&mut self.builder, par.extent, columns);
+        for (result, array, indices) in strided {
+            transposes.insert(*result, self.pack(par, contraction, *array, indices));
+        }
+        replace_loads(&mut packed.body, &mut transposes);
+        let then = self.builder.block(|builder| tiled(builder, &packed));
+        let otherwise = self.builder.block(|builder| builder.par(par.clone()).into_iter().map(Into::into).collect());
+        Op::If { condition, then, otherwise }
+    }
+
+    /// The load that replaces one of `array` at `indices`, from a copy with the last two axes swapped.
+    ///
+    /// Where outer loops walk all the other axes, the whole array is copied once before them.
+    fn pack(&mut self, par: &Par, contraction: &Contraction, array: Var, indices: &[Operand]) -> Op {
+        let (leading, last_two) = indices.split_at(indices.len() - 2);
+        let needs = [array.into(), par.extent, contraction.columns];
+        let depth = |value: Operand| value.as_var().and_then(|var| self.depths.get(&var)).copied().unwrap_or(0);
+        let after_branch = self.levels.iter().rposition(|level| level.index.is_none()).map_or(0, |level| level + 1);
+        let outermost = needs.map(depth).into_iter().fold(after_branch, usize::max);
+        let crossed = &self.levels[outermost..];
+        let is_walked = |&index: &Operand| crossed.iter().any(|level| level.index == index.as_var());
+        let is_whole = !crossed.is_empty() && leading.iter().all(is_walked);
+        let (fixed, walked) = leading.split_at(if is_whole { 0 } else { leading.len() });
+
+        let builder = &mut self.builder;
+        builder.open();
+        let condition = is_large(builder, par.extent, contraction.columns);
+        let then = builder.block(|builder| {
+            let shape = if is_whole { builder.shape(array) } else { vec![contraction.columns, contraction.steps] };
+            nest(builder, &swap_last_two(&shape), &par.origins, |builder, place| {
+                vec![builder.index(array, &[fixed, &swap_last_two(place)].concat()).into()]
+            })
+        });
+        let ty = builder.type_of(then.results[0]);
+        let otherwise = builder.block(|builder| vec![placeholder(builder, ty)]);
+        let copy = builder.branch(condition, then, otherwise)[0];
+        // The simplifier would otherwise read through the copy.
+        let copy = builder.push_one(Op::Opaque(copy.into()), ty);
+        let stmts = builder.close(Vec::new()).stmts;
+        match is_whole {
+            true => self.levels[outermost].copies.extend(stmts),
+            false => stmts.into_iter().for_each(|stmt| builder.push_stmt(stmt)),
+        }
+        Op::Index(copy, [walked, &swap_last_two(last_two)].concat())
+    }
+}
+
+fn is_large(builder: &mut Builder, rows: Operand, columns: Operand) -> Operand {
+    let many_rows = builder.prim(Prim::Le, &[Operand::index(MIN_ROWS), rows]);
+    let many_columns = builder.prim(Prim::Le, &[Operand::index(MIN_COLUMNS), columns]);
+    builder.prim(Prim::And, &[many_rows, many_columns])
+}
+
+fn swap_last_two(operands: &[Operand]) -> Vec<Operand> {
+    let mut swapped = operands.to_vec();
+    swapped.swap(operands.len() - 2, operands.len() - 1);
+    swapped
+}
+
+/// Gives the statements that bind the keys of `loads` those operations.
+fn replace_loads(block: &mut Block, loads: &mut FxHashMap<Var, Op>) {
+    for stmt in &mut block.stmts {
+        match stmt.results.first().and_then(|result| loads.remove(result)) {
+            Some(load) => stmt.op = load,
+            None => stmt.op.blocks_mut().into_iter().for_each(|inner| replace_loads(inner, loads)),
+        }
     }
 }
 
@@ -70,24 +175,28 @@ fn dependents(block: &Block, index: Var) -> FxHashSet<Var> {
     found
 }
 
-fn is_contraction(rows: &Par) -> bool {
+fn contraction(rows: &Par) -> Option<Contraction> {
     let only_stores = rows.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
-    if !only_stores || size(&rows.body) > MAX_SIZE || contains(&rows.body, |op| matches!(op, Op::Scan { .. })) {
-        return false;
+    let cannot_jam = |op: &Op| matches!(op, Op::Scan { .. } | Op::Emit { .. });
+    if !only_stores || size(&rows.body) > MAX_SIZE || contains(&rows.body, cannot_jam) {
+        return None;
     }
     let by_row = dependents(&rows.body, rows.index);
     let same_in_all_rows = |op| counted(op).filter(|(_, bound, _)| bound.as_var().is_none_or(|n| !by_row.contains(&n)));
     let parallel = rows.body.stmts.iter().map(|stmt| &stmt.op).filter(|op| matches!(op, Op::Par(_)));
-    parallel.filter_map(same_in_all_rows).any(|(column, _, cell)| {
+    parallel.filter_map(same_in_all_rows).find_map(|(column, columns, cell)| {
         let by_column = dependents(cell, column);
-        let is_shared_load = |stmt: &Stmt| match (&stmt.op, &stmt.results[..]) {
-            (Op::Index(..), [value]) => by_column.contains(value) && !by_row.contains(value),
-            _ => false,
-        };
-        cell.stmts.iter().filter_map(|stmt| same_in_all_rows(&stmt.op)).any(|(_, _, step)| {
-            step.stmts.iter().any(is_shared_load)
-                && !contains(step, is_loop_or_call)
-                && Cost::of(step).work <= MAX_STEP_WORK
+        cell.stmts.iter().filter_map(|stmt| same_in_all_rows(&stmt.op)).find_map(|(step, steps, body)| {
+            let shared_load = |stmt: &Stmt| match (&stmt.op, &stmt.results[..]) {
+                (Op::Index(array, indices), &[value]) if by_column.contains(&value) && !by_row.contains(&value) => {
+                    Some((value, *array, indices.clone()))
+                }
+                _ => None,
+            };
+            let mut loads: Vec<_> = body.stmts.iter().filter_map(shared_load).collect();
+            let pays = !loads.is_empty() && !contains(body, is_loop_or_call) && Cost::of(body).work <= MAX_STEP_WORK;
+            loads.retain(|(.., indices)| indices.ends_with(&[column.into(), step.into()]));
+            pays.then_some(Contraction { columns, steps, strided: loads })
         })
     })
 }

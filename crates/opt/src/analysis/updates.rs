@@ -22,6 +22,10 @@ impl Updates {
         let mut pending = Vec::new();
         function.body.for_each_stmt(&mut |stmt| {
             for_each_direct_update(&stmt.op, context, &mut |array| pending.push(array));
+            // What is hidden from the optimiser has to be stored as it stands, just as if it were updated.
+            if let Op::Opaque(Operand::Var(value)) = stmt.op {
+                pending.push(value);
+            }
             if let Op::View(whole, _) | Op::Flatten(whole) = stmt.op {
                 updates.roots.insert(stmt.results[0], updates.root(whole));
             }
@@ -109,7 +113,6 @@ fn for_each_flow(stmt: &Stmt, visit: &mut impl FnMut(Var, Operand)) {
     let mut pairs = |later: &[Var], earlier: &[Operand]| later.iter().zip(earlier).for_each(|(&a, &b)| visit(a, b));
     match &stmt.op {
         Op::View(whole, _) | Op::Flatten(whole) => pairs(&stmt.results, &[(*whole).into()]),
-        Op::Opaque(value) => pairs(&stmt.results, &[*value]),
         Op::If { then, otherwise, .. } => [then, otherwise].iter().for_each(|side| pairs(&stmt.results, &side.results)),
         Op::Loop(repeat) => {
             pairs(&stmt.results, &repeat.params.iter().map(|&param| param.into()).collect::<Vec<_>>());

@@ -1,4 +1,4 @@
-//! Merges parallel loops of one block that have the same extent.
+//! Merges parallel loops of one block that have the same extent, and branches on the same condition.
 //!
 //! The earlier loop moves down to the later one, and the statements between them that have to stay
 //! behind it move below both. The later loop may read the rows that the earlier one stores, but only
@@ -23,6 +23,8 @@ const HEAVY: u32 = 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Aim {
+    /// Both are branches, whose sides may hold loops to merge.
+    ShareTest,
     /// The later loop is the only reader of an array of the earlier one.
     RemoveArray,
     /// The later loop reads an array of the earlier one.
@@ -32,7 +34,7 @@ enum Aim {
 }
 
 pub fn merge_vertically(function: &mut Function, context: &Context) -> bool {
-    merge(function, context, &[Aim::RemoveArray, Aim::SaveLoads])
+    merge(function, context, &[Aim::ShareTest, Aim::RemoveArray, Aim::SaveLoads])
 }
 
 pub fn merge_horizontally(function: &mut Function, context: &Context) -> bool {
@@ -73,8 +75,12 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     fn block(&mut self, block: &mut Block) {
-        let mut extents = FxHashSet::default();
-        if block.stmts.iter().any(|stmt| matches!(&stmt.op, Op::Par(par) if !extents.insert(par.extent))) {
+        let mut seen = FxHashSet::default();
+        let is_repeat = |stmt: &Stmt| match &stmt.op {
+            Op::Par(Par { extent: key, .. }) | Op::If { condition: key, .. } => !seen.insert(*key),
+            _ => false,
+        };
+        if block.stmts.iter().any(is_repeat) {
             let nodes: Vec<Node> = std::mem::take(&mut block.stmts).into_iter().map(|stmt| self.node(stmt)).collect();
             let mut siblings = Siblings::new(nodes, &block.results);
             self.aims.iter().for_each(|&aim| self.changed |= siblings.merge_all(aim));
@@ -126,6 +132,13 @@ impl Siblings {
     /// An earlier loop to merge with the one at `later`, and for each statement between whether it is delayed.
     fn find_partner(&self, later: usize, aim: Aim) -> Option<(usize, Vec<bool>)> {
         let consumer = &self.nodes[later];
+        if aim == Aim::ShareTest {
+            let Op::If { condition, .. } = consumer.stmt.op else { return None };
+            let has_test =
+                |&at: &usize| matches!(self.nodes[at].stmt.op, Op::If { condition: c, .. } if c == condition);
+            let earlier = (later.saturating_sub(REACH)..later).rfind(has_test)?;
+            return Some((earlier, self.delayed_between(earlier, later)?));
+        }
         let second = consumer.par()?;
         let candidates = (later.saturating_sub(REACH)..later).rev().filter_map(|earlier| {
             let first = self.nodes[earlier].par().filter(|first| first.extent == second.extent)?;
@@ -134,7 +147,7 @@ impl Siblings {
             let serves_aim = match aim {
                 Aim::RemoveArray => read.any(|result| self.users[result] == 1),
                 Aim::SaveLoads => read.next().is_some(),
-                Aim::ShareInputs => read.next().is_none(),
+                Aim::ShareInputs | Aim::ShareTest => read.next().is_none(),
             };
             serves_aim.then_some((earlier, first, results))
         });
@@ -165,7 +178,9 @@ impl Siblings {
             if at == later {
                 return (!follows).then_some(delayed);
             }
-            let is_delayed = follows || first.stmt.results.iter().any(|result| node.uses.contains(result));
+            let is_delayed = follows
+                || (first.is_guard && !node.stmt.op.is_speculatable())
+                || first.stmt.results.iter().any(|result| node.uses.contains(result));
             if is_delayed {
                 defined.extend(&node.stmt.results);
                 reads.extend(&node.reads);
@@ -194,7 +209,12 @@ impl Siblings {
         }
         first.reads.extend(second.reads);
         first.overwrites.extend(second.overwrites);
-        append_loop(&mut first.stmt, second.stmt);
+        first.is_guard |= second.is_guard;
+        match (&mut first.stmt.op, second.stmt.op) {
+            (Op::Par(par), Op::Par(other)) => append_loop(par, &first.stmt.results, other),
+            (branch, other) => append_branch(branch, &first.stmt.results, other),
+        }
+        first.stmt.results.extend(second.stmt.results);
         let position = self.nodes.len();
         self.nodes.extend([first].into_iter().chain(behind).chain(rest));
         position
@@ -301,24 +321,32 @@ fn gain_from_sharing(first: &Par, second: &Par) -> bool {
         return false;
     }
     let (a, b) = (Profile::of(first), Profile::of(second));
-    let are_alike = !a.is_nest && !b.is_nest && a.is_ordered == b.is_ordered;
+    // Without a common input, only two chains of additions gain: they hide each other's latency.
+    let are_alike = [&a, &b].iter().all(|profile| profile.reduces && !profile.is_nest && !profile.is_ordered);
     !a.clashes_with(&b) && !b.clashes_with(&a) && (are_alike || !a.inputs.is_disjoint(&b.inputs))
 }
 
-/// Makes the loop `first` do the work of `second` too.
-fn append_loop(first: &mut Stmt, second: Stmt) {
-    let (Op::Par(par), Op::Par(mut other)) = (&mut first.op, second.op) else {
-        unreachable!("both are parallel loops")
-    };
+/// Makes `par`, which binds `results`, do the work of `other` too.
+fn append_loop(par: &mut Par, results: &[Var], mut other: Par) {
     let mut replacements = Replacements::default();
-    read_rows_directly(&mut other.body, other.index, &stored_rows(par, &first.results), &mut replacements);
+    read_rows_directly(&mut other.body, other.index, &stored_rows(par, results), &mut replacements);
     replacements.insert(other.index, par.index);
     replacements.apply_to_block(&mut other.body);
     par.body.stmts.append(&mut other.body.stmts);
     par.body.results.append(&mut other.body.results);
     par.sinks.append(&mut other.sinks);
     join_origins(&mut par.origins, &other.origins);
-    first.results.extend(second.results);
+}
+
+/// Makes each side of `branch`, which binds `results`, go on with that side of `other`.
+fn append_branch(branch: &mut Op, results: &[Var], mut other: Op) {
+    for (side, rest) in branch.blocks_mut().into_iter().zip(other.blocks_mut()) {
+        let mut replacements = Replacements::default();
+        results.iter().zip(&side.results).for_each(|(&result, &value)| replacements.insert(result, value));
+        replacements.apply_to_block(rest);
+        side.stmts.append(&mut rest.stmts);
+        side.results.append(&mut rest.results);
+    }
 }
 
 /// Turns the reads of arrays at `index` into reads of their `rows`.

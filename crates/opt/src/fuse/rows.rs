@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::Cell;
-use crate::rewrite::{Replacements, freest_order};
+use crate::rewrite::{Replacements, freest_order, nest};
 
 /// The most work that a scan may do again for each column, where it did it once for a row.
 const MAX_UNSHARED_WORK: u32 = 16;
@@ -155,28 +155,12 @@ impl Splitter<'_> {
 
     fn emit_cells(&mut self, handle: Var, indices: &[Operand], rows: &[Operand], origins: &[OriginId]) {
         let shape = self.builder.shape(rows[0]);
-        let counters: Vec<Var> = shape.iter().map(|_| self.builder.fresh(Type::INDEX)).collect();
-        let place: Vec<Operand> = counters.iter().map(|&counter| counter.into()).collect();
-        let body = self.builder.block(|builder| {
-            let values = rows.iter().filter_map(|row| Some(builder.index(row.as_var()?, &place).into())).collect();
-            builder.push(Op::Emit { handle, indices: [indices, &place].concat(), values }, &[]);
+        nest(&mut self.builder, &shape, origins, |builder, place| {
+            let values = rows.iter().filter_map(|row| Some(builder.index(row.as_var()?, place).into())).collect();
+            builder.push(Op::Emit { handle, indices: [indices, place].concat(), values }, &[]);
             Vec::new()
         });
-        self.nest(&counters, &shape, body, origins);
         self.changed = true;
-    }
-
-    /// Appends parallel loops over `shape` that store each of the scalars that `body` gives.
-    fn nest(&mut self, counters: &[Var], shape: &[Operand], body: Block, origins: &[OriginId]) -> Vec<Var> {
-        let body = if counters.len() == 1 {
-            body
-        } else {
-            self.builder.open();
-            let rows = self.nest(&counters[1..], &shape[1..], body, origins);
-            self.builder.close(rows.into_iter().map(Operand::Var).collect())
-        };
-        let sinks = vec![Sink::Store { row_shape: shape[1..].to_vec() }; body.results.len()];
-        self.builder.par(Par { index: counters[0], extent: shape[0], body, sinks, origins: origins.to_vec() })
     }
 
     /// Replaces a loop that only stores a scan of rows.
@@ -194,16 +178,17 @@ impl Splitter<'_> {
         if cell.shared.total() > MAX_UNSHARED_WORK {
             return None;
         }
-        let Lambda { params: mut counters, mut body } = cell.lambda;
+        let Lambda { mut params, mut body } = cell.lambda;
         let sums: Vec<Var> = body.results.iter().map(|&cell| self.builder.fresh(self.builder.type_of(cell))).collect();
         let values = std::mem::replace(&mut body.results, stored.iter().map(|&at| sums[at].into()).collect());
         body.stmts.push(Stmt { results: sums, op: Op::Scan { monoid, values } });
-        counters.push(par.index);
-        let columns = self.nest(&counters, &[&shape[..], &[par.extent]].concat(), body, &par.origins);
+        params.push(par.index);
+        let (step, transposed) = (Lambda { params, body }, [&shape[..], &[par.extent]].concat());
+        let columns = nest(&mut self.builder, &transposed, &par.origins, |builder, place| builder.inline(&step, place));
         let mut axes: Vec<Axis> = shape.iter().enumerate().map(|(axis, &extent)| Axis::along(axis, extent)).collect();
         axes.insert(0, Axis::along(shape.len(), par.extent));
         let window = Window { start: vec![Operand::index(0); axes.len()], axes };
-        for (&result, array) in results.iter().zip(columns) {
+        for (&result, array) in results.iter().zip(columns.iter().filter_map(|array| array.as_var())) {
             self.builder.push_stmt(Stmt { results: vec![result], op: Op::View(array, window.clone()) });
         }
         self.changed = true;

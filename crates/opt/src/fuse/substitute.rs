@@ -2,16 +2,17 @@
 //!
 //! That holds where the indices of a read are affine in the indices of all the loops around it and
 //! tell those apart: transposed, reversed, shifted, strided or unflattened reads. A few more reads
-//! are allowed if they are rarer by a whole loop, such as that of the first cell or row.
+//! are allowed if they are rarer by a whole loop, such as that of the first cell or row. A view that
+//! is used as a whole counts as a nest of loops that reads its cells, and becomes one.
 
-use raido_ir::{Block, Function, LoopKind, Op, Operand, OriginId, Par, Prim, Renamer, Sink, Stmt, Var, Vars};
+use raido_ir::{Block, Builder, Function, Op, Operand, OriginId, Par, Prim, Sink, Stmt, Var, Window};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::{Cell, stored_row};
 use crate::analysis::cost::size;
 use crate::analysis::updates::Updates;
-use crate::rewrite::{Replacements, has_scan, join_origins};
+use crate::rewrite::{Replacements, counted, has_scan, join_origins, nest};
 
 /// The most places that one producer is copied to, and the most statements that it may then have.
 const MAX_SITES: usize = 4;
@@ -28,7 +29,7 @@ pub fn substitute_producers(function: &mut Function, context: &Context) -> bool 
     let Survey { producers, overwrites, .. } = survey;
     let producers = producers.into_iter().filter(|(_, producer)| producer.is_read_once()).collect();
     let mut substituter = Substituter {
-        vars: &mut function.vars,
+        builder: Builder::with_vars(std::mem::take(&mut function.vars)),
         updates: &updates,
         producers,
         overwrites,
@@ -37,6 +38,7 @@ pub fn substitute_producers(function: &mut Function, context: &Context) -> bool 
         changed: false,
     };
     substituter.block(&mut function.body, &mut Vec::new());
+    function.vars = substituter.builder.vars;
     substituter.changed
 }
 
@@ -48,11 +50,11 @@ struct Level {
     is_parallel: bool,
 }
 
-/// The reads of one block that take the cell at the same indices from the arrays of one producer.
+/// The reads of one block that take the same cell, or the same window, from the arrays of one producer.
 struct Site {
     block: usize,
     position: usize,
-    indices: Vec<Operand>,
+    window: Window,
     /// Each read's result and array.
     reads: Vec<(Var, Var)>,
     /// The extents of the loops between the producer and here.
@@ -126,8 +128,8 @@ impl<'a> Survey<'a> {
         });
         match &stmt.op {
             Op::Prim(prim, args) => self.definitions[stmt.results[0].index()] = Some((*prim, args)),
-            Op::Index(array, indices) => {
-                if self.note_read(stmt.results[0], *array, indices, block).is_none() {
+            Op::Index(array, _) | Op::View(array, _) => {
+                if self.note_read(stmt, *array, block).is_none() {
                     self.give_up(*array);
                 }
             }
@@ -137,11 +139,7 @@ impl<'a> Survey<'a> {
         stmt.results.iter().for_each(|result| self.heights[result.index()] = height);
         stmt.op.binders().into_iter().for_each(|binder| self.heights[binder.index()] = height + 1);
         for (at, inner) in stmt.op.blocks().into_iter().enumerate() {
-            let counter = match &stmt.op {
-                Op::Par(par) if at == 0 => Some((par.index, par.extent)),
-                Op::Loop(raido_ir::Loop { kind: LoopKind::For { index, bound }, .. }) => Some((*index, *bound)),
-                _ => None,
-            };
+            let counter = counted(&stmt.op).filter(|_| at == 0).map(|(index, bound, _)| (index, bound));
             if !matches!(stmt.op, Op::If { .. }) {
                 self.levels.push(Level { counter, is_parallel: matches!(stmt.op, Op::Par(_)) });
             }
@@ -159,22 +157,31 @@ impl<'a> Survey<'a> {
     }
 
     /// Adds a read to its producer's sites, if it is fit for that.
-    fn note_read(&mut self, result: Var, array: Var, indices: &[Operand], block: usize) -> Option<()> {
+    fn note_read(&mut self, read: &Stmt, array: Var, block: usize) -> Option<()> {
         let first = *self.first_results.get(&array)?;
         let height = self.producers.get(&first)?.height;
+        let (result, window) = (read.results[0], window_of(&read.op)?);
         let levels = &self.levels[height..];
         let counters: Vec<(Var, Operand)> = levels.iter().map(|level| level.counter).collect::<Option<_>>()?;
-        let stays_parallel = levels.is_empty() || self.levels.iter().any(|level| level.is_parallel);
-        if !stays_parallel || !self.tells_iterations_apart(indices, &counters, height) {
+        let stays_parallel =
+            levels.is_empty() || !window.axes.is_empty() || self.levels.iter().any(|level| level.is_parallel);
+        // A window that moves along one of its own axes may overlap itself.
+        let is_walked = |axis| window.axes.iter().any(|walked| walked.source == axis);
+        let fixed: Vec<Operand> =
+            (0..window.start.len()).filter(|&axis| !is_walked(axis)).map(|axis| window.start[axis]).collect();
+        if !stays_parallel || !walks_in_order(&window) || !self.tells_iterations_apart(&fixed, &counters, height) {
             return None;
         }
         let sites = &mut self.producers.get_mut(&first)?.sites;
-        match sites.iter_mut().find(|site| site.block == block && site.indices == indices) {
+        match sites.iter_mut().find(|site| site.block == block && site.window == window) {
             Some(site) => site.reads.push((result, array)),
             None => {
-                let extents = counters.iter().map(|counter| counter.1).collect();
-                let (position, indices) = (self.position, indices.to_vec());
-                sites.push(Site { block, position, indices, reads: vec![(result, array)], extents });
+                let extents = counters
+                    .iter()
+                    .map(|counter| counter.1)
+                    .chain(window.axes.iter().map(|axis| axis.extent))
+                    .collect();
+                sites.push(Site { block, position: self.position, window, reads: vec![(result, array)], extents });
             }
         }
         (sites.len() <= MAX_SITES).then_some(())
@@ -226,8 +233,27 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// The cells that a read takes.
+fn window_of(op: &Op) -> Option<Window> {
+    match op {
+        Op::Index(_, indices) => Some(Window { start: indices.clone(), axes: Vec::new() }),
+        Op::View(_, window) => Some(window.clone()),
+        _ => None,
+    }
+}
+
+/// Whether a window takes no cell twice and is no transpose, which would turn the producer's loads into gathers.
+fn walks_in_order(window: &Window) -> bool {
+    let moves = window.axes.iter().all(|axis| axis.step != Operand::index(0));
+    moves
+        && window.axes.windows(2).all(|pair| match pair[0].source == pair[1].source {
+            true => pair[0].step == pair[1].extent && pair[1].step == Operand::index(1),
+            false => pair[0].source < pair[1].source,
+        })
+}
+
 struct Substituter<'a> {
-    vars: &'a mut Vars,
+    builder: Builder,
     updates: &'a Updates,
     producers: FxHashMap<Var, Producer>,
     overwrites: FxHashMap<Var, Vec<usize>>,
@@ -240,31 +266,41 @@ struct Substituter<'a> {
 impl Substituter<'_> {
     /// `origins` are those of the innermost parallel loop around `block`.
     fn block(&mut self, block: &mut Block, origins: &mut Vec<OriginId>) {
+        self.builder.open();
         for mut stmt in std::mem::take(&mut block.stmts) {
             self.replacements.apply_to_op(&mut stmt.op);
             match &stmt.op {
-                Op::Index(..) if self.replacements.contains(stmt.results[0]) => continue,
-                Op::Index(_, indices) => {
-                    if let Some((cell, results)) = self.planned.remove(&stmt.results[0]) {
-                        join_origins(origins, &cell.origins);
-                        self.splice(&cell, indices, &results, &mut block.stmts);
+                Op::Index(..) | Op::View(..) if self.replacements.contains(stmt.results[0]) => continue,
+                Op::Index(..) | Op::View(..) => {
+                    if let Some(((cell, results), window)) =
+                        self.planned.remove(&stmt.results[0]).zip(window_of(&stmt.op))
+                    {
+                        join_origins(origins, if window.axes.is_empty() { &cell.origins } else { &[] });
+                        self.splice(&cell, &window, &results);
                         continue;
                     }
                 }
                 Op::Par(_) => self.par(&mut stmt),
                 _ => stmt.op.blocks_mut().into_iter().for_each(|inner| self.block(inner, origins)),
             }
-            block.stmts.push(stmt);
+            self.builder.push_stmt(stmt);
         }
+        block.stmts = self.builder.close(Vec::new()).stmts;
         self.replacements.apply_to_operands(&mut block.results);
     }
 
-    fn splice(&mut self, cell: &Cell, indices: &[Operand], results: &[Var], out: &mut Vec<Stmt>) {
-        let mut renamer = Renamer::within(self.vars);
-        cell.lambda.params.iter().zip(indices).for_each(|(&param, &index)| renamer.replace(param, index));
-        let body = renamer.block(&cell.lambda.body);
-        out.extend(body.stmts);
-        results.iter().zip(body.results).for_each(|(&result, value)| self.replacements.insert(result, value));
+    /// Computes the cells of `window` for the `results` of a site's reads.
+    fn splice(&mut self, cell: &Cell, window: &Window, results: &[Var]) {
+        let shape: Vec<Operand> = window.axes.iter().map(|axis| axis.extent).collect();
+        let values = nest(&mut self.builder, &shape, &cell.origins, |builder, place| {
+            let mut indices = window.start.clone();
+            for (axis, &index) in window.axes.iter().zip(place) {
+                let distance = builder.prim(Prim::Mul, &[index, axis.step]);
+                indices[axis.source] = builder.prim(Prim::Add, &[indices[axis.source], distance]);
+            }
+            builder.inline(&cell.lambda, &indices)
+        });
+        results.iter().zip(values).for_each(|(&result, value)| self.replacements.insert(result, value));
         self.changed = true;
     }
 
@@ -293,7 +329,7 @@ impl Substituter<'_> {
         }
         let plan = |site: &Site| {
             let rows = site.reads.iter().map(|&(_, array)| stored_row(par, &stmt.results, array));
-            let cell = Cell::of(par, &rows.collect::<Option<Vec<_>>>()?, self.vars)?;
+            let cell = Cell::of(par, &rows.collect::<Option<Vec<_>>>()?, &mut self.builder.vars)?;
             let repeats_little = site.extents.is_empty() || cell.shared.total() <= MAX_UNSHARED_WORK;
             repeats_little.then(|| (cell, site.reads.iter().map(|read| read.0).collect()))
         };

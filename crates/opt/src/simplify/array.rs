@@ -238,6 +238,9 @@ impl Simplifier<'_> {
 
     /// The cell of `array` at `indices`.
     pub(super) fn index(&mut self, array: Var, indices: &[Operand]) -> Operand {
+        let only_row =
+            |(axis, &index)| if self.extent(array, axis) == Operand::index(1) { Operand::index(0) } else { index };
+        let indices = &indices.iter().enumerate().map(only_row).collect::<Vec<_>>()[..];
         let op = Op::Index(array, indices.to_vec());
         let outermost = self.outermost_depth(&op);
         if let Some(value) = self.forward(array, indices, outermost).or_else(|| self.known_cell(array, indices)) {

@@ -14,6 +14,7 @@ mod linear;
 mod par;
 mod reindex;
 mod repeat;
+mod root;
 mod scalar;
 mod sharing;
 mod tiny;

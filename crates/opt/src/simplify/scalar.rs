@@ -3,7 +3,7 @@
 use raido_ir::apply::apply;
 use raido_ir::{Math, Op, Operand, Prim, Scalar, ScalarType, Type};
 
-use super::linear::Linear;
+use super::linear::{Interval, Linear};
 use super::{Key, ScopeKind, Simplifier};
 use Prim::*;
 
@@ -83,6 +83,7 @@ impl Simplifier<'_> {
             (Convert(to) | Bitcast(to), &[a]) if to == ty => Some(a),
             (Convert(to), &[a]) => self.rewrite_conversion(a, ty, to),
             (_, &[a]) => self.rewrite_unary(prim, a, ty),
+            (Lt | Le, &[a, b]) if ty.is_float() => self.compare_root(prim, a, b, ty),
             (_, &[a, b]) if ty.is_float() => self.rewrite_float(prim, a, b, ty),
             (Eq | Ne | Lt | Le, &[a, b]) => self.rewrite_comparison(prim, a, b, ty),
             (Div | Mod | Quot | Rem, &[a, b]) => self.rewrite_division(prim, a, b, ty),
@@ -139,6 +140,12 @@ impl Simplifier<'_> {
             Or | Xor | Shl | Shr if b == zero => a,
             Shl | Shr if a == zero => zero,
             Xor if b == ones => self.prim(Not, &[a]),
+            Mul if b == ones => self.prim(Neg, &[a]),
+            Add => match self.facts.definition(b)? {
+                (Neg, [negated, ..]) => self.prim(Sub, &[a, negated]),
+                _ => return None,
+            },
+            Sub => return self.as_remainder(a, b),
             And if b.as_int().is_some_and(|mask| self.is_within_mask(a, mask)) => a,
             Min | Max if self.facts.proves_gap(a, b, 0) => [a, b][usize::from(prim == Max)],
             Min | Max if self.facts.proves_gap(b, a, 0) => [b, a][usize::from(prim == Max)],
@@ -148,6 +155,14 @@ impl Simplifier<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// `a - b`, where `b` is `a` rounded down to a multiple of a power of two.
+    fn as_remainder(&mut self, a: Operand, b: Operand) -> Option<Operand> {
+        let (Mul, [quotient, divisor, _]) = self.facts.definition(b)? else { return None };
+        let (Shr, [dividend, count, _]) = self.facts.definition(quotient)? else { return None };
+        let power = 1i128.checked_shl(count.as_int()?.try_into().ok()?)?;
+        (dividend == a && divisor.as_int() == Some(power)).then(|| self.prim(Mod, &[a, divisor]))
     }
 
     fn is_within_mask(&self, value: Operand, mask: i128) -> bool {
@@ -200,9 +215,27 @@ impl Simplifier<'_> {
         if let (Eq | Ne, ScalarType::Bool, Some(constant)) = (prim, ty, b.as_int()) {
             return Some(if (constant == 1) == (prim == Eq) { a } else { self.prim(Not, &[a]) });
         }
-        // A flag that was widened only to be compared.
-        let (flag, constant) = (self.as_flag(a)?, b.as_int().filter(|constant| (0..=1).contains(constant))?);
-        Some(self.prim(prim, &[flag, (constant == 1).into()]))
+        match (a.as_int(), b.as_int()) {
+            (None, Some(constant)) => self.narrower(a, constant).map(|[a, b]| self.prim(prim, &[a, b])),
+            (Some(constant), None) => self.narrower(b, constant).map(|[b, a]| self.prim(prim, &[a, b])),
+            _ => None,
+        }
+    }
+
+    /// An integer and a constant that it is compared with, in a type that fills a vector's lanes better.
+    fn narrower(&mut self, value: Operand, constant: i128) -> Option<[Operand; 2]> {
+        let fits = |ty| Interval::point(constant).fits(ty);
+        if let Some(source) = self.before_widening(value) {
+            let ty = self.vars.type_of(source).elem;
+            return (ty.bits() <= 32 && fits(ty)).then(|| [source, int(ty, constant)]);
+        }
+        let ty = ScalarType::I32;
+        let (And, [wide, mask, _]) = self.facts.definition(value)? else { return None };
+        let mask = mask.as_int().filter(|&mask| mask >= 0 && Interval::point(mask).fits(ty))?;
+        (self.vars.type_of(value).elem.bits() == 64 && fits(ty)).then(|| {
+            let low_half = self.prim(Convert(ty), &[wide]);
+            [self.prim(And, &[low_half, int(ty, mask)]), int(ty, constant)]
+        })
     }
 
     fn rewrite_select(&mut self, condition: Operand, a: Operand, b: Operand, ty: ScalarType) -> Option<Operand> {

@@ -11,7 +11,7 @@ fn cheap_producers_are_computed_at_any_index() {
         twice = par i < add(n, n) -> store { yield if lt(i, n) { yield xs[i] } else { yield xs[sub(i, n)] } }
         yield par j < dim(is, 0) -> store { yield add(twice[is[j]], twice[j]) }
     }";
-    optimised(source, &[&[sample(&[3]), ints(&[5, 0, 3, 2])]]).has_pars(1, 1);
+    optimised(source, &[[sample(&[3]), ints(&[5, 0, 3, 2])]]).has_pars(1, 1);
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn nests_merge_at_every_level() {
         tops = par i < n -> store @\"a\":3:1 \"map\" { yield par j < m -> reduce associative(0) max { yield table[i, j] } }
         yield sums, tops
     }";
-    let program = optimised(source, &[&[sample(&[5]), sample(&[6])], &[sample(&[5]), sample(&[0])]]);
+    let program = optimised(source, &[[sample(&[5]), sample(&[6])], [sample(&[5]), sample(&[0])]]);
     program.has_pars(2, 2).has(1, "ipow");
     assert_eq!(program.count(|op| matches!(op, Op::Par(par) if par.origins.len() == 3)), 1);
 }
@@ -36,7 +36,7 @@ fn a_store_stays_for_its_other_readers() {
         total = par i < n -> reduce associative(0) add { yield powers[i] }
         yield par i < n -> store { yield sub(powers[i], total) }
     }";
-    optimised(source, &[&[sample(&[7])]]).has_pars(2, 2).has(1, "ipow");
+    optimised(source, &[[sample(&[7])]]).has_pars(2, 2).has(1, "ipow");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_partition_scans_and_scatters_in_one_loop() {
         out: []i64 = blank(n)
         yield par i < n -> h = accumulate(out) { emit(h[places[i]], xs[i]) yield }
     }";
-    optimised(source, &[&[sample(&[9])]]).has_pars(2, 1).has_in_order("reduce", "scan");
+    optimised(source, &[[sample(&[9])]]).has_pars(2, 1).has_in_order("reduce", "scan");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_scan_of_a_scan_stays_apart() {
         once = par i < n -> store { yield scan(xs[i]) associative(0) add }
         yield par i < n -> store { yield scan(once[i]) associative(0) add }
     }";
-    optimised(source, &[&[sample(&[9])]]).has_pars(2, 2);
+    optimised(source, &[[sample(&[9])]]).has_pars(2, 2);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_producer_that_is_read_once_moves_there() {
         powers = par i < n -> store(m) { yield par j < m -> store { yield ipow(a[i, j], a[i, j]) } }
         yield par j < m -> store(n) { yield par i < n -> store { yield add(powers[sub(sub(n, 1), i), j], powers[0, 0]) } }
     }";
-    optimised(source, &[&[sample(&[5, 6])], &[sample(&[0, 6])]]).has_pars(2, 2);
+    optimised(source, &[[sample(&[5, 6])], [sample(&[0, 6])]]).has_pars(2, 2);
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn costly_work_is_not_repeated() {
                 yield par i < n -> store(n) {{ yield par j < n -> store {{ yield xor({read}, mul(i, j)) }} }}
             }}"
         );
-        optimised(&source, &[&[sample(&[5])]]).has_pars(3, 3).has(1, "ipow");
+        optimised(&source, &[[sample(&[5])]]).has_pars(3, 3).has(1, "ipow");
     }
 }
 
@@ -94,7 +94,7 @@ fn a_producer_keeps_its_checks() {
         checked = par i < n -> store { check assertion(lt(xs[i], 10), \"small\"); yield xs[i] }
         yield par i < div(n, 2) -> store { yield neg(checked[i]) }
     }";
-    optimised(source, &[&[ints(&[1, 2, 3, 4])], &[ints(&[1, 2, 3, 40])]]).has(1, "check");
+    optimised(source, &[[ints(&[1, 2, 3, 4])], [ints(&[1, 2, 3, 40])]]).has(1, "check");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn no_read_moves_past_an_update() {
                 yield par j < m -> store {{ yield add(saved[j], b[1, j]) }}
             }}"
         );
-        optimised(&source, &[&[sample(&[2, 5])]]).has_pars(2, 2).has_in_order("par ", "update");
+        optimised(&source, &[[sample(&[2, 5])]]).has_pars(2, 2).has_in_order("par ", "update");
     }
 }
 
@@ -118,15 +118,15 @@ fn independent_loops_merge_unless_one_holds_the_other_back() {
         n = dim(xs, 0)
         low = par i < n -> reduce associative(99) min { yield xs[i] }
         high = par i < n -> reduce associative(0) max { yield xs[i] }
-        heavy = par i < n -> store { yield ipow(ipow(i, i), i) }
+        heavy = par i < n -> store { yield ipow(ipow(xs[i], i), i) }
         yield low, high, heavy
     }";
-    optimised(source, &[&[sample(&[9])]]).has_pars(1, 1);
+    optimised(source, &[[sample(&[9])]]).has_pars(1, 1);
     let source = "entry fn main(xs: []i64) {
         n = dim(xs, 0)
-        yield par i < n -> store { yield scan(xs[i]) associative(0) add }, par i < n -> store { yield ipow(ipow(i, i), i) }
+        yield par i < n -> store { yield scan(xs[i]) associative(0) add }, par i < n -> store { yield ipow(ipow(xs[i], i), i) }
     }";
-    optimised(source, &[&[sample(&[9])]]).has_pars(2, 2);
+    optimised(source, &[[sample(&[9])]]).has_pars(2, 2);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_scatter_of_concatenations_emits_from_their_producer() {
         check shape(eq(both, n), \"even\")
         yield par k < n -> t = accumulate(out) { emit(t[places[k]], values[k]) yield }
     }";
-    optimised(source, &[&[sample(&[5]), sample(&[10])], &[sample(&[5]), sample(&[9])]]).has_pars(1, 0).has(2, "emit");
+    optimised(source, &[[sample(&[5]), sample(&[10])], [sample(&[5]), sample(&[9])]]).has_pars(1, 0).has(2, "emit");
 }
 
 const ADD_ROWS: &str = "associative(zeros) |a, b| { yield par j < m -> store { yield add(a[j], b[j]) } }";
@@ -159,7 +159,7 @@ fn a_histogram_of_rows_emits_cells() {
             yield par i < dim(rows, 0) -> h = accumulate(start) {ADD_ROWS} {{ emit(h[bins[i]], rows[i]) yield }}
         }}"
     );
-    optimised(&source, &[&[sample(&[5, 6]), ints(&[0, 1, 7, 0, -1]), int(2)]]).has(1, "commutative(0) add");
+    optimised(&source, &[[sample(&[5, 6]), ints(&[0, 1, 7, 0, -1]), int(2)]]).has(1, "commutative(0) add");
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn a_reduction_of_rows_builds_no_row() {
             yield par i < dim(xs, 0) -> reduce {ADD_ROWS} {{ yield rows[i] }}
         }}"
     );
-    optimised(&source, &[&[sample(&[5]), int(6)], &[sample(&[0]), int(6)]]).has_pars(3, 1).has(1, "emit");
+    optimised(&source, &[[sample(&[5]), int(6)], [sample(&[0]), int(6)]]).has_pars(3, 1).has(1, "emit");
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_scan_of_rows_scans_each_column() {
             yield par i < dim(rows, 0) -> store(m) {{ yield scan(rows[i]) {ADD_ROWS} }}
         }}"
     );
-    optimised(&source, &[&[sample(&[5, 6])], &[sample(&[0, 6])]]).has_pars(2, 2).has(1, "commutative(0) add");
+    optimised(&source, &[[sample(&[5, 6])], [sample(&[0, 6])]]).has_pars(2, 2).has(1, "commutative(0) add");
 }
 
 #[test]
@@ -197,5 +197,14 @@ fn a_loop_over_a_flattened_nest_fuses_with_it() {
         yield total, cells
     }";
     let calls = [[5, 6], [0, 6], [5, 0]].map(|shape| [sample(&shape)]);
-    optimised(source, &calls.each_ref().map(|call| &call[..])).has_pars(2, 2).has(0, "quot").has(0, "rem(");
+    optimised(source, &calls).has_pars(2, 2).has(0, "quot").has(0, "rem(");
+}
+
+#[test]
+fn only_the_cells_of_a_slice_are_computed() {
+    let source = "entry fn main(xs: []i64, k: i64) {
+        powers = par i < dim(xs, 0) -> store { yield ipow(xs[i], i) }
+        yield powers[k; 0: k by -1]
+    }";
+    optimised(source, &[[sample(&[7]), int(3)]]).has_pars(1, 1).has(0, "by -1");
 }

@@ -13,7 +13,7 @@ struct Optimised(Program);
 
 /// Optimises `source`, and compares what it gives before and after on each list of arguments.
 #[track_caller]
-fn optimised(source: &str, calls: &[&[Tensor]]) -> Optimised {
+fn optimised<const ARGS: usize>(source: &str, calls: &[[Tensor; ARGS]]) -> Optimised {
     let before = parse(source).unwrap_or_else(|error| panic!("{error}"));
     verify(&before).unwrap_or_else(|error| panic!("{error}"));
     let mut after = before.clone();

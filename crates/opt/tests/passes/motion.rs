@@ -9,7 +9,7 @@ fn arithmetic_and_safe_loads_leave_a_loop_unguarded() {
             yield for j < m with sum = 0 { yield if lt(sum, 99) { yield add(sum, ipow(xs[i], m)) } else { yield j } }
         }
     }";
-    optimised(source, &[&[sample(&[5]), int(3)]]).has_in_order("ipow", "for ").has(0, "if ");
+    optimised(source, &[[sample(&[5]), int(3)]]).has_in_order("ipow", "for ").has(0, "if ");
 }
 
 #[test]
@@ -22,9 +22,7 @@ fn checks_and_loops_leave_a_loop_only_if_it_runs() {
         }
     }";
     let calls = [(5, 2), (5, 9), (0, 9)].map(|(n, k)| [sample(&[n]), sample(&[4]), int(k)]);
-    optimised(source, &calls.each_ref().map(|call| &call[..]))
-        .has_in_order("check", "store")
-        .has_in_order("reduce", "store");
+    optimised(source, &calls).has_in_order("check", "store").has_in_order("reduce", "store");
 }
 
 #[test]
@@ -32,7 +30,7 @@ fn a_load_stays_behind_a_check_that_stays() {
     let source = "entry fn main(xs: []i64, ys: []i64) {
         yield par i < dim(xs, 0) -> store { check bounds(lt(i, dim(ys, 0)), \"i\"); yield add(ys[i], ys[0]) }
     }";
-    optimised(source, &[&[sample(&[3]), sample(&[0])], &[sample(&[3]), sample(&[3])]]).has_in_order("check", "[0]");
+    optimised(source, &[[sample(&[3]), sample(&[0])], [sample(&[3]), sample(&[3])]]).has_in_order("check", "[0]");
 }
 
 #[test]
@@ -43,7 +41,7 @@ fn an_array_that_the_body_updates_stays_in_it() {
             yield update(fresh[mod(xs[i], m)], 0)
         }
     }";
-    optimised(source, &[&[sample(&[5]), int(6)]]).has_in_order("store(", "ipow");
+    optimised(source, &[[sample(&[5]), int(6)]]).has_in_order("store(", "ipow");
 }
 
 #[test]
@@ -52,7 +50,7 @@ fn work_for_one_side_sinks_into_it() {
         total = par i < dim(xs, 0) -> reduce associative(0) add { yield xs[i] }
         yield if lt(k, 0) { yield ipow(total, total) } else { yield k }
     }";
-    optimised(source, &[&[sample(&[5]), int(-1)], &[sample(&[5]), int(1)]]).has_in_order("if ", "par ");
+    optimised(source, &[[sample(&[5]), int(-1)], [sample(&[5]), int(1)]]).has_in_order("if ", "par ");
 }
 
 #[test]
@@ -67,6 +65,45 @@ fn four_rows_of_a_contraction_share_each_load() {
             }}"
         );
         let calls = [0, 3, 8, 9, 11].map(|rows| [sample(&[rows, 6]), sample(&[6, 5])]);
-        optimised(&source, &calls.each_ref().map(|call| &call[..])).has(4 + 1, "= v0[").has(1 + 1, "= v1[");
+        optimised(&source, &calls).has(4 + 1, "= v0[").has(1 + 1, "= v1[");
     }
+}
+
+#[test]
+fn a_strided_operand_of_a_contraction_is_transposed_once() {
+    for (block, copy_is_first) in [("add(t, 0)", true), ("xor(t, 1)", false)] {
+        let source = format!(
+            "entry fn main(a: [][]i64, b: [][][]i64) {{
+                n = dim(a, 0); m = dim(b, 1)
+                yield par t < dim(b, 0) -> store(n, m) {{
+                    block = {block}
+                    yield par i < n -> store(m) {{
+                        yield par j < m -> store {{
+                            yield par k < dim(a, 1) -> reduce associative(0) add {{ yield mul(a[i, k], b[block, j, k]) }}
+                        }}
+                    }}
+                }}
+            }}"
+        );
+        let calls = [(9, 17), (9, 3), (2, 17)].map(|(n, m)| [sample(&[n, 5]), sample(&[2, m, 5])]);
+        let program = optimised(&source, &calls);
+        program.has(1, "opaque");
+        if copy_is_first {
+            program.has_in_order("opaque", "store(v2, v5)");
+        }
+    }
+}
+
+#[test]
+fn a_function_of_the_inner_index_is_tabulated() {
+    let source = "entry fn main(xs: []i64, ks: []i64, m: i64) {
+        yield par i < dim(xs, 0) -> store {
+            yield for j < m with sum = 0.0 {
+                angle = f64(add(ks[mod(j, 3)], j))
+                yield add(sum, mul(f64(xs[i]), sub(sin(angle), cos(angle))))
+            }
+        }
+    }";
+    let calls = [(5, 3, 7), (1, 3, 7), (0, 0, 7), (5, 0, -1)].map(|(n, k, m)| [sample(&[n]), sample(&[k]), int(m)]);
+    optimised(source, &calls).has(2, "sin(").has_in_order("cos(", "for ");
 }

@@ -9,7 +9,7 @@ fn folds_constants_and_shares_equal_sums() {
     let source = "entry fn main(n: i64, k: i64) {
         yield sub(sub(n, k), 1), sub(sub(n, 1), k), sub(add(n, k), k), mul(add(2, 3), 4), add(add(n, 1), 2)
     }";
-    optimised(source, &[&[int(5), int(i64::MIN)]])
+    optimised(source, &[[int(5), int(i64::MIN)]])
         .is("entry fn main(n: i64, k: i64) { a = sub(sub(n, k), 1); yield a, a, n, 20, add(n, 3) }");
 }
 
@@ -17,7 +17,7 @@ fn folds_constants_and_shares_equal_sums() {
 fn keeps_the_bits_of_floats() {
     let source =
         "entry fn main(x: f64) { yield mul(x, 1.0), add(x, 0.0), div(x, 4.0), div(x, 3.0), mul(x, 0.0), pow(x, 2.0) }";
-    optimised(source, &[&[scalar(-0.0)], &[scalar(1.5)], &[scalar(f64::INFINITY)]])
+    optimised(source, &[[scalar(-0.0)], [scalar(1.5)], [scalar(f64::INFINITY)]])
         .is("entry fn main(x: f64) { yield x, add(x, 0.0), mul(x, 0.25), div(x, 3.0), mul(x, 0.0), mul(x, x) }");
 }
 
@@ -41,7 +41,7 @@ fn proves_the_checks_of_a_stencil() {
             yield add(add(add(xs[left], xs[mirror]), add(xs[half], xs[around])), right)
         }
     }";
-    optimised(source, &[&[sample(&[7])], &[sample(&[0])]]).has(0, "check").has(0, "div(");
+    optimised(source, &[[sample(&[7])], [sample(&[0])]]).has(0, "check").has(0, "div(");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn keeps_checks_that_can_fail() {
         check assertion(lt(k, add(k, 1)), \"wraps\")
         yield 0
     }";
-    let calls: [&[_]; 3] = [&[sample(&[3]), int(0)], &[sample(&[0]), int(i64::MAX)], &[sample(&[0]), int(0)]];
+    let calls = [[sample(&[3]), int(0)], [sample(&[0]), int(i64::MAX)], [sample(&[0]), int(0)]];
     optimised(source, &calls).has(2, "check").has_pars(1, 0);
 }
 
@@ -78,7 +78,7 @@ fn integer_rules_hold_on_all_bytes() {
                 "entry fn main() {{ {names} = par i < 256 -> {stores} {{ x = {ty}(i); yield {} }}; yield {names} }}",
                 cases.join(", ")
             );
-            optimised(&source, &[&[]]);
+            optimised(&source, &[[]]);
         }
     }
 }
@@ -91,7 +91,7 @@ fn divides_by_a_power_of_two_with_shifts() {
         yield q, r
     }";
     let calls = [-1, 0, 3, 30, 31, 32].map(|k: i32| [scalar(k)]);
-    optimised(source, &calls.each_ref().map(|call| &call[..])).has(0, "ipow").has(1, "shr(");
+    optimised(source, &calls).has(0, "ipow").has(1, "shr(");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn follows_shapes_through_loops_and_calls() {
         check shape(eq(dim(c, 0), dim(xs, 0)), \"shrunk\")
         yield a, c
     }";
-    optimised(source, &[&[sample(&[5]), int(0)], &[sample(&[5]), int(3)]]).has(0, "same").has(1, "shrunk");
+    optimised(source, &[[sample(&[5]), int(0)], [sample(&[5]), int(3)]]).has(0, "same").has(1, "shrunk");
 }
 
 #[test]
@@ -113,13 +113,13 @@ fn a_loop_that_only_copies_is_a_view() {
         n = dim(a, 0); m = dim(a, 1); k = dim(a, 2)
         yield par i < n -> store(k, m) { row = a[sub(sub(n, 1), i)]; yield row[0, 0; 1: k, 0: m] }
     }";
-    optimised(source, &[&[sample(&[2, 3, 5])], &[sample(&[0, 3, 5])]]).has_pars(0, 0);
+    optimised(source, &[[sample(&[2, 3, 5])], [sample(&[0, 3, 5])]]).has_pars(0, 0);
 }
 
 #[test]
 fn unflattening_cancels_flattening() {
     let source = "entry fn main(a: [][]i64) { f = flatten(a); m = dim(a, 1); yield f[0; 0: dim(a, 0) by m, 0: m] }";
-    optimised(source, &[&[sample(&[2, 3])]]).is("entry fn main(a: [][]i64) { yield a }");
+    optimised(source, &[[sample(&[2, 3])]]).is("entry fn main(a: [][]i64) { yield a }");
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn cheap_branches_become_selects() {
     let source = "entry fn main(a: i64, b: i64) {
         yield if lt(a, b) { yield a } else { yield b }, if lt(0, a) { yield lt(0, b) } else { yield false }
     }";
-    optimised(source, &[&[int(1), int(2)], &[int(-1), int(-2)]])
+    optimised(source, &[[int(1), int(2)], [int(-1), int(-2)]])
         .is("entry fn main(a: i64, b: i64) { yield min(a, b), and(lt(0, a), lt(0, b)) }");
 }
 
@@ -136,7 +136,7 @@ fn a_conditional_update_writes_a_chosen_cell() {
     let source = "entry fn main(xs: []i64) {
         yield for i < dim(xs, 0) with a = xs { yield if lt(a[i], 9) { yield update(a[i], 9) } else { yield a } }
     }";
-    optimised(source, &[&[sample(&[9])]]).has(0, "if ").has(1, "update");
+    optimised(source, &[[sample(&[9])]]).has(0, "if ").has(1, "update");
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn tiny_arrays_become_scalars() {
         moved = for k < steps with v = sum { at = mod(k, 3); yield update(v[at], add(v[at], k)) }
         yield par j < 3 -> reduce associative(0) add { yield mul(moved[j], j) }
     }";
-    optimised(source, &[&[sample(&[6, 3]), int(5)]]).has_pars(1, 0).has(0, "stack").has(1, "commutative");
+    optimised(source, &[[sample(&[6, 3]), int(5)]]).has_pars(1, 0).has(0, "stack").has(1, "commutative");
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn removes_dead_parts_of_statements() {
         kept, spun, same = for j < k with kept = sum, spun = 1, same = k { yield xor(kept, same), shl(spun, kept), same }
         yield kept
     }";
-    optimised(source, &[&[sample(&[6]), int(3)]]).is("entry fn main(xs: []i64, k: i64) {
+    optimised(source, &[[sample(&[6]), int(3)]]).is("entry fn main(xs: []i64, k: i64) {
             sum = par i < dim(xs, 0) -> reduce commutative(0) add { yield xs[i] }
             yield for j < k with kept = sum { yield xor(kept, k) }
         }");
@@ -181,7 +181,7 @@ fn inlines_large_functions_only_within_parallel_loops() {
         entry fn main(xs: []i64, a: i64) {
             yield call mix(a, 2), call mix(neg(a), 2), par i < dim(xs, 0) -> store { yield call through(xs[i]) }
         }";
-    optimised(&source, &[&[sample(&[5]), int(77)]])
+    optimised(&source, &[[sample(&[5]), int(77)]])
         .has(2, "call ")
         .has(2, "fn ")
         .has(0, ", v1)\n  yield")
@@ -194,7 +194,7 @@ fn keeps_recursive_functions() {
         yield if lt(0, n) { yield add(n, call total(sub(n, step), add(step, 1))) } else { yield 0 }
     }
     entry fn main(xs: []i64) { yield par i < dim(xs, 0) -> store { yield call total(xs[i], 1) } }";
-    optimised(source, &[&[ints(&[0, 4, 20])]]).has(2, "call ");
+    optimised(source, &[[ints(&[0, 4, 20])]]).has(2, "call ");
 }
 
 #[test]
@@ -204,5 +204,33 @@ fn doubling_calls_do_not_blow_up() {
         source += &format!("fn f{level}(x: i64) {{ yield call f{0}(call f{0}(x)) }}", level - 1);
     }
     source += "entry fn main(xs: []i64) { yield par i < dim(xs, 0) -> store { yield call f39(xs[i]) } }";
-    assert!(optimised(&source, &[]).count(|_| true) < 50_000);
+    assert!(optimised::<0>(&source, &[]).count(|_| true) < 50_000);
+}
+
+#[test]
+fn roots_are_compared_by_their_squares() {
+    // Each radicand lies within a few floats of the bound's square, or is special.
+    let source = "entry fn main(r: f32) {
+        near = bitcast.i32(mul(r, r))
+        special = stack(0f32, -0f32, -1f32, 1e-45f32, 3.4028235e38f32, +inf_f32, -inf_f32, 0x7fc00000_f32)
+        a, b, c, d = par i < 24 -> store, store, store, store {
+            root = sqrt(if lt(i, 8) { yield special[i] } else { yield bitcast.f32(add(near, i32(sub(i, 16)))) })
+            yield lt(root, r), le(root, r), lt(r, root), le(r, root)
+        }
+        yield a, b, c, d
+    }";
+    let special = [0.0, -0.0, -2.0, 1.0, 2.0, 1e-45, 3e-23, 1e-20, 1.8446743e19, 1.8446744e19, f32::MAX, f32::INFINITY];
+    let spread = (0..400u32).map(|at| f32::from_bits(at.wrapping_mul(0x9e37_79b9) >> 1));
+    let calls: Vec<_> = special.into_iter().chain([f32::NAN]).chain(spread).map(|bound| [scalar(bound)]).collect();
+    let program = optimised(source, &calls);
+    assert!(program.0.to_string().split_once("par ").is_some_and(|(_, body)| !body.contains("sqrt")));
+}
+
+#[test]
+fn branches_on_one_condition_merge() {
+    let source = "entry fn main(a: i64, b: i64) {
+        x = if lt(a, b) { yield ipow(a, b) } else { yield 1 }
+        yield x, if lt(a, b) { yield ipow(x, ipow(a, b)) } else { yield x }
+    }";
+    optimised(source, &[[int(2), int(3)], [int(3), int(2)]]).has(1, "if ").has(2, "ipow");
 }
