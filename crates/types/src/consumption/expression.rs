@@ -110,7 +110,7 @@ impl Analysis<'_> {
         scrutinee: &Value,
         branches: impl IntoIterator<Item = (Option<&'e Pattern>, &'e Exp)>,
     ) -> Checked<Value> {
-        let start = self.consumed.len();
+        let (start, first_root) = (self.consumed.len(), self.next_root());
         let mut consumed: Vec<(Root, Span)> = Vec::new();
         let mut merged: Option<Value> = None;
         for (pattern, body) in branches {
@@ -123,15 +123,16 @@ impl Analysis<'_> {
         }
         consumed.into_iter().for_each(|(root, place)| self.kill(root, place));
         // The result takes over the memory that one branch returns and another consumes.
-        let mut heirs: FxHashMap<usize, Root> = FxHashMap::default();
+        let mut heirs: FxHashMap<Root, Root> = FxHashMap::default();
         let mut merged = merged.unwrap_or(Value::Plain);
         merged.for_each_leaf_mut(&mut |roots| {
             let inherit = |root: Root| match self.memory[root.0].consumed {
                 None => root,
-                Some(_) => *heirs.entry(root.0).or_insert_with(|| self.new_root(Owner::Local, None)),
+                Some(_) => *heirs.entry(root).or_insert_with(|| self.new_root(Owner::Local, None)),
             };
             *roots = roots.iter().map(inherit).collect();
         });
+        self.drop_private_roots(&mut merged, first_root);
         Ok(merged)
     }
 

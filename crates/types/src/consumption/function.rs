@@ -3,7 +3,7 @@
 use raido_syntax::{Name, Span};
 use rustc_hash::FxHashMap;
 
-use super::value::{Leaf, Roots, Value};
+use super::value::{Leaf, Root, Roots, Value};
 use super::{Analysis, COPY_HINT, Owner, error, root_variable};
 use crate::Checked;
 use crate::solve::Solver;
@@ -120,11 +120,8 @@ impl Analysis<'_> {
             self.bind_param(param, &param.stars, &|_| Owner::Caller);
         }
         let value = self.exp(body)?;
-        let mut holders: FxHashMap<usize, usize> = FxHashMap::default();
-        for root in value.leaves().into_iter().flat_map(Roots::iter) {
-            *holders.entry(root.0).or_default() += 1;
-        }
-        let earned = self.result_part(&value, &body.ty, declared, &holders, body.result_span())?;
+
+        let earned = self.result_part(&value, &body.ty, declared, &value.holders(), body.result_span())?;
         Ok((value, earned))
     }
 
@@ -134,7 +131,7 @@ impl Analysis<'_> {
         value: &Value,
         ty: &Type,
         declared: &Stars,
-        holders: &FxHashMap<usize, usize>,
+        holders: &FxHashMap<Root, usize>,
         span: Span,
     ) -> Checked<Stars> {
         let roots = match (value, ty.unquantified()) {
@@ -153,7 +150,7 @@ impl Analysis<'_> {
             return Err(self.blame(error, root, "may share memory with the result").note(COPY_HINT));
         }
         let borrowed = roots.iter().find_map(|root| Some((root, self.restriction(root)?)));
-        let is_shared = roots.iter().any(|root| holders[&root.0] > 1);
+        let is_shared = roots.iter().any(|root| holders[&root] > 1);
         let fault = || error(span, "this result is marked `*`, but may have aliases").note(COPY_HINT);
         match borrowed {
             None if !is_shared => Ok(Stars::All),

@@ -51,6 +51,7 @@ impl Analysis<'_> {
         slots.iter().for_each(|slot| self.memory[slot.root.0].owner = Owner::Local);
         let mut results = final_aliases(&slots).into_iter();
         param.for_each_leaf_mut(&mut |roots| *roots = results.next().unwrap_or_default());
+        self.drop_private_roots(&mut param, first_root);
         Ok(param)
     }
 

@@ -208,6 +208,14 @@ impl<'a> Analysis<'a> {
         Ok((result, uses))
     }
 
+    /// As a value leaves the scope that made the roots from `first` on, drops those that only one of
+    /// its leaves has. They link it to nothing, and would pile up along a chain of bindings.
+    fn drop_private_roots(&self, value: &mut Value, first: Root) {
+        let holders = value.holders();
+        let is_link = |root: &Root| *root < first || holders[root] > 1 || self.memory[root.0].owner != Owner::Local;
+        value.for_each_leaf_mut(&mut |roots| *roots = roots.iter().filter(is_link).collect());
+    }
+
     fn bind(&mut self, pattern: &Pattern, value: &Value) {
         match &pattern.kind {
             PatternKind::Wildcard | PatternKind::Literal(_) => {}

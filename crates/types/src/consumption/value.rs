@@ -1,11 +1,12 @@
 //! What the analysis knows of a value: for each of its parts, the memory that it may occupy.
 
 use raido_syntax::Name;
+use rustc_hash::FxHashMap;
 
 use crate::ty::{Stars, Type, lookup};
 
 /// A piece of memory. Two values may alias exactly when they share a root.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Root(pub usize);
 
 /// A sorted set. It is empty for memory that is new and that nothing else refers to yet.
@@ -132,6 +133,13 @@ impl Value {
 
     pub fn roots(&self) -> Roots {
         self.leaves().into_iter().flat_map(Roots::iter).collect()
+    }
+
+    /// How many leaves have each root.
+    pub fn holders(&self) -> FxHashMap<Root, usize> {
+        let mut holders = FxHashMap::default();
+        self.leaves().into_iter().flat_map(Roots::iter).for_each(|root| *holders.entry(root).or_default() += 1);
+        holders
     }
 
     /// Allows for the value being `other` instead, which has the same type.

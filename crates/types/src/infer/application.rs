@@ -9,7 +9,7 @@ use super::Inference;
 use super::function::lambda;
 use crate::Checked;
 use crate::scope::Term;
-use crate::solve::{Constraint, MAX_SIZE_WEIGHT, Printer, Role, Solver, Substitution, Unfit, too_large};
+use crate::solve::{Constraint, Printer, Role, Solver, Substitution, Unfit, too_large};
 use crate::tree::{Builtin, Exp, ExpKind, Order, Pattern, PatternKind, Statement};
 use crate::ty::{FunctionType, Size, Stars, Type};
 
@@ -169,8 +169,8 @@ impl Inference<'_> {
         if survey.is_too_large() {
             return Err(too_large(exp.span));
         }
-        if survey.weight > MAX_SIZE_WEIGHT {
-            let is_heavy = |solver: &Solver, size: &Exp| solver.survey_size(size).weight > MAX_SIZE_WEIGHT;
+        if survey.is_heavy() {
+            let is_heavy = |solver: &Solver, size: &Exp| solver.survey_size(size).is_heavy();
             let (ty, unknowns) = self.solver.forget_sizes(&exp.ty, is_heavy, exp.span, "this result");
             exp.ty = ty;
             exp.binds.extend(unknowns);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Inference;
 use crate::Checked;
-use crate::solve::{MAX_SIZE_WEIGHT, Place, Role, Solver, Substitution, size_named};
+use crate::solve::{Place, Role, Solver, Substitution, size_named};
 use crate::tree::{Case, Exp, ExpKind, Statement};
 use crate::ty::{Id, Liftedness, Size, Type};
 
@@ -48,10 +48,9 @@ impl Inference<'_> {
         let mut ty = body.ty.clone();
         let mut definitions = None;
         let locals = loop {
-            let survey = self.solver.survey(&ty);
-            let mut locals = survey.free;
+            let mut locals = self.solver.survey(&ty).free;
             locals.retain(|&id| id >= start && matches!(self.solver[id].role, Role::Value));
-            if locals.is_empty() || survey.weight > MAX_SIZE_WEIGHT {
+            if locals.is_empty() || self.solver.has_heavy_size(&ty) {
                 break locals;
             }
             let definitions = definitions.get_or_insert_with(|| definitions_in(&statements));

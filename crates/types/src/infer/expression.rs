@@ -7,7 +7,7 @@ use super::Inference;
 use crate::Checked;
 use crate::builtin::Primitives;
 use crate::scope::{Member, Space, Term, check_distinct};
-use crate::solve::{Constraint, Place, Shape, Solver, Substitution, builtin_type, constant};
+use crate::solve::{Constraint, Place, Shape, Solver, Substitution, builtin_type, constant, too_large};
 use crate::tree::{Builtin, Exp, ExpKind};
 use crate::ty::{Liftedness, Type};
 
@@ -118,6 +118,10 @@ impl Inference<'_> {
                 recursion.uses.push((exp.ty.clone(), instance.clone(), span));
                 recursion.is_unguarded |= self.guards == 0;
             }
+        }
+        // The type has grown if variables in it have been solved since it was bound.
+        if self.solver.survey(&exp.ty).is_too_large() {
+            return Err(too_large(span));
         }
         self.solver.unpack(&mut exp, "this value");
         Ok(exp)

@@ -26,7 +26,7 @@ pub(crate) use existential::Place;
 pub(crate) use show::{Printer, record};
 pub(crate) use size::{Unfit, arithmetic, builtin_type, constant, constant_value, size_named};
 pub(crate) use substitute::{Replacement, Substitution};
-pub(crate) use survey::{MAX_SIZE_WEIGHT, too_large};
+pub(crate) use survey::too_large;
 
 use crate::consumption::Forwarding;
 use crate::tree::Exp;

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use raido_syntax::{Literal, Span};
 
-use super::{MAX_SIZE_WEIGHT, Role, Solver};
+use super::survey::MAX_SIZE_TERMS;
+use super::{Role, Solver};
 use crate::tree::{Builtin, Exp, ExpKind, Index, Order, Step};
 use crate::ty::{Id, Size, Type};
 
@@ -99,10 +100,14 @@ impl Solver {
         pairs.is_some_and(|pairs| pairs.into_iter().all(|(a, b)| self.same_size(a, b)))
     }
 
+    pub fn has_heavy_size(&self, ty: &Type) -> bool {
+        self.survey(ty).is_heavy() && self.resolve(ty).sizes().iter().any(|(size, _)| self.survey_size(size).is_heavy())
+    }
+
     /// The expression as a size, if it is fit to be one.
     pub fn as_size(&self, exp: &Exp) -> Result<Size, Unfit> {
         self.check_fitness(exp, true, &mut 0)?;
-        if self.survey_size(exp).weight > MAX_SIZE_WEIGHT {
+        if self.survey_size(exp).is_heavy() {
             return Err(Unfit::TooLarge);
         }
         Ok(Rc::new(exp.clone()))
@@ -115,7 +120,7 @@ impl Solver {
 
     fn check_fitness(&self, exp: &Exp, is_strict: bool, count: &mut usize) -> Result<(), Unfit> {
         *count += 1;
-        if *count > MAX_SIZE_WEIGHT {
+        if *count > MAX_SIZE_TERMS {
             return Err(Unfit::TooLarge);
         }
         let is_operand = |id: Id| matches!(self[id].role, Role::SectionOperand);

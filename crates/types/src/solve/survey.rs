@@ -7,10 +7,12 @@ use crate::tree::{Exp, ExpKind};
 use crate::ty::{Id, Type, TypeArg};
 
 /// The most parts that a type may have. A few lines can describe a type of any size by doubling.
-const MAX_TYPE_WEIGHT: usize = 100_000;
+pub(super) const MAX_TYPE_WEIGHT: usize = 100_000;
 
-/// A size with more parts than this, counting those of its types, is treated as unknown.
-pub(crate) const MAX_SIZE_WEIGHT: usize = 2_000;
+/// A size is treated as unknown if it has more subexpressions than this, or more parts once those of
+/// their types are counted. Otherwise a chain of `++` would take quadratic time, or worse.
+pub(super) const MAX_SIZE_TERMS: usize = 100;
+const MAX_SIZE_WEIGHT: usize = 10_000;
 
 pub(crate) fn too_large(span: Span) -> Diagnostic {
     Diagnostic::error(Category::Type, span, "this type is too large")
@@ -27,11 +29,18 @@ pub(crate) struct Survey {
     /// Those in the types of the expressions inside its sizes.
     pub buried: Vec<Id>,
     pub weight: usize,
+    /// How many subexpressions its sizes have.
+    terms: usize,
 }
 
 impl Survey {
     pub fn is_too_large(&self) -> bool {
         self.weight > MAX_TYPE_WEIGHT
+    }
+
+    /// Whether this is too much for one size.
+    pub fn is_heavy(&self) -> bool {
+        self.terms > MAX_SIZE_TERMS || self.weight > MAX_SIZE_WEIGHT
     }
 
     pub fn visible(&self) -> impl Iterator<Item = Id> {
@@ -142,6 +151,7 @@ impl Surveyor<'_> {
         if !self.count() {
             return;
         }
+        self.survey.terms += usize::from(layer != Layer::Buried);
         let size = self.solver.size_head(size);
         if let ExpKind::Var { id, instance } = &size.kind {
             self.mention(*id, layer);

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use super::constraint::pair_payloads;
-use super::survey::Survey;
+use super::survey::{MAX_TYPE_WEIGHT, Survey};
 use super::{Clash, Role, Shape, Solver, Substitution, constant};
 use crate::tree::Exp;
 use crate::ty::{FunctionType, Id, Liftedness, Type, TypeArg};
@@ -30,13 +30,15 @@ pub(super) struct Unifier<'a> {
     compares_freshness: bool,
     /// The size variables solved so far, with their levels.
     trail: Vec<(Id, Id)>,
+    /// How many pairs of types have been compared.
+    steps: usize,
 }
 
 impl Solver {
     fn unifier(&mut self) -> Unifier<'_> {
         let start = self.next_id();
         let (bound, trail, forbidden) = (Vec::new(), Vec::new(), None);
-        Unifier { solver: self, start, bound, forbidden, compares_freshness: false, trail }
+        Unifier { solver: self, start, bound, forbidden, compares_freshness: false, trail, steps: 0 }
     }
 
     pub fn unify(&mut self, expected: &Type, actual: &Type) -> Result<(), Clash> {
@@ -67,6 +69,10 @@ impl Solver {
 
 impl Unifier<'_> {
     pub(super) fn types(&mut self, expected: &Type, actual: &Type) -> Result<(), Clash> {
+        self.steps += 1;
+        if self.steps > 2 * MAX_TYPE_WEIGHT {
+            return Err(Clash::TooLarge);
+        }
         let expected = self.solver.head(expected).clone();
         let actual = self.solver.head(actual).clone();
         match (self.solver.as_free_type(&expected), self.solver.as_free_type(&actual)) {
