@@ -230,7 +230,9 @@ impl Sweep {
     }
 
     fn rename(&mut self, var: &mut Var) {
-        self.names[var.index()] = self.new.fresh(self.old[*var]);
+        // A handle has the type of its first target, which may now be another.
+        let first_target = self.handles.get(var).and_then(|all| all.iter().find(|result| self.live[result.index()]));
+        self.names[var.index()] = self.new.fresh(self.old[*first_target.unwrap_or(var)]);
         *var = self.names[var.index()];
     }
 

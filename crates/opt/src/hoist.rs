@@ -123,7 +123,9 @@ impl Hoister<'_> {
         let waits = match &stmt.op {
             // These cost next to nothing, and reads see through them only outside a branch.
             Op::View(..) | Op::Blank(_) | Op::Scan { .. } => true,
-            Op::Par(par) if rank == 1 => self.before_fusion && Cost::of(&par.body).is_cheap(),
+            Op::Par(par) if rank == 1 && self.before_fusion => Cost::of(&par.body).is_cheap(),
+            // Filling a row where it is wanted is no slower than copying it there.
+            Op::Par(par) if rank == 1 => par.body.stmts.is_empty(),
             Op::Flatten(_) | Op::Stack(_) => self.before_fusion,
             _ => self.before_fusion && rank > 1,
         };

@@ -1,10 +1,10 @@
 //! Rough sizes and costs of code.
 
-use raido_ir::{Block, LoopKind, Op};
+use raido_ir::{Block, Op};
 
-/// The largest extent of a parallel loop that is unrolled. Longer ones may fill a vector.
-pub const MAX_UNROLLED_EXTENT: i128 = 4;
-/// The most steps of a sequential loop that is unrolled.
+use crate::rewrite::counted;
+
+/// The most iterations of a loop that is unrolled.
 pub const MAX_UNROLLED_STEPS: i128 = 32;
 /// What a loop of unknown length, or a call, multiplies its cost by.
 const ASSUMED_STEPS: u32 = 64;
@@ -35,14 +35,9 @@ pub fn is_loop_or_call(op: &Op) -> bool {
 pub fn unrolled_size(block: &Block) -> (usize, bool) {
     let (mut total, mut has_loops) = (0usize, false);
     for stmt in &block.stmts {
-        let copies = match &stmt.op {
-            Op::Par(par) => par.extent.as_int().filter(|&extent| extent <= MAX_UNROLLED_EXTENT),
-            Op::Loop(repeat) => match repeat.kind {
-                LoopKind::For { bound, .. } => bound.as_int().filter(|&steps| steps <= MAX_UNROLLED_STEPS),
-                LoopKind::While => None,
-            },
-            Op::Call(..) => None,
-            _ => Some(1),
+        let copies = match is_loop_or_call(&stmt.op) {
+            true => counted(&stmt.op).and_then(|(_, bound, _)| bound.as_int()).filter(|&n| n <= MAX_UNROLLED_STEPS),
+            false => Some(1),
         };
         has_loops |= copies.is_none();
         total = total.saturating_add(1);

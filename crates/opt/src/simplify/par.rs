@@ -7,11 +7,14 @@ use super::array::{Producer, Source};
 use super::tiny::Packing;
 use super::{ScopeKind, Simplifier};
 use crate::analysis::cell::Cell;
-use crate::analysis::cost::{Cost, MAX_UNROLLED_EXTENT, contains, size, unrolled_size};
+use crate::analysis::cost::{Cost, MAX_UNROLLED_STEPS, contains, size, unrolled_size};
 use crate::rewrite::freest_order;
 
 /// The most statements that an unrolled parallel loop may have.
 const MAX_UNROLLED_SIZE: usize = 400;
+/// Up to this extent a loop is unrolled wherever it stands, and from the next one on it can fill a vector.
+const TINY_EXTENT: i128 = 4;
+const VECTOR_EXTENT: i128 = 16;
 /// A larger body is not searched for cheap results.
 const MAX_PRODUCER_SIZE: usize = 200;
 
@@ -185,14 +188,33 @@ impl Simplifier<'_> {
 
     fn should_unroll(&mut self, par: &Par, count: i128) -> bool {
         let accumulates = par.sinks.iter().any(|sink| matches!(sink, Sink::Accumulate { .. }));
-        if !(0..=MAX_UNROLLED_EXTENT).contains(&count) || (count > 0 && (accumulates || !self.unrolls)) {
+        if !(0..=MAX_UNROLLED_STEPS).contains(&count) || (count > 0 && (accumulates || !self.unrolls)) {
             return false;
         }
-        // A few long sequential iterations are still worth threads.
-        let needs_threads =
-            self.enclosing_par().is_none() && contains(&par.body, |op| matches!(op, Op::Loop(_) | Op::Call(..)));
-        let is_small = unrolled_size(&par.body).0.saturating_mul(count as usize) <= MAX_UNROLLED_SIZE;
-        count <= 1 || (is_small && !needs_threads && self.is_settled(par.extent))
+        let is_nested = self.enclosing_par().is_some();
+        let (size, has_loops) = unrolled_size(&par.body);
+        let gains = if count <= TINY_EXTENT {
+            // A few long sequential iterations are still worth threads.
+            is_nested || !contains(&par.body, |op| matches!(op, Op::Loop(_) | Op::Call(..)))
+        } else {
+            // A producer that is left as it is can be computed at any index.
+            let only_stores = par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
+            let is_producer = only_stores && Cost::of(&par.body).is_free();
+            is_nested && !has_loops && ((count < VECTOR_EXTENT && !is_producer) || self.walks_a_stack(par))
+        };
+        let is_small = size.saturating_mul(count as usize) <= MAX_UNROLLED_SIZE;
+        count <= 1 || (gains && is_small && self.is_settled(par.extent))
+    }
+
+    /// Whether the loop reads, at its own index, a stack that unrolling would leave in scalars.
+    fn walks_a_stack(&self, par: &Par) -> bool {
+        par.body.stmts.iter().any(|stmt| match &stmt.op {
+            Op::Index(array, indices) if indices[..] == [par.index.into()] => {
+                let stack = self.renamed[array.index()].and_then(|array| self.source(array));
+                matches!(stack, Some(Source::Stack(_)))
+            }
+            _ => false,
+        })
     }
 
     fn unroll(&mut self, par: &Par, count: i128, old: &[Var]) -> Vec<Operand> {

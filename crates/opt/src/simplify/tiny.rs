@@ -11,7 +11,7 @@ use super::{Simplifier, array_var};
 /// An array of at most this many cells is best held in scalars however it is indexed.
 const ALWAYS: usize = 4;
 /// One of at most this many is, if its indices are constant.
-const AT_MOST: usize = 16;
+const AT_MOST: usize = 32;
 
 /// For each value of a tuple, the shape of the array that is held as its cells, if it is.
 pub(super) type Packing = Vec<Option<Vec<usize>>>;

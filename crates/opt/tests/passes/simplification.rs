@@ -234,3 +234,14 @@ fn branches_on_one_condition_merge() {
     }";
     optimised(source, &[[int(2), int(3)], [int(3), int(2)]]).has(1, "if ").has(2, "ipow");
 }
+
+#[test]
+fn removes_the_first_target_of_an_accumulator() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        flags = par i < n -> store { yield false }
+        unused, kept = par i < n -> h = accumulate(flags, xs) { emit(h[xs[i]], true, 0) yield }
+        yield kept
+    }";
+    optimised(source, &[[ints(&[2, 0, 7])]]).has_pars(1, 0);
+}
