@@ -1,4 +1,4 @@
-/* Errors, buffers, copies and the division of loops into chunks and segments. */
+/* Errors, buffers and the division of loops into chunks and segments. */
 
 #define rd_min(a, b) ((a) < (b) ? (a) : (b))
 #define rd_max(a, b) ((a) > (b) ? (a) : (b))
@@ -36,38 +36,6 @@ RD_OUTLINE rd_buffer *rd_clone(rd_worker *worker, rd_buffer *owner, const void *
   rd_release(owner);
   return copy;
 }
-
-/* One axis of a copy, with strides in cells. */
-typedef struct {
-  i64 extent, to, from;
-} rd_axis;
-
-/* Copies between arrays of two or more axes. The last two go in tiles, for the sake of transposes. */
-#define RD_COPY(name, T)                                                                               \
-  RD_OUTLINE void name(void *target, const void *source, i32 rank, const rd_axis *axes) {              \
-    typedef T __attribute__((may_alias)) cell;                                                         \
-    cell *to = target;                                                                                 \
-    const cell *from = source;                                                                         \
-    rd_axis rows = axes[0], columns = axes[1];                                                         \
-    for (i32 axis = 0; axis < rank; axis++)                                                            \
-      if (!axes[axis].extent) return;                                                                  \
-    if (rank > 2) {                                                                                    \
-      for (i64 i = 0; i < rows.extent; i++)                                                            \
-        name(to + i * rows.to, from + i * rows.from, rank - 1, axes + 1);                              \
-    } else if (columns.to == 1 && columns.from == 1) {                                                 \
-      for (i64 i = 0; i < rows.extent; i++)                                                            \
-        __builtin_memcpy(to + i * rows.to, from + i * rows.from, columns.extent * sizeof(cell));       \
-    } else {                                                                                           \
-      for (i64 left = 0; left < columns.extent; left += 16)                                            \
-        for (i64 i = 0, right = rd_min(left + 16, columns.extent); i < rows.extent; i++)               \
-          for (i64 j = left; j < right; j++)                                                           \
-            to[i * rows.to + j * columns.to] = from[i * rows.from + j * columns.from];                 \
-    }                                                                                                  \
-  }
-RD_COPY(rd_copy8, u8)
-RD_COPY(rd_copy16, u16)
-RD_COPY(rd_copy32, u32)
-RD_COPY(rd_copy64, u64)
 
 /* The work, in simple operations, that repays handing a chunk to another thread. */
 #define RD_GRAIN 16384

@@ -38,7 +38,7 @@ impl Target {
             Self::Avx2 => (Some(AVX2.into()), headers!("lanes", "lane_masks", "x86", "avx2", "vector")),
             Self::Portable => (None, headers!("lanes", "lane_masks", "portable", "vector")),
         };
-        let mut unit = String::from(headers!("scalar", "support"));
+        let mut unit = String::from(headers!("scalar", "support", "copy"));
         if with_vectors {
             unit += &format!("#define RD_LANES {}\n{primitives}", self.lanes());
         }

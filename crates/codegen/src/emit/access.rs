@@ -74,7 +74,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The first lane's address and the distance between lanes, where that is constant.
-    fn linear_address(&mut self, place: &Array) -> Option<(Atom, Atom)> {
+    pub(super) fn linear_address(&mut self, place: &Array) -> Option<(Atom, Atom)> {
         let terms = place.offsets.iter().map(|(index, stride)| Some((index.as_linear()?, *stride)));
         let (mut first, mut distance) = (place.cells, Atom::index(0));
         for ((base, step), stride) in terms.collect::<Option<Vec<_>>>()? {
@@ -85,7 +85,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The lanes that an access must be confined to. Any lane may touch its own private copy.
-    fn confined_to(&self, place: &Array) -> Option<Cell> {
+    pub(super) fn confined_to(&self, place: &Array) -> Option<Cell> {
         self.active().filter(|_| !(place.private && place.offsets.len() == 1))
     }
 

@@ -68,8 +68,8 @@ impl Emitter<'_, '_> {
     /// Where to build the array that `var` will name.
     pub(super) fn storage(&mut self, var: Var, shape: &[Atom]) -> Array {
         let (elem, private) = (self.scope.facts.vars[var].elem, self.varies(var));
-        if let Some(place) = self.placements.remove(&var) {
-            return Array { shape: shape.to_vec(), ..place };
+        if let Some(place) = self.arranged_place(var, shape) {
+            return place;
         }
         if private {
             self.limit_private_size(elem, shape);
@@ -107,8 +107,10 @@ impl Emitter<'_, '_> {
         }
         let array = self.storage(result, &shape);
         for (at, row) in rows.iter().enumerate() {
-            let place = self.place(&array, &[Cell::constant(at as i64)]);
-            self.write(&place, row);
+            if !self.stacked_in_place.remove(&(result, at)) {
+                let place = self.place(&array, &[Cell::constant(at as i64)]);
+                self.write(&place, row);
+            }
         }
         array
     }
@@ -213,6 +215,12 @@ impl Emitter<'_, '_> {
 
     pub(super) fn copy_cells(&mut self, to: &Array, from: &Array) {
         let is_short = to.shape.len() == 1 && to.shape[0].as_int().is_some_and(|extent| extent <= 8);
+        if to.varies()
+            && !is_short
+            && let (Some(to), Some(from)) = (self.with_lanes_as_axis(to), self.with_lanes_as_axis(from))
+        {
+            return self.copy_cells(&to, &from);
+        }
         if to.varies() || is_short {
             return self.each_cell(to, from, &|this, place, cell| this.store(place, cell));
         }
@@ -226,6 +234,18 @@ impl Emitter<'_, '_> {
         );
         let (bits, rank, axes) = (to.elem.bits(), axes.len(), join(axes, ", "));
         self.code.line(format_args!("rd_copy{bits}({}, {}, {rank}, (rd_axis[]){{{axes}}});", to.cells, from.cells));
+    }
+
+    /// All lanes' cells as one array, where they lie at even distances and may all be touched.
+    fn with_lanes_as_axis(&mut self, array: &Array) -> Option<Array> {
+        if !array.varies() || self.confined_to(array).is_some() {
+            return None;
+        }
+        let (cells, distance) = self.linear_address(array)?;
+        let shape = [&array.shape[..], &[Atom::index(self.lane_count() as i64)]].concat();
+        let (strides, dense) =
+            ([&array.strides[..], &[distance]].concat(), array.dense && array.private && array.offsets.len() == 1);
+        Some(Array { cells, shape, strides, offsets: Vec::new(), dense, private: false, ..array.clone() })
     }
 
     /// Prints loops that hand each place of `to` and the matching cell of `from` to `print`.

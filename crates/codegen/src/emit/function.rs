@@ -4,7 +4,7 @@
 //! as a reference, its cells in row-major order, and its shape.
 
 use raido_ir::{Function, FunctionId, Op, Operand, Type, Var};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::value::{Array, Cell, Value};
 use super::{Emitter, Nesting, Scope};
@@ -23,6 +23,7 @@ impl<'m, 'a> Emitter<'m, 'a> {
             region: None,
             dying: Vec::new(),
             placements: FxHashMap::default(),
+            stacked_in_place: FxHashSet::default(),
             scans: FxHashMap::default(),
         }
     }

@@ -14,6 +14,7 @@ pub mod function;
 mod lanes;
 mod ownership;
 mod par;
+mod placement;
 mod prim;
 mod region;
 mod report;
@@ -22,7 +23,7 @@ mod threads;
 mod value;
 
 use raido_ir::{Op, Operand, OriginId, Stmt, Var};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::ownership::Dying;
 use self::region::Region;
@@ -61,6 +62,8 @@ struct Emitter<'m, 'a> {
     dying: Dying,
     /// Arrays that are to be built in a row of the array that will hold them.
     placements: FxHashMap<Var, Array>,
+    /// The rows of stacks that are built where the stack would put them.
+    stacked_in_place: FxHashSet<(Var, usize)>,
     /// The running total of each scan in the enclosing loops, by its first result.
     scans: FxHashMap<Var, Vec<Value>>,
 }

@@ -221,9 +221,8 @@ impl Emitter<'_, '_> {
         let mut writes = Vec::new();
         for (store, row) in stores.iter().zip(stored(par)) {
             let place = self.place(&store.borrowed(), std::slice::from_ref(&index));
-            match row.as_var().filter(|&row| self.can_build_in_place(par, row, &place)) {
-                Some(row) => _ = self.placements.insert(row, place),
-                None => writes.push((place, row)),
+            if place.shape.is_empty() || !self.build_in_place(&par.body, row, &place) {
+                writes.push((place, row));
             }
         }
         self.nesting.loops += 1;
@@ -232,23 +231,6 @@ impl Emitter<'_, '_> {
             finish(this);
         });
         self.nesting.loops -= 1;
-    }
-
-    /// Reading back across the lanes' rows would be slow, so there the row must have no other use.
-    fn can_build_in_place(&self, par: &Par, row: Var, place: &Array) -> bool {
-        let facts = &self.scope.facts;
-        let is_built_here = par.body.stmts.iter().any(|stmt| match &stmt.op {
-            Op::Stack(_) => stmt.results[0] == row,
-            Op::Par(inner) => inner
-                .wiring(&stmt.results)
-                .any(|(sink, _, outputs)| matches!(sink, Sink::Store { .. }) && outputs == [row]),
-            _ => false,
-        });
-        let reads_well = !place.varies() || (place.private && self.varies(row));
-        is_built_here
-            && !facts.escapes(row)
-            && !self.placements.contains_key(&row)
-            && (reads_well || facts.uses(row) == 1)
     }
 
     /// A loop whose extent differs between the lanes, which therefore stores nothing.

@@ -255,6 +255,9 @@ impl Emitter<'_, '_> {
             self.limit_private_size(rows.elem, &rows.shape);
             let copy = self.allocate_local(rows.elem, &rows.shape, true);
             self.copy_cells(&copy, &rows);
+            let (lanes, stride, cells) = (self.lane_count(), array.strides[0], array.cells);
+            let bytes = lanes * array.elem.bytes();
+            self.code.line(format_args!("rd_prefetch({cells} + ({index} + {lanes}) * {stride}, {bytes} * {stride});"));
             self.region_mut().staged_rows.insert(var, copy.clone());
             copy.into()
         };
