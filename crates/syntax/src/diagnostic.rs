@@ -6,6 +6,9 @@ use codespan_reporting::term::{self, Config};
 
 use crate::{SourceMap, Span};
 
+/// Lines longer than this, such as those of generated data, are referred to but not shown.
+const LONGEST_EXCERPT: usize = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
     Error,
@@ -92,18 +95,16 @@ impl Diagnostic {
             Severity::Error => report::Severity::Error,
             Severity::Warning => report::Severity::Warning,
         };
-        let labels = self.labels.iter().enumerate().map(|(index, label)| {
-            let style = match index {
-                0 => report::LabelStyle::Primary,
-                _ => report::LabelStyle::Secondary,
-            };
-            report::Label::new(style, label.span.file.0 as usize, label.span.range()).with_message(&label.text)
-        });
-        let report = report::Diagnostic::new(severity)
-            .with_code(self.category.name())
-            .with_message(&self.message)
-            .with_labels(labels.collect())
-            .with_notes(self.notes.clone());
+        let mut report = report::Diagnostic::new(severity).with_code(self.category.name()).with_message(&self.message);
+        for (index, Label { span, text }) in self.labels.iter().enumerate() {
+            let style = if index == 0 { report::LabelStyle::Primary } else { report::LabelStyle::Secondary };
+            if sources.lines_length(*span) > LONGEST_EXCERPT {
+                report.notes.push(format!("at {} {text}", sources.location(*span)).trim_end().to_owned());
+            } else {
+                report.labels.push(report::Label::new(style, span.file.0 as usize, span.range()).with_message(text));
+            }
+        }
+        report.notes.extend_from_slice(&self.notes);
         let mut buffer = if colour { Buffer::ansi() } else { Buffer::no_color() };
         term::emit(&mut buffer, &Config::default(), &sources.files, &report)
             .expect("labels lie in files of the source map");

@@ -1,6 +1,7 @@
 //! Source files and places in them.
 
 use std::fmt;
+use std::ops::Range;
 
 use codespan_reporting::files::{Files, SimpleFiles};
 
@@ -21,7 +22,7 @@ impl Span {
         Span { end: last.end, ..self }
     }
 
-    pub fn range(self) -> std::ops::Range<usize> {
+    pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 }
@@ -69,9 +70,17 @@ impl SourceMap {
 
     /// The column counts bytes, so that the cost does not grow with the length of the line.
     pub fn location(&self, span: Span) -> Location<'_> {
-        let (file, offset) = (span.file.0 as usize, span.start as usize);
-        let line = self.files.line_index(file, offset).expect(OWN_SPAN);
-        let line_start = self.files.line_range(file, line).expect(OWN_SPAN).start;
-        Location { file: self.name(span.file), line: line + 1, column: offset - line_start + 1 }
+        let (line, range) = self.line(span.file, span.start);
+        Location { file: self.name(span.file), line: line + 1, column: span.start as usize - range.start + 1 }
+    }
+
+    /// The length of the longer of a span's first and last lines.
+    pub(crate) fn lines_length(&self, span: Span) -> usize {
+        self.line(span.file, span.start).1.len().max(self.line(span.file, span.end).1.len())
+    }
+
+    fn line(&self, file: FileId, offset: u32) -> (usize, Range<usize>) {
+        let index = self.files.line_index(file.0 as usize, offset as usize).expect(OWN_SPAN);
+        (index, self.files.line_range(file.0 as usize, index).expect(OWN_SPAN))
     }
 }

@@ -168,3 +168,11 @@ fn nesting_is_limited_but_chains_are_not() {
     };
     std::thread::Builder::new().stack_size(256 << 20).spawn(check).unwrap().join().unwrap();
 }
+
+#[test]
+fn an_error_on_a_very_long_line_gives_its_place_without_the_line() {
+    let mut sources = SourceMap::default();
+    let file = sources.add("data.fut", &format!("def xs =\n{}$", "1 + ".repeat(1000)));
+    let text = parse_file(&sources, file).unwrap_err().render(&sources, false);
+    assert_eq!(text.trim_end(), "error[syntax]: unexpected character `$`\n = at data.fut:2:4001");
+}

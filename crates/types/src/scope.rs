@@ -263,7 +263,7 @@ impl Module {
 /// A note that names the candidate which `name` is most likely a misspelling of.
 pub(crate) fn suggestion<'a>(name: &str, candidates: impl Iterator<Item = &'a Name>, prefix: &str) -> Option<String> {
     const LONGEST: usize = 100;
-    let tolerance = name.len().div_ceil(3).min(name.len().saturating_sub(1)).min(3);
+    let tolerance = (name.len() / 3).clamp(1, 3).min(name.len().saturating_sub(1));
     let is_plausible = |other: &&Name| name.len() <= LONGEST && other.len().abs_diff(name.len()) <= tolerance;
     let scored = candidates.filter(is_plausible).map(|other| (strsim::osa_distance(name, other), other));
     let (_, best) = scored.filter(|(distance, _)| (1..=tolerance).contains(distance)).min()?;

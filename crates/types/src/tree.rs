@@ -244,6 +244,7 @@ pub struct Lambda {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every statement is the large one")]
 pub enum Statement {
     /// `let [sizes] pattern = value`. The sizes are read from the value, by the pattern's type.
     Let {

@@ -112,11 +112,11 @@ impl Exp {
         }
     }
 
-    /// The place of the part that gives the expression its value.
-    pub(crate) fn result_span(&self) -> Span {
+    /// The part that gives the expression its value.
+    pub(crate) fn result(&self) -> &Exp {
         match &self.kind {
-            ExpKind::Block(_, body) => body.result_span(),
-            _ => self.span,
+            ExpKind::Block(_, body) => body.result(),
+            _ => self,
         }
     }
 

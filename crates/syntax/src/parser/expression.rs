@@ -250,10 +250,10 @@ impl Parser<'_> {
                 ExpKind::LeftSection(Box::new(first), self.operator()?)
             } else {
                 let mut components = self.finish_list(opener, vec![first], ")", Self::exp)?;
-                if components.len() == 1 {
-                    return Ok(components.remove(0));
-                }
-                let kind = ExpKind::Record(numbered(components, |exp| exp.span));
+                let kind = match components.len() {
+                    1 => components.remove(0).kind,
+                    _ => ExpKind::Record(numbered(components, |exp| exp.span)),
+                };
                 return Ok(Exp { kind, span: self.since(opener.span) });
             }
         };

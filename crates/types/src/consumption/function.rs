@@ -23,7 +23,7 @@ pub(crate) fn check_definition(
         true => (analysis.exp(body)?, Stars::None),
         false => analysis.in_frame("function", |this| this.function(params, body, fresh))?.0,
     };
-    check_promises(result, &body.ty, &value, body.result_span())?;
+    check_promises(result, &body.ty, &value, body.result().span)?;
     solver[definition.id].forwarding = forwarding(params, body);
     if infers_freshness {
         definition.fresh = earned;
@@ -121,7 +121,7 @@ impl Analysis<'_> {
         }
         let value = self.exp(body)?;
 
-        let earned = self.result_part(&value, &body.ty, declared, &value.holders(), body.result_span())?;
+        let earned = self.result_part(&value, &body.ty, declared, &value.holders(), body.result().span)?;
         Ok((value, earned))
     }
 

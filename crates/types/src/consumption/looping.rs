@@ -95,7 +95,7 @@ impl Analysis<'_> {
             let name = self.describe(self.memory[root.0].name);
             let fault = |text: &str| {
                 let message = format!("the loop consumes {name}, so its next value cannot have aliases");
-                error(repetition.body.result_span(), message).here(text).note(COPY_HINT)
+                error(repetition.body.result().span, message).here(text).note(COPY_HINT)
             };
             let is_borrowed = |root: &Root| {
                 *root < first_root || matches!(self.memory[root.0].owner, Owner::Caller | Owner::Global { .. })

@@ -8,7 +8,7 @@ use raido_syntax::{Category, Diagnostic, Span};
 use super::Inference;
 use crate::Checked;
 use crate::scope::{Member, TypeBinding, ValueBinding, check_distinct};
-use crate::solve::{Printer, Role, Substitution, Unfit, size_named, too_large};
+use crate::solve::{Printer, Role, Substitution, Unfit, counted, size_named, too_large};
 use crate::ty::{FunctionType, Id, Liftedness, Size, Stars, Type, TypeArg, TypeParam};
 
 /// As many as a one-byte tag tells apart.
@@ -189,7 +189,7 @@ impl Inference<'_> {
         let (stars, liftedness) = (binding.stars.clone(), binding.liftedness);
         if arguments.len() != binding.params.len() {
             let (wanted, given) = (binding.params.len(), arguments.len());
-            let message = format!("the type `{path}` takes {wanted} argument(s), but has {given}");
+            let message = format!("the type `{path}` takes {}, but has {given}", counted(wanted, "argument"));
             return Err(Diagnostic::error(Category::Type, span, message));
         }
         if arguments.is_empty() {

@@ -9,7 +9,7 @@ use super::Inference;
 use super::function::lambda;
 use crate::Checked;
 use crate::scope::Term;
-use crate::solve::{Constraint, Printer, Role, Solver, Substitution, Unfit, too_large};
+use crate::solve::{Constraint, Printer, Role, Solver, Substitution, Unfit, counted, too_large};
 use crate::tree::{Builtin, Exp, ExpKind, Order, Pattern, PatternKind, Statement};
 use crate::ty::{FunctionType, Size, Stars, Type};
 
@@ -24,7 +24,7 @@ impl Inference<'_> {
     }
 
     pub(super) fn prefix(&mut self, builtin: Builtin, operand: &ast::Exp, span: Span) -> Checked<Exp> {
-        let function = self.solver.instantiate(&Term::Builtin(builtin), Span { end: span.start + 1, ..span });
+        let function = self.solver.instantiate(&Term::Builtin(builtin), span);
         let operand = self.exp(operand)?;
         self.apply(function, vec![operand], Order::LastToFirst, span)
     }
@@ -121,6 +121,7 @@ impl Inference<'_> {
     pub(super) fn apply(&mut self, function: Exp, mut arguments: Vec<Exp>, order: Order, span: Span) -> Checked<Exp> {
         // Holds the type and the unknown sizes so far.
         let mut result = Exp::new(ExpKind::Hole, function.ty.clone(), span);
+        let mut earlier = Vec::new();
         for (position, argument) in arguments.iter_mut().enumerate() {
             let callee = self.callee(&function, &result.ty, position, argument.span)?;
             if let Err(clash) = self.solver.unify(&callee.param, &argument.ty) {
@@ -129,9 +130,14 @@ impl Inference<'_> {
                     Order::FirstToLast => format!("this operand does not fit {name}"),
                     Order::LastToFirst => format!("argument {} does not fit {name}", position + 1),
                 };
-                let types = [&callee.param, &argument.ty];
-                return Err(self.solver.mismatch(&clash, types, argument.span, message));
+                let error = self.solver.mismatch(&clash, [&callee.param, &argument.ty], argument.span, message);
+                let error = match earlier.iter().find(|(param, _)| same_variable(param, &callee.param)) {
+                    Some((_, span)) => error.label(*span, "expected because of this"),
+                    None => self.solver.type_origin(&function, error),
+                };
+                return Err(self.solver.type_origin(argument, error));
             }
+            earlier.push((callee.param.clone(), argument.span));
             result.ty = callee.result.clone();
             if let Some(binder) = callee.binder.filter(|id| self.solver.survey(&result.ty).free.contains(id)) {
                 let substitution = Substitution::of_size(binder, self.size_of(argument));
@@ -155,7 +161,7 @@ impl Inference<'_> {
         let name = self.solver.callee_name(function);
         let message = match given {
             0 => format!("{name} is not a function"),
-            _ => format!("{name} takes {given} argument(s), but is given more"),
+            _ => format!("{name} takes {}, but is given more", counted(given, "argument")),
         };
         let shown = Printer::new(self.solver).ty(&function.ty);
         Err(Diagnostic::error(Category::Type, span, message)
@@ -197,6 +203,11 @@ impl Inference<'_> {
         exp.kind = ExpKind::NameSize(id, Box::new(inner));
         Rc::new(if size.is_ok() { exp.clone() } else { Exp::variable(id, ty, span) })
     }
+}
+
+/// Whether two parameters have one variable as their type, so that the first decides the second.
+fn same_variable(a: &Type, b: &Type) -> bool {
+    matches!((a, b), (Type::Named(a, _), Type::Named(b, _)) if a == b)
 }
 
 /// Whether an expression is a literal, a name or a field of one.

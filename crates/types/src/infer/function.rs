@@ -78,11 +78,12 @@ impl Inference<'_> {
             Some((declared, source)) => {
                 let ty = self.with_free_sizes(&declared.ty);
                 let message = "the body does not have the declared type";
-                self.require_because((&ty, source.span), (&body.ty, body.result_span()), message)?;
+                self.require_because((&ty, source.span), (&body.ty, body.result().span), message)
+                    .map_err(|error| self.solver.type_origin(&body, error))?;
                 (ty, declared.stars)
             }
         };
-        let result = self.close_function(start, params, &ty, body.result_span())?;
+        let result = self.close_function(start, params, &ty, body.result().span)?;
         Ok((body, result, fresh))
     }
 

@@ -115,7 +115,7 @@ impl Inference<'_> {
         let param = &repetition.param;
         let any: Vec<Id> = ids.iter().map(|_| self.solver.free_size_id(value.span)).collect();
         let ty = self.solver.substitute(&param.ty, &Substitution::renaming(ids, &any));
-        self.require_because((&ty, param.span), (&value.ty, value.result_span()), message)?;
+        self.require_because((&ty, param.span), (&value.ty, value.result().span), message)?;
         Ok(any.into_iter().map(|id| size_named(id, value.span)).collect())
     }
 
@@ -129,7 +129,7 @@ impl Inference<'_> {
         for (id, size) in sizes {
             if let Err(clash) = self.solver.unify_sizes(&size_named(id, value.span), size) {
                 let types = [&repetition.param.ty, &value.ty];
-                return Err(self.solver.mismatch(&clash, types, value.result_span(), message));
+                return Err(self.solver.mismatch(&clash, types, value.result().span, message));
             }
         }
         Ok(())

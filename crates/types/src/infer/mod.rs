@@ -102,7 +102,7 @@ impl<'a> Inference<'a> {
 
     fn exp_of_type(&mut self, exp: &ast::Exp, expected: &Type, message: &str) -> Checked<Exp> {
         let exp = self.exp(exp)?;
-        self.require(expected, &exp.ty, exp.span, message)?;
+        self.require(expected, &exp.ty, exp.span, message).map_err(|error| self.solver.type_origin(&exp, error))?;
         Ok(exp)
     }
 

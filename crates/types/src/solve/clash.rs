@@ -2,8 +2,9 @@
 
 use raido_syntax::{Category, Diagnostic, Name, Span};
 
-use super::{Printer, Reason, Role, Shape, Solver, too_large};
+use super::{Printer, Reason, Role, Shape, Solver, counted, too_large};
 use crate::scope::suggestion;
+use crate::tree::Exp;
 use crate::ty::{Id, Liftedness, Size, Type, is_tuple, lookup};
 
 #[derive(Debug)]
@@ -91,6 +92,21 @@ impl Solver {
         printer.explain(clash, diagnostic)
     }
 
+    /// Points at the binding of the name that gives an expression its value, if it is in this file.
+    pub fn type_origin(&self, exp: &Exp, diagnostic: Diagnostic) -> Diagnostic {
+        match exp.result().as_variable().map(|id| &self[id]) {
+            // A clash of sizes points at the sizes instead.
+            Some(binder)
+                if diagnostic.category == Category::Type
+                    && binder.span.file == exp.span.file
+                    && !binder.name.is_empty() =>
+            {
+                aside(diagnostic, binder.span, format!("`{}` gets its type here", binder.name))
+            }
+            _ => diagnostic,
+        }
+    }
+
     /// The error for a type at `span` that fails a requirement.
     pub fn refusal(&self, clash: &Clash, span: Span, message: impl Into<String>) -> Diagnostic {
         Printer::new(self).explain(clash, Diagnostic::error(clash.category(self), span, message))
@@ -145,7 +161,9 @@ impl Printer<'_> {
             }
             Clash::Varies(id) => aside(diagnostic, solver[*id].span, "this size can differ from call to call")
                 .note("one size is needed that holds for every call"),
-            Clash::Consumes => diagnostic.note("the function consumes its argument, which is not allowed for here"),
+            Clash::Consumes => {
+                diagnostic.note("the function consumes its argument, but is used where none is consumed")
+            }
             Clash::NotFresh => diagnostic.note("the result must be free of aliases, as `*` says"),
             Clash::TooLarge => too_large(diagnostic.labels[0].span),
         }
@@ -191,9 +209,11 @@ impl Printer<'_> {
                 for (name, payload) in wanted {
                     match lookup(constructors, name).map(Vec::len) {
                         Some(arity) if arity == payload.len() => {}
-                        Some(arity) => diagnostic
-                            .notes
-                            .push(format!("the payload of `#{name}` has {arity} part(s), not {}", payload.len())),
+                        Some(arity) => diagnostic.notes.push(format!(
+                            "the payload of `#{name}` has {}, not {}",
+                            counted(arity, "part"),
+                            payload.len()
+                        )),
                         None => {
                             diagnostic.notes.push(format!("`{shown}` has no constructor `#{name}`"));
                             let known = constructors.iter().map(|c| &c.0);
@@ -213,7 +233,9 @@ impl Printer<'_> {
         let size = self.solver.size_head(size);
         let (span, text) = match size.as_variable().map(|id| &self.solver[id]) {
             Some(binder) => match binder.role {
-                Role::Unknown(origin) => (binder.span, format!("`{shown}` is the size of {origin}")),
+                Role::Unknown(origin) => {
+                    return diagnostic.label(binder.span, format!("`{shown}` is the size of {origin}"));
+                }
                 _ => (binder.span, format!("`{shown}` is bound here")),
             },
             None => (size.span, format!("`{shown}` comes from here")),
@@ -222,13 +244,11 @@ impl Printer<'_> {
     }
 }
 
-/// Adds a label, unless there is one like it.
+/// Adds a label, unless its place has one already.
 fn aside(diagnostic: Diagnostic, span: Span, text: impl Into<String>) -> Diagnostic {
-    let text = text.into();
-    let is_said = diagnostic.labels.iter().any(|label| label.span == span && label.text == text);
-    match &diagnostic.labels[0] {
-        _ if is_said => diagnostic,
-        first if first.span == span && first.text.is_empty() => diagnostic.here(text),
-        _ => diagnostic.label(span, text),
+    match diagnostic.labels.iter().find(|label| label.span == span) {
+        None => diagnostic.label(span, text),
+        Some(label) if label.text.is_empty() => diagnostic.here(text),
+        Some(_) => diagnostic,
     }
 }

@@ -23,7 +23,7 @@ use raido_syntax::{Name, Span};
 pub(crate) use clash::Clash;
 pub(crate) use constraint::{Constraint, Reason, Shape};
 pub(crate) use existential::Place;
-pub(crate) use show::{Printer, record};
+pub(crate) use show::{Printer, counted, record};
 pub(crate) use size::{Unfit, arithmetic, builtin_type, constant, constant_value, size_named};
 pub(crate) use substitute::{Replacement, Substitution};
 pub(crate) use survey::too_large;

@@ -28,6 +28,11 @@ fn join(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
     parts.into_iter().collect::<Vec<_>>().join(separator)
 }
 
+/// "1 part", "2 parts".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A tuple or a record, whose fields `show` writes and `sign` parts from their names.
 pub(crate) fn record<T>(fields: &[(Name, T)], sign: &str, mut show: impl FnMut(&Name, &T) -> String) -> String {
     if is_tuple(fields) {

@@ -58,3 +58,32 @@ fn warnings() {
     };
     insta::assert_snapshot!(programs(include_str!("programs/warnings.fut")).map(report).collect::<String>());
 }
+
+/// Replaces, drops and repeats words of the valid programs. Whatever comes of that must be accepted
+/// or get a message that points into the program.
+#[test]
+fn damaged_programs_never_panic() {
+    let rounds = if std::env::var_os("RAIDO_TEST_FULL").is_some() { 200 } else { 20 };
+    let mut state = 0x2545_f491_4f6c_dd1d_u64;
+    let mut below = |bound: usize| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % bound
+    };
+    for (_, text) in programs(include_str!("programs/valid.fut")) {
+        let words: Vec<&str> = text.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
+        for _ in 0..rounds {
+            let mut damaged: Vec<String> = words.iter().map(|word| word.to_string()).collect();
+            let (target, source) = (below(words.len()), below(words.len()));
+            let stem = |word: &str| word.trim_end_matches(|c: char| !c.is_alphanumeric()).to_owned();
+            damaged[target] = match below(4) {
+                0 => String::new(),
+                1 => words[target].repeat(2),
+                _ => words[target].replacen(&stem(words[target]), &stem(words[source]), 1),
+            };
+            let damaged = damaged.concat();
+            if let Err(error) = check(&damaged) {
+                assert!(error.contains(".fut:"), "{damaged}\n{error}");
+            }
+        }
+    }
+}
