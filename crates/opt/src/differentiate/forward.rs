@@ -94,10 +94,7 @@ impl Forward<'_, '_> {
                 let results = self.par(par, &results);
                 return self.b.push_stmt(Stmt { results, op });
             }
-            Op::Scan { monoid, values } => {
-                self.supply(values, &flags);
-                self.monoid(monoid, &flags);
-            }
+            Op::Scan { values, .. } => self.supply(values, &flags),
             Op::Emit { handle, values, .. } => self.supply(values, &self.sent[handle].clone()),
             _ => return self.linear(Stmt { results, op }),
         }
@@ -150,6 +147,9 @@ impl Forward<'_, '_> {
     }
 
     fn monoid(&mut self, monoid: &mut Monoid, flags: &[bool]) {
+        if !flags.contains(&true) {
+            return;
+        }
         monoid.order = dual_order(monoid);
         self.supply(&mut monoid.neutral, flags);
         let Lambda { params: left, body } = &mut monoid.op;
@@ -186,6 +186,12 @@ impl Forward<'_, '_> {
             sinks.push(sink);
             given.append(&mut outputs);
             taken.push((inputs.to_vec(), flags));
+        }
+        // The tangent of a scan's neutral element has to stand outside the loop.
+        for Stmt { results, op } in &mut par.body.stmts {
+            if let Op::Scan { monoid, .. } = op {
+                self.monoid(monoid, &self.activity.flags(results));
+            }
         }
         self.b.open();
         std::mem::take(&mut par.body.stmts).into_iter().for_each(|stmt| self.stmt(stmt));

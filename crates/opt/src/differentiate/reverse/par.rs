@@ -272,7 +272,7 @@ impl Sweep<'_, '_> {
         let index = define(par.index, Prim::Add, [first, offset.into()]);
         body.stmts.insert(0, index.clone());
         let (inner, parts) = self.iterations(par, offset, count.into(), &body, &stored);
-        let mut sinks = inner.sinks[..parts.len()].to_vec();
+        let mut sinks = self.sum_sinks(&parts);
         self.b.push_stmt(Stmt { results: [&parts[..], &tables].concat(), op: Op::Par(inner) });
         for departure in summed {
             let root = departure.root;
@@ -304,12 +304,15 @@ impl Sweep<'_, '_> {
     fn iterations(&mut self, par: &Par, index: Var, extent: Operand, body: &Body, stored: &[Var]) -> (Par, Vec<Var>) {
         let mut results: Vec<Operand> = body.sums.iter().map(|&(value, ..)| value).collect();
         let totals: Vec<Var> = results.iter().map(|&value| self.b.fresh(self.b.type_of(value))).collect();
-        let mut sinks: Vec<Sink> =
-            totals.iter().map(|&total| Sink::Reduce(sum_monoid(self.b, self.b.vars[total].elem))).collect();
+        let mut sinks = self.sum_sinks(&totals);
         sinks.extend(stored.iter().map(|&var| Sink::Store { row_shape: self.shapes.of(var) }));
         results.extend(operands(stored));
         let stmts = prune(body.stmts.clone(), &mut variables(&results));
         (Par { index, extent, body: Block { stmts, results }, sinks, origins: par.origins.clone() }, totals)
+    }
+
+    fn sum_sinks(&mut self, totals: &[Var]) -> Vec<Sink> {
+        totals.iter().map(|&total| Sink::Reduce(sum_monoid(self.b, self.b.vars[total].elem))).collect()
     }
 
     /// Appends the backward `Par`, with a sink for each array of the current block that it emits to.
