@@ -20,8 +20,9 @@ const ROWS: usize = 4;
 const MIN_ROWS: i64 = 8;
 /// Fewer columns do not fill a vector, so they gain nothing from a transposed copy.
 const MIN_COLUMNS: i64 = 16;
-/// The most statements in a nest that is tiled.
+/// The most statements, and inner loops, in a nest that is tiled. A larger one does more than contract.
 const MAX_SIZE: usize = 80;
+const MAX_LOOPS: usize = 3;
 /// The most work in a step of the contraction for loads still to matter.
 const MAX_STEP_WORK: u32 = 8;
 
@@ -178,7 +179,9 @@ fn dependents(block: &Block, index: Var) -> FxHashSet<Var> {
 fn contraction(rows: &Par) -> Option<Contraction> {
     let only_stores = rows.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
     let cannot_jam = |op: &Op| matches!(op, Op::Scan { .. } | Op::Emit { .. });
-    if !only_stores || size(&rows.body) > MAX_SIZE || contains(&rows.body, cannot_jam) {
+    let mut loops = 0;
+    rows.body.for_each_stmt(&mut |stmt| loops += usize::from(is_loop_or_call(&stmt.op)));
+    if !only_stores || loops > MAX_LOOPS || size(&rows.body) > MAX_SIZE || contains(&rows.body, cannot_jam) {
         return None;
     }
     let by_row = dependents(&rows.body, rows.index);

@@ -55,6 +55,8 @@ struct Node {
     reads: FxHashSet<Var>,
     overwrites: FxHashSet<Var>,
     is_guard: bool,
+    /// Whether it depends on a scan, in a block with several. Merged with one that does not, it could chain them.
+    follows_scan: bool,
 }
 
 impl Node {
@@ -81,7 +83,12 @@ impl Merger<'_> {
             _ => false,
         };
         if block.stmts.iter().any(is_repeat) {
-            let nodes: Vec<Node> = std::mem::take(&mut block.stmts).into_iter().map(|stmt| self.node(stmt)).collect();
+            let mut scanned = FxHashSet::default();
+            if block.stmts.iter().filter(|stmt| is_scan(stmt)).count() > 1 {
+                spread_scans(block, &mut scanned);
+            }
+            let nodes: Vec<Node> =
+                std::mem::take(&mut block.stmts).into_iter().map(|stmt| self.node(stmt, &scanned)).collect();
             let mut siblings = Siblings::new(nodes, &block.results);
             self.aims.iter().for_each(|&aim| self.changed |= siblings.merge_all(aim));
             block.stmts = siblings.nodes.into_iter().map(|node| node.stmt).collect();
@@ -89,12 +96,13 @@ impl Merger<'_> {
         block.stmts.iter_mut().flat_map(|stmt| stmt.op.blocks_mut()).for_each(|inner| self.block(inner));
     }
 
-    fn node(&self, stmt: Stmt) -> Node {
+    fn node(&self, stmt: Stmt, scanned: &FxHashSet<Var>) -> Node {
         Node {
             uses: stmt.op.free_vars().into_iter().collect(),
             reads: self.updates.read_by(&stmt),
             overwrites: self.updates.overwritten_by(&stmt, self.context),
             is_guard: self.context.is_guard(&stmt.op),
+            follows_scan: stmt.results.iter().any(|result| scanned.contains(result)),
             stmt,
         }
     }
@@ -165,7 +173,7 @@ impl Siblings {
 
     /// Which statements between two loops have to stay behind the first, unless the second needs one of them.
     fn delayed_between(&self, earlier: usize, later: usize) -> Option<Vec<bool>> {
-        let first = &self.nodes[earlier];
+        let first = Some(&self.nodes[earlier]).filter(|first| first.follows_scan == self.nodes[later].follows_scan)?;
         let mut defined: FxHashSet<Var> = FxHashSet::default();
         let mut reads = first.reads.clone();
         let mut has_guard = false;
@@ -255,28 +263,36 @@ fn without_body(par: &Par) -> Par {
     Par { index: par.index, extent: par.extent, body: Block::default(), sinks: par.sinks.clone(), origins: Vec::new() }
 }
 
+fn is_scan(stmt: &Stmt) -> bool {
+    matches!(stmt.op, Op::Scan { .. })
+}
+
+/// Adds the results of the scans of `block` to `scanned`, and what is computed from any of those.
+/// Tells whether that includes a scan.
+fn spread_scans(block: &Block, scanned: &mut FxHashSet<Var>) -> bool {
+    let mut is_chained = false;
+    for stmt in &block.stmts {
+        let mut depends = false;
+        stmt.op.for_each_use(&mut |var| depends |= scanned.contains(&var));
+        is_chained |= depends && is_scan(stmt);
+        scanned.extend(stmt.results.iter().filter(|_| depends || is_scan(stmt)));
+    }
+    is_chained
+}
+
 /// Whether a scan of `second` depends on a scan of `first`.
 fn chains_scans(first: &Par, results: &[Var], second: &Par) -> bool {
     if !has_scan(first) || !has_scan(second) {
         return false;
     }
-    let mut scanned: FxHashSet<Var> = FxHashSet::default();
-    let depends = |stmt: &Stmt, scanned: &FxHashSet<Var>| stmt.op.free_vars().iter().any(|var| scanned.contains(var));
-    for stmt in &first.body.stmts {
-        if matches!(stmt.op, Op::Scan { .. }) || depends(stmt, &scanned) {
-            scanned.extend(&stmt.results);
-        }
-    }
+    let mut scanned = FxHashSet::default();
+    spread_scans(&first.body, &mut scanned);
     for (array, row) in stored_rows(first, results) {
         if row.as_var().is_some_and(|row| scanned.contains(&row)) {
             scanned.insert(array);
         }
     }
-    second.body.stmts.iter().any(|stmt| {
-        let is_dependent = depends(stmt, &scanned);
-        scanned.extend(stmt.results.iter().filter(|_| is_dependent));
-        is_dependent && matches!(stmt.op, Op::Scan { .. })
-    })
+    spread_scans(&second.body, &mut scanned)
 }
 
 /// What decides whether a loop is the better for an independent partner.

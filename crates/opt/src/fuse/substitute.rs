@@ -17,6 +17,8 @@ use crate::rewrite::{Replacements, counted, has_scan, join_origins, nest};
 /// The most places that one producer is copied to, and the most statements that it may then have.
 const MAX_SITES: usize = 4;
 const MAX_COPIED_SIZE: usize = 200;
+/// The most statements of one that moves to a single place. Each link of a chain copies all before it.
+const MAX_MOVED_SIZE: usize = 500;
 /// The most work that may be repeated for each cell where the producer does it once for a row.
 const MAX_UNSHARED_WORK: u32 = 16;
 /// How many definitions deep an index is followed.
@@ -280,7 +282,11 @@ impl Substituter<'_> {
                         continue;
                     }
                 }
-                Op::Par(_) => self.par(&mut stmt),
+                Op::Par(_) => {
+                    if self.dissolve(&mut stmt) {
+                        continue;
+                    }
+                }
                 _ => stmt.op.blocks_mut().into_iter().for_each(|inner| self.block(inner, origins)),
             }
             self.builder.push_stmt(stmt);
@@ -304,17 +310,18 @@ impl Substituter<'_> {
         self.changed = true;
     }
 
-    fn par(&mut self, stmt: &mut Stmt) {
+    /// Substitutes within a parallel loop, and tells whether it is itself to be substituted.
+    fn dissolve(&mut self, stmt: &mut Stmt) -> bool {
         let mut origins = Vec::new();
         stmt.op.blocks_mut().into_iter().for_each(|inner| self.block(inner, &mut origins));
         if let Op::Par(par) = &mut stmt.op {
             join_origins(&mut par.origins, &origins);
         }
-        if let (Op::Par(par), Some(producer)) = (&stmt.op, stmt.results.first().and_then(|r| self.producers.remove(r)))
-        {
-            let plans = self.plan(stmt, par, &producer);
-            self.planned.extend(plans.into_iter().flatten().map(|(cell, results)| (results[0], (cell, results))));
-        }
+        let producer = stmt.results.first().and_then(|first| self.producers.remove(first));
+        let (Op::Par(par), Some(producer)) = (&stmt.op, producer) else { return false };
+        let Some(plans) = self.plan(stmt, par, &producer) else { return false };
+        self.planned.extend(plans.into_iter().map(|(cell, results)| (results[0], (cell, results))));
+        true
     }
 
     /// A cell for each site, if all of them can have one.
@@ -323,7 +330,7 @@ impl Substituter<'_> {
         let inputs = self.updates.read_by(stmt);
         let mut overwrites = inputs.iter().filter_map(|input| self.overwrites.get(input)).flatten();
         if overwrites.any(|position| span.contains(position) && position != span.start())
-            || (producer.sites.len() > 1 && size(&par.body) > MAX_COPIED_SIZE)
+            || size(&par.body) > if producer.sites.len() > 1 { MAX_COPIED_SIZE } else { MAX_MOVED_SIZE }
         {
             return None;
         }

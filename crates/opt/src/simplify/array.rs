@@ -151,14 +151,14 @@ impl Simplifier<'_> {
         place
     }
 
-    /// Whether `window` picks all of `array` as it is.
-    fn is_whole(&self, array: Var, window: &Window) -> bool {
-        let whole = self.shape(array).into_iter().enumerate().map(|(axis, extent)| Axis::along(axis, extent));
-        window.start.iter().all(|&start| start == Operand::index(0)) && window.axes.iter().copied().eq(whole)
+    /// The window that picks all of `array` as it is.
+    fn whole_window(&self, array: Var) -> Window {
+        let axes: Vec<Axis> = self.shape(array).into_iter().enumerate().map(|(axis, n)| Axis::along(axis, n)).collect();
+        Window { start: vec![Operand::index(0); axes.len()], axes }
     }
 
     pub(super) fn view(&mut self, array: Var, window: Window) -> Var {
-        if self.is_whole(array, &window) {
+        if window == self.whole_window(array) {
             return array;
         }
         let simpler = match &self.arrays[&array].clone().source {
@@ -209,6 +209,11 @@ impl Simplifier<'_> {
         let mut shape = self.shape(array);
         let rows = shape.remove(0);
         let width = shape[0];
+        if let Some(unit) = [rows, width].iter().position(|&extent| extent == Operand::index(1)) {
+            let mut window = self.whole_window(array);
+            window.axes.remove(unit);
+            return self.view(array, window);
+        }
         shape[0] = self.multiply(rows, width);
         if let Source::View(whole, window) = &self.arrays[&array].clone().source
             && let [outer, inner, rest @ ..] = &window.axes[..]

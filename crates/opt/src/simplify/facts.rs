@@ -416,7 +416,8 @@ impl Facts {
     fn defining_facts(&self, var: Var) -> Vec<Linear> {
         use Prim::*;
         let Some((prim, [a, b, _])) = self.entry(var).definition else { return Vec::new() };
-        if !matches!(prim, Min | Max | And | Div | Quot | Shr | Mod | Rem) {
+        let has_facts = matches!(prim, Min | Max | And | Div | Quot | Shr | Mod | Rem | Convert(_));
+        if !has_facts || self.type_of(a).is_float() {
             return Vec::new();
         }
         let at_most = |bound| self.exact(bound, DEPTH).minus(&Linear::atom(var));
@@ -439,7 +440,7 @@ impl Facts {
             (Mod | Rem, _) if least_b >= 1 => {
                 [at_most(b).map(|form| form.offset(-1)), at_most(a).filter(|_| least_a >= 0)]
             }
-            (Div | Quot | Shr, _) if least_a >= 0 => [at_most(a), None],
+            (Div | Quot | Shr | Convert(_), _) if least_a >= 0 => [at_most(a), None],
             _ => [None, None],
         };
         facts.into_iter().flatten().collect()

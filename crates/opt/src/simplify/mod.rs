@@ -364,7 +364,9 @@ impl<'a> Simplifier<'a> {
         let [kept, Operand::Var(dropped)] = names else { return };
         // Fusion looks for reads at a parallel loop's own index.
         let is_index = self.scopes[self.depth_of(dropped)].kind == ScopeKind::Par(dropped);
-        if kept != dropped.into() && self.vars[dropped].elem.is_integer() && !is_index {
+        // A scan that is yet to come must not be made to depend on another.
+        let could_chain = !self.scans.is_empty() && self.depth_of(kept) > 0;
+        if kept != dropped.into() && !could_chain && self.vars[dropped].elem.is_integer() && !is_index {
             self.facts.replace(dropped, kept);
         }
     }

@@ -208,3 +208,17 @@ fn only_the_cells_of_a_slice_are_computed() {
     }";
     optimised(source, &[[sample(&[7]), int(3)]]).has_pars(1, 1).has(0, "by -1");
 }
+
+#[test]
+fn merging_within_a_body_does_not_chain_its_scans() {
+    let source = "entry fn main(xs: []i64, k: i64) {
+        a, b = par i < dim(xs, 0) -> store, store {
+            before = if lt(0, k) { yield ipow(xs[i], k) } else { yield 1 }
+            first = scan(xs[i]) associative(0) add
+            after = if lt(0, k) { yield ipow(first, k) } else { yield 1 }
+            yield after, scan(before) associative(0) add
+        }
+        yield a, b
+    }";
+    optimised(source, &[[sample(&[5]), int(2)]]).has(2, "if ");
+}

@@ -245,3 +245,16 @@ fn removes_the_first_target_of_an_accumulator() {
     }";
     optimised(source, &[[ints(&[2, 0, 7])]]).has_pars(1, 0);
 }
+
+#[test]
+fn a_narrowed_bound_still_bounds_its_index() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        yield for i < i32(n) with sum = 0 {
+            at = i64(i)
+            check bounds(and(le(0, at), lt(at, n)), \"at\")
+            yield add(sum, xs[at])
+        }
+    }";
+    optimised(source, &[[sample(&[5])]]).has(0, "check");
+}
