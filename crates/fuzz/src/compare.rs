@@ -50,6 +50,14 @@ pub fn check_gradient(
     evaluate: impl Fn(Vec<Tensor>) -> Option<Vec<Tensor>>,
 ) -> Result<(), (&'static str, String)> {
     const STEP: f64 = 1e-6;
+    if magnitude(&results[..1]) > LARGEST_SMOOTH_VALUE {
+        return Ok(());
+    }
+    for (mode, derivatives) in [("jvp", &results[1..2]), ("vjp", &results[2..])] {
+        if derivatives.iter().flat_map(floats).any(f64::is_nan) {
+            return Err((mode, format!("the {mode} of a moderate value is not a number")));
+        }
+    }
     let scale = 1.0 + magnitude(results);
     if scale > LARGEST_SMOOTH_VALUE {
         return Ok(());
@@ -83,4 +91,43 @@ pub fn check_gradient(
         return Err(("vjp", format!("<v, J u> is {forward}, but <J' v, u> is {reverse}")));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trial::Input;
+
+    fn scalars(values: &[f64]) -> Vec<Tensor> {
+        values.iter().map(|&value| Scalar::from(value).into()).collect()
+    }
+
+    #[test]
+    fn only_rounded_results_may_differ_in_their_last_bits() {
+        let differs = |kind, a, b| difference(kind, &scalars(&[a]), &scalars(&[b])).is_some();
+        assert!(differs(Kind::Exact, 0.0, -0.0) && differs(Kind::Exact, 1.0, 1.0 + f64::EPSILON));
+        assert!(!differs(Kind::Exact, f64::NAN, -f64::NAN));
+        for kind in [Kind::Rounded, Kind::Gradient] {
+            assert!(
+                !differs(kind, 1.0, 1.0 + f64::EPSILON) && differs(kind, 1.0, 1.001) && differs(kind, f64::NAN, 1.0)
+            );
+        }
+    }
+
+    #[test]
+    fn wrong_derivatives_are_noticed() {
+        let input = |role| Input { elem: "f64".into(), shape: Vec::new(), seed: 0, role };
+        let inputs = [Role::Point, Role::Tangent, Role::Adjoint].map(input).into();
+        let trial = Trial { kind: Kind::Gradient, source: String::new(), runs: vec![([0; 3], inputs)] };
+        let square = |arguments: Vec<Tensor>| Some(scalars(&[floats(&arguments[3]).next()?.powi(2)]));
+        let failed_test = |jvp, vjp| {
+            let (arguments, results) = (scalars(&[0.0, 0.0, 0.0, 3.0, 0.5, 2.0]), scalars(&[9.0, jvp, vjp]));
+            check_gradient(&trial, &arguments, &results, square).err().map(|(test, _)| test)
+        };
+        assert_eq!(failed_test(3.0, 12.0), None);
+        assert_eq!(failed_test(3.001, 12.004), Some("jvp"));
+        assert_eq!(failed_test(3.0, 12.001), Some("vjp"));
+        assert_eq!(failed_test(f64::NAN, 12.0), Some("jvp"));
+        assert_eq!(failed_test(3.0, f64::NAN), Some("vjp"));
+    }
 }

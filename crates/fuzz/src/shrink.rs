@@ -59,3 +59,19 @@ fn replace(expr: &Expr, old: &Expr, new: &Expr) -> Expr {
     let ty = children.last().filter(|_| expr.is_let()).map_or(&expr.ty, |body| &body.ty).clone();
     Expr::new(&ty, &expr.template, children)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::generate::generate;
+
+    #[test]
+    fn shrinking_keeps_the_fault_and_little_else() {
+        let length = |case: &Case| case.body.marked_text().len();
+        let has_fault = |case: &Case| case.body.marked_text().contains("(rotate ");
+        let cases = (0..200).map(|seed| generate(seed, false)).filter(|case| has_fault(case) && length(case) > 500);
+        let lengths: Vec<usize> =
+            cases.map(|case| shrink(case, has_fault)).filter(has_fault).map(|case| length(&case)).collect();
+        assert!(lengths.len() > 5 && lengths.iter().sum::<usize>() < 100 * lengths.len(), "{lengths:?}");
+    }
+}
