@@ -17,6 +17,11 @@ entry widening (x: u8) = (i8.u8 x, i32.u8 x, f16.u8 x, f32.u8 x, f64.u8 x)
 entry truncating (xs: []f64) = (map i32.f64 xs, map u8.f64 xs, map bool.f64 xs)
 
 -- ==
+-- entry: not_finite
+-- input { [f32.inf, -f32.inf, f32.nan] } output { [0, 0, 0] [0u64, 0u64, 0u64] }
+entry not_finite (xs: []f32) = (map i32.f32 xs, map u64.f32 xs)
+
+-- ==
 -- entry: booleans
 -- input { true } output { 1 1u64 1f32 true }
 -- input { false } output { 0 0u64 0f32 false }

@@ -119,7 +119,7 @@ impl Function {
 }
 
 /// A place in the user's source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Origin {
     pub file: String,
     pub line: u32,

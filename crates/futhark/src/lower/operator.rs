@@ -63,6 +63,13 @@ impl Lowerer<'_> {
                 let natural = self.code.le(zero, operands[1]);
                 self.check(natural, CheckKind::Domain, span, Message::new("Integer power with a negative exponent."));
             }
+            // An infinity becomes zero, as a NaN does.
+            Prim::Convert(to) if ty.is_float() && to.is_integer() => {
+                let magnitude = self.code.prim(Prim::Abs, operands);
+                let finite = self.code.lt(magnitude, Scalar::from_float(ty, f64::INFINITY).into());
+                let number = self.code.select(finite, operands[0], zero);
+                return Ok(self.code.prim(prim, &[number]));
+            }
             // Only a signed type extends a sign: `u16.i8 (-1)` is 255.
             Prim::Convert(to) if ty.is_signed() && to.is_unsigned() && to.bits() > ty.bits() => {
                 let wide = self.code.prim(prim, operands);
