@@ -319,6 +319,9 @@ impl Simplifier<'_> {
     /// The row and column of `whole` from which a flat index has been computed.
     fn split_index(&mut self, flat: Operand, whole: Var) -> Option<[Operand; 2]> {
         let (height, width) = (self.extent(whole, 0), self.extent(whole, 1));
+        if let (Some(_), Some(1..)) = (flat.as_int(), width.as_int()) {
+            return Some([Prim::Div, Prim::Mod].map(|prim| self.prim(prim, &[flat, width])));
+        }
         let sums = match self.facts.definition(flat)? {
             (Prim::Add, [a, b, _]) => [(a, b), (b, a)],
             _ => [(flat, Operand::index(0)); 2],

@@ -95,6 +95,7 @@ impl Simplifier<'_> {
                 let extents = then.shapes[at].iter().zip(&otherwise.shapes[at]);
                 let shape: Vec<_> = extents.map(|(&a, &b)| self.choose_outside(condition, a, b)).collect();
                 self.describe(results[at], &shape, Source::Unknown);
+                self.facts.define_by_cases(results[at], condition, a, b);
                 values.push(self.choose_outside(condition, a, b).unwrap_or(results[at].into()));
             }
             values

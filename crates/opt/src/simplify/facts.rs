@@ -28,6 +28,8 @@ struct Entry {
     ty: ScalarType,
     definition: Option<(Prim, [Operand; 3])>,
     wrapped: Option<Linear>,
+    /// The condition of the select or branch that gives it, and its two values, which may be out of sight.
+    cases: Option<[Operand; 3]>,
     equals: Vec<Scoped<Operand>>,
     within: Vec<Scoped<Interval>>,
     non_negative: Vec<Scoped<Linear>>,
@@ -58,13 +60,19 @@ impl Facts {
 
     pub fn declare(&mut self, ty: ScalarType) {
         let (equals, within, non_negative) = Default::default();
-        self.entries.push(Entry { ty, definition: None, wrapped: None, equals, within, non_negative });
+        self.entries.push(Entry { ty, definition: None, wrapped: None, cases: None, equals, within, non_negative });
     }
 
     pub fn define(&mut self, var: Var, prim: Prim, args: &[Operand], wrapped: Option<Linear>) {
         let entry = self.entry_mut(var);
         entry.definition = Some((prim, std::array::from_fn(|at| args[at.min(args.len() - 1)])));
         entry.wrapped = wrapped;
+        entry.cases = args.try_into().ok().filter(|_| prim == Prim::Select);
+    }
+
+    /// Notes that `var` is `a` where `condition` holds, and `b` elsewhere.
+    pub fn define_by_cases(&mut self, var: Var, condition: Operand, a: Operand, b: Operand) {
+        self.entry_mut(var).cases = Some([condition, a, b]);
     }
 
     /// The operation that gives `value`. The last operand is repeated to make three.
@@ -174,6 +182,11 @@ impl Facts {
         expanded.filter(|form| self.interval_of(form, depth).fits(entry.ty)).unwrap_or_else(|| Linear::atom(var))
     }
 
+    /// Whether the wrapped form of `value` is its very value.
+    pub fn is_exact(&self, value: Operand) -> bool {
+        self.interval_of(&self.wrapped(value), DEPTH).fits(self.type_of(value))
+    }
+
     /// `larger - smaller`, exactly.
     fn gap(&self, smaller: Operand, larger: Operand) -> Option<Linear> {
         self.exact(larger, DEPTH).minus(&self.exact(smaller, DEPTH))
@@ -194,8 +207,8 @@ impl Facts {
         let computed = match (entry.definition, &entry.wrapped) {
             _ if depth == 0 => None,
             (_, Some(form)) => Some(self.interval_of(form, depth - 1)),
-            (Some((prim, args)), _) => self.interval_of_result(prim, args, depth - 1),
-            _ => None,
+            (Some((prim, args)), _) if prim != Prim::Select => self.interval_of_result(prim, args, depth - 1),
+            _ => entry.cases.map(|[_, a, b]| self.interval_to(a, depth - 1).join(self.interval_to(b, depth - 1))),
         };
         computed.filter(|interval| interval.fits(entry.ty)).map_or(assumed, |interval| interval.meet(assumed))
     }
@@ -209,12 +222,11 @@ impl Facts {
     /// Bounds on what `prim` gives before it wraps.
     fn interval_of_result(&self, prim: Prim, args: [Operand; 3], depth: u32) -> Option<Interval> {
         use Prim::*;
-        let ty = self.type_of(args[1]);
+        let ty = self.type_of(args[0]);
         match prim {
             _ if ty.is_float() => return None,
             Convert(ScalarType::Bool) | Eq | Ne | Lt | Le => return None,
             Convert(_) => return Some(self.interval_to(args[0], depth)),
-            Select => return Some(self.interval_to(args[1], depth).join(self.interval_to(args[2], depth))),
             PopCount | Clz | Ctz => return Some(Interval::new(0, ty.bits().into())),
             _ => {}
         }
@@ -395,9 +407,9 @@ impl Facts {
 
     /// Shows `goal >= 0` for each of the two values that `atom` chooses from.
     fn derive_by_cases(&mut self, goal: &Linear, atom: Var, factor: i128) -> bool {
-        let (condition, a, b) = match self.entry(atom).definition {
-            Some((Prim::Select, [condition, a, b])) => (Some(condition), a, b),
-            Some((Prim::Min | Prim::Max, [a, b, _])) => (None, a, b),
+        let (condition, a, b) = match (self.entry(atom).cases, self.entry(atom).definition) {
+            (Some([condition, a, b]), _) => (Some(condition), a, b),
+            (_, Some((Prim::Min | Prim::Max, [a, b, _]))) => (None, a, b),
             _ => return false,
         };
         [(true, a), (false, b)].into_iter().all(|(truth, value)| {

@@ -9,6 +9,7 @@
 
 mod array;
 mod branch;
+mod division;
 mod facts;
 mod linear;
 mod par;
@@ -172,6 +173,10 @@ impl<'a> Simplifier<'a> {
     /// Whether a value from a scope that has just been closed is still in sight.
     fn is_visible(&self, value: impl Into<Operand>) -> bool {
         self.depth_of(value) <= self.depth()
+    }
+
+    fn is_par_index(&self, var: Var) -> bool {
+        self.scopes[self.depth_of(var)].kind == ScopeKind::Par(var)
     }
 
     /// How many loops lie around the open scope at `depth`.
@@ -363,7 +368,7 @@ impl<'a> Simplifier<'a> {
         names.sort_by_key(|&name| (self.depth_of(name), name.as_var()));
         let [kept, Operand::Var(dropped)] = names else { return };
         // Fusion looks for reads at a parallel loop's own index.
-        let is_index = self.scopes[self.depth_of(dropped)].kind == ScopeKind::Par(dropped);
+        let is_index = self.is_par_index(dropped);
         // A scan that is yet to come must not be made to depend on another.
         let could_chain = !self.scans.is_empty() && self.depth_of(kept) > 0;
         if kept != dropped.into() && !could_chain && self.vars[dropped].elem.is_integer() && !is_index {

@@ -26,8 +26,9 @@ impl Simplifier<'_> {
         let code = match self.equal_parts(par) {
             Some((parts, length)) => self.build(|builder| join_parts(builder, par, parts, length)),
             None => {
-                let [height, width] = self.rows_and_columns(par)?;
-                self.build(|builder| split_into_rows(builder, par, height, width))
+                let factors = self.rows_and_columns(par)?;
+                let are_natural = factors.iter().all(|&factor| self.facts.proves_non_negative(factor));
+                self.build(|builder| split_into_rows(builder, par, factors, are_natural))
             }
         };
         if old.iter().any(|&result| self.updates.is_updated(result)) {
@@ -75,7 +76,7 @@ impl Simplifier<'_> {
             Op::Index(array, indices) if indices[0] == index && self.is_visible(*array) => {
                 widths.extend(self.flattened_store(*array).map(|whole| self.extent(whole, 1)));
             }
-            Op::Prim(Prim::Quot | Prim::Rem, args) if args[0] == index => {
+            Op::Prim(Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem, args) if args[0] == index => {
                 widths.extend(Some(args[1]).filter(|width| width.as_int().is_none_or(|width| width >= MIN_ROW)));
             }
             _ => {}
@@ -88,8 +89,7 @@ impl Simplifier<'_> {
                 }
                 _ => return None,
             };
-            let factors = [self.facts.canonical(height), width];
-            factors.iter().all(|&factor| self.facts.proves_non_negative(factor)).then_some(factors)
+            Some([self.facts.canonical(height), width])
         })
     }
 
@@ -118,15 +118,25 @@ fn join_parts(builder: &mut Builder, par: &Par, parts: i128, length: Operand) ->
 }
 
 /// A loop over rows around a loop over columns. Accumulators belong to the outer one.
-fn split_into_rows(builder: &mut Builder, par: &Par, height: Operand, width: Operand) -> Vec<Operand> {
+fn split_into_rows(builder: &mut Builder, par: &Par, factors: [Operand; 2], are_natural: bool) -> Vec<Operand> {
+    let (divisor, zero) = (factors[1], Operand::index(0));
+    let [height, width] = factors.map(|factor| match are_natural {
+        true => factor,
+        false => {
+            let (is_empty, size) = (builder.prim(Prim::Eq, &[par.extent, zero]), builder.prim(Prim::Abs, &[factor]));
+            builder.prim(Prim::Select, &[is_empty, zero, size])
+        }
+    });
     let (row, column) = (builder.fresh(Type::INDEX), builder.fresh(Type::INDEX));
     let cells = builder.block(|builder| {
         let start = builder.prim(Prim::Mul, &[row.into(), width]);
         builder.push_stmt(Stmt { results: vec![par.index], op: Op::Prim(Prim::Add, vec![start, column.into()]) });
         let mut coordinates = Replacements::default();
         par.body.for_each_stmt(&mut |stmt| match &stmt.op {
-            Op::Prim(prim @ (Prim::Quot | Prim::Rem), args) if args[..] == [par.index.into(), width] => {
-                coordinates.insert(stmt.results[0], if *prim == Prim::Quot { row } else { column });
+            Op::Prim(prim @ (Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem), args)
+                if args[..] == [par.index.into(), divisor] =>
+            {
+                coordinates.insert(stmt.results[0], coordinate(builder, *prim, row.into(), column.into(), divisor));
             }
             _ => {}
         });
@@ -155,4 +165,19 @@ fn split_into_rows(builder: &mut Builder, par: &Par, height: Operand, width: Ope
         false => result.into(),
     };
     results.into_iter().zip(is_stored).map(flatten).collect()
+}
+
+/// What a division gives for the flat index `row · |divisor| + column`. Both factors of an extent can be negative.
+fn coordinate(builder: &mut Builder, prim: Prim, row: Operand, column: Operand, divisor: Operand) -> Operand {
+    let zero = Operand::index(0);
+    let (positive, truncated, correction) = match prim {
+        Prim::Div | Prim::Quot => (row, builder.prim(Prim::Neg, &[row]), Operand::index(-1)),
+        _ => (column, column, divisor),
+    };
+    let is_inexact =
+        if matches!(prim, Prim::Div | Prim::Mod) { builder.prim(Prim::Lt, &[zero, column]) } else { false.into() };
+    let correction = builder.prim(Prim::Select, &[is_inexact, correction, zero]);
+    let (is_negative, negative) =
+        (builder.prim(Prim::Lt, &[divisor, zero]), builder.prim(Prim::Add, &[truncated, correction]));
+    builder.prim(Prim::Select, &[is_negative, negative, positive])
 }

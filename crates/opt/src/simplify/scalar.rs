@@ -4,7 +4,7 @@ use raido_ir::apply::apply;
 use raido_ir::{Math, Op, Operand, Prim, Scalar, ScalarType, Type};
 
 use super::linear::{Interval, Linear};
-use super::{Key, ScopeKind, Simplifier};
+use super::{Key, Simplifier};
 use Prim::*;
 
 /// The largest constant exponent that becomes a chain of products.
@@ -81,7 +81,7 @@ impl Simplifier<'_> {
         match (prim, args) {
             (Select, &[condition, a, b]) => self.rewrite_select(condition, a, b, ty),
             (Convert(to) | Bitcast(to), &[a]) if to == ty => Some(a),
-            (Convert(to), &[a]) => self.rewrite_conversion(a, ty, to),
+            (Convert(to), &[a]) => self.rewrite_conversion(a, ty, to).or_else(|| self.through_signed(a, ty, to)),
             (_, &[a]) => self.rewrite_unary(prim, a, ty),
             (Lt | Le, &[a, b]) if ty.is_float() => self.compare_root(prim, a, b, ty),
             (_, &[a, b]) if ty.is_float() => self.rewrite_float(prim, a, b, ty),
@@ -200,6 +200,17 @@ impl Simplifier<'_> {
         direct.then(|| self.prim(Convert(to), &[source]))
     }
 
+    /// Converts an integer to a float by way of a type that processors convert directly, where it fits one.
+    fn through_signed(&mut self, a: Operand, from: ScalarType, to: ScalarType) -> Option<Operand> {
+        use ScalarType::{I32, I64, U32, U64};
+        let bounds = (to.is_float() && matches!(from, U32 | I64 | U64)).then(|| self.facts.interval(a))?;
+        let signed = [I32, I64].into_iter().find(|&ty| ty.bits() <= from.bits() && bounds.fits(ty))?;
+        (signed != from).then(|| {
+            let value = self.prim(Convert(signed), &[a]);
+            self.prim(Convert(to), &[value])
+        })
+    }
+
     fn rewrite_comparison(&mut self, prim: Prim, a: Operand, b: Operand, ty: ScalarType) -> Option<Operand> {
         let facts = &mut self.facts;
         let truth = match prim {
@@ -262,74 +273,6 @@ impl Simplifier<'_> {
             (Lt | Le, [x, y, _]) if ty.is_integer() && (x, y) == (b, a) => self.prim(Max, &[a, b]),
             _ => return None,
         })
-    }
-
-    fn rewrite_division(&mut self, prim: Prim, a: Operand, b: Operand, ty: ScalarType) -> Option<Operand> {
-        let (floors, is_quotient) = (matches!(prim, Div | Mod), matches!(prim, Div | Quot));
-        let natural = self.facts.proves_non_negative(a);
-        if natural && self.facts.proves_gap(a, b, 1) {
-            return Some(if is_quotient { int(ty, 0) } else { a });
-        }
-        if let Some(divisor) = b.as_int().filter(|&divisor| divisor > 0 && divisor.count_ones() == 1)
-            && (floors || natural)
-        {
-            return Some(self.divide_by_shift(is_quotient, a, b, int(ty, divisor.ilog2().into())));
-        }
-        if let Some(count) = self.shift_count(b).filter(|_| floors || natural) {
-            return self.divide_by_possible_shift(prim, a, b, count);
-        }
-        if prim == Mod && ty.is_signed() && self.facts.proves_non_negative(b) {
-            // An index that is rotated wraps at most once.
-            if natural && self.facts.proves_at_most(a, 2, b, -1) {
-                let (within, wrapped) = (self.prim(Lt, &[a, b]), self.prim(Sub, &[a, b]));
-                return Some(self.select(within, a, wrapped));
-            }
-            if self.facts.proves_at_least(a, -1, b) && self.facts.proves_gap(a, b, 1) {
-                let (negative, wrapped) = (self.prim(Lt, &[a, int(ty, 0)]), self.add(a, b));
-                return Some(self.select(negative, wrapped, a));
-            }
-        }
-        let truncating = if is_quotient { Quot } else { Rem };
-        (floors && natural && self.facts.proves_non_negative(b)).then(|| self.prim(truncating, &[a, b]))
-    }
-
-    fn divide_by_shift(&mut self, is_quotient: bool, a: Operand, divisor: Operand, count: Operand) -> Operand {
-        if is_quotient {
-            return self.prim(Shr, &[a, count]);
-        }
-        let mask = self.prim(Sub, &[divisor, int(self.vars.type_of(a).elem, 1)]);
-        self.prim(And, &[a, mask])
-    }
-
-    /// A `count` such that `value`, wherever it is positive, is `1 << count`.
-    fn shift_count(&self, value: Operand) -> Option<Operand> {
-        match self.facts.definition(value)? {
-            (Shl, [one, count, _]) if one.as_int() == Some(1) => Some(count),
-            (Select, [_, power, zero]) if zero.as_int() == Some(0) => self.shift_count(power),
-            _ => None,
-        }
-    }
-
-    /// Shifts unless the divisor has overflowed, which a loop can test more cheaply than it divides.
-    fn divide_by_possible_shift(&mut self, prim: Prim, a: Operand, b: Operand, count: Operand) -> Option<Operand> {
-        let (is_quotient, ty) = (matches!(prim, Div | Quot), self.vars.type_of(a));
-        let positive = self.prim(Lt, &[int(ty.elem, 0), b]);
-        if let Some(truth) = positive.as_int() {
-            return (truth == 1).then(|| self.divide_by_shift(is_quotient, a, b, count));
-        }
-        let division = Op::Prim(prim, vec![a, b]);
-        if self.loops_around(self.depth_of(a)) <= self.loops_around(self.depth_of(b))
-            || self.outermost_depth(&division) != self.depth()
-        {
-            return None;
-        }
-        self.open(ScopeKind::Branch);
-        let shifted = self.divide_by_shift(is_quotient, a, b, count);
-        let then = self.close(vec![shifted]);
-        self.open(ScopeKind::Branch);
-        let divided = self.emit(division, &[ty])[0];
-        let otherwise = self.close(vec![divided.into()]);
-        Some(self.emit(Op::If { condition: positive, then, otherwise }, &[ty])[0].into())
     }
 
     fn rewrite_power(&mut self, base: Operand, exponent: Operand, ty: ScalarType) -> Option<Operand> {

@@ -258,3 +258,55 @@ fn a_narrowed_bound_still_bounds_its_index() {
     }";
     optimised(source, &[[sample(&[5])]]).has(0, "check");
 }
+
+#[test]
+fn an_index_on_a_torus_needs_no_division_in_the_loop() {
+    let source = "entry fn main(xs: []i64, shift: i32) {
+        n = dim(xs, 0)
+        yield par i < n -> store {
+            yield sub(add(xs[mod(add(i, -3), n)], xs[mod(add(i, 2), n)]), xs[mod(add(i, i64(shift)), n)])
+        }
+    }";
+    let calls = [(0, 1), (1, -7), (2, 5), (7, i32::MIN), (7, 3)].map(|(n, shift)| [sample(&[n]), scalar(shift)]);
+    let program = optimised(source, &calls).0.to_string();
+    assert!(program.split_once("par ").is_some_and(|(_, body)| !body.contains("mod(") && !body.contains("rem(")));
+}
+
+#[test]
+fn a_remainder_is_skipped_where_the_index_is_inside() {
+    let source = "entry fn main(n: i32, shift: i32) { yield par i < 9 -> store { yield mod(add(i32(i), shift), n) } }";
+    let calls = [(5, -2), (-5, 2), (0, 1), (7, i32::MAX)].map(|(n, shift)| [scalar(n), scalar(shift)]);
+    optimised(source, &calls).has(1, "mod(").has_in_order("else", "mod(");
+}
+
+#[test]
+fn a_flat_index_becomes_a_row_and_a_column_whatever_the_signs() {
+    let source = "entry fn main(n: i64, m: i64) {
+        cells = mul(n, m)
+        check domain(le(0, cells), \"size\")
+        a, b, c, d = par k < cells -> store, store, store, store { yield div(k, m), mod(k, m), quot(k, m), rem(k, m) }
+        yield a, b, c, d
+    }";
+    let calls = [(3, 5), (-3, -5), (-3, 5), (0, -5), (i64::MIN, 0)].map(|(n, m)| [int(n), int(m)]);
+    optimised(source, &calls).has_pars(2, 8).has(0, "div(").has(0, "rem(");
+}
+
+#[test]
+fn bounds_are_proved_through_a_branch() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        yield par i < n -> store {
+            at = mod(add(mul(i, 3), 1), n)
+            check bounds(and(le(0, at), lt(at, n)), \"at\")
+            yield xs[at]
+        }
+    }";
+    optimised(source, &[[sample(&[7])]]).has(1, "if ").has(0, "check");
+}
+
+#[test]
+fn small_values_are_divided_and_converted_in_narrow_types() {
+    let source = "entry fn main(x: i32, y: u64) { yield mod(i64(x), 1000), f64(shr(y, 11u64)), f64(y) }";
+    optimised(source, &[[scalar(i32::MIN), scalar(u64::MAX)]])
+        .is("entry fn main(x: i32, y: u64) { yield i64(mod(x, 1000i32)), f64(i64(shr(y, 11u64))), f64(y) }");
+}
