@@ -10,9 +10,10 @@
 //! - **Sizes** are expressions of type `i64`. A size that cannot be written down, such as that of
 //!   a `filter`, is a variable which the expression that produces it [binds](Exp::binds).
 //! - **Order.** Expressions evaluate from left to right, except as [`Order`] and
-//!   [`ExpKind::Update`] say. In that order, the sizes of an empty array, a constructor, a hole or a coercion are bound when they are met,
-//!   and so are the size arguments of an instance that no argument's shape reveals. Any other size
-//!   in a type may be unbound or costly, and is better read from the shape of a value.
+//!   [`ExpKind::Update`] say. In that order, the sizes of an empty array, a constructor, a hole or a
+//!   coercion are bound when they are met, and so are the size arguments of an instance that no
+//!   argument's shape reveals. Any other size in a type may be unbound or costly, and is better read
+//!   from the shape of a value.
 //! - **Depth** is at most a small multiple of [`raido_syntax::MAX_NESTING`].
 
 use std::rc::Rc;
