@@ -43,6 +43,9 @@ RD_COMPARISONS(vf64, m64, "vcmppd")
     __asm__("vmovdqu" #n " %1, %0%{%2%}%{z%}" : "=v"(result) : "m"(*(const vi##n##_cells *)cells), "Yk"(mask)); \
     return result;                                                                                        \
   }                                                                                                       \
+  RD_INLINE void rd_store_masked##n(void *cells, m##n mask, vi##n v) {                                    \
+    __asm__("vmovdqu" #n " %2, %0%{%1%}" : "+m"(*(vi##n##_cells *)cells) : "Yk"(mask), "v"(v));           \
+  }                                                                                                       \
   RD_INLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                              \
     vi##n result = {0};                                                                                   \
     __asm__ volatile(gather ", %0%{%1%}" : "+&v"(result), "+Yk"(mask) : "r"(cells), "v"(offsets) : "memory"); \

@@ -3,9 +3,15 @@
 typedef vi32 m32;
 typedef vi64 m64;
 
-#define rd_eq(V, a, b) ((a) == (b))
-#define rd_lt(V, a, b) ((a) < (b))
-#define rd_le(V, a, b) ((a) <= (b))
+/* gcc 12 folds logic on comparisons into 64-bit selections that SSE2 lacks, and then crashes on them. */
+#if RD_LANES == 4 && defined(__SSE2__) && !defined(__clang__)
+#define rd_compared(truth) __extension__({ __auto_type rd_mask = (truth); __asm__("" : "+x"(rd_mask)); rd_mask; })
+#else
+#define rd_compared(truth) (truth)
+#endif
+#define rd_eq(V, a, b) rd_compared((a) == (b))
+#define rd_lt(V, a, b) rd_compared((a) < (b))
+#define rd_le(V, a, b) rd_compared((a) <= (b))
 
 #define rd_fill32(truth) rd_splat32(m32, -(i32)(truth))
 #define rd_fill64(truth) rd_splat64(m64, -(i64)(truth))

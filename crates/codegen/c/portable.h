@@ -10,8 +10,8 @@ typedef i64 __attribute__((may_alias)) rd_any64;
 
 #define RD_BY_WIDTH(n, f)                                                                                     \
   RD_INLINE vi##n rd_select##n(m##n mask, vi##n a, vi##n b) { return (mask & a) | (~mask & b); }              \
-  RD_INLINE vf##n rd_lesser##n(vf##n a, vf##n b) { return (vf##n)rd_select##n(a < b, (vi##n)a, (vi##n)b); }   \
-  RD_INLINE vf##n rd_greater##n(vf##n a, vf##n b) { return (vf##n)rd_select##n(b < a, (vi##n)a, (vi##n)b); }  \
+  RD_INLINE vf##n rd_lesser##n(vf##n a, vf##n b) { return (vf##n)rd_select##n(rd_compared(a < b), (vi##n)a, (vi##n)b); } \
+  RD_INLINE vf##n rd_greater##n(vf##n a, vf##n b) { return (vf##n)rd_select##n(rd_compared(b < a), (vi##n)a, (vi##n)b); } \
   RD_INLINE vf##n rd_sqrt##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_sqrt##f)}; }            \
   RD_INLINE vf##n rd_floor##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_floor##f)}; }          \
   RD_INLINE vf##n rd_ceil##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_ceil##f)}; }            \
@@ -20,6 +20,10 @@ typedef i64 __attribute__((may_alias)) rd_any64;
   RD_INLINE vf##n rd_fma##n(vf##n a, vf##n b, vf##n c) { return (vf##n){RD_EACH##n(RD_FMA, __builtin_fma##f)}; } \
   RD_OUTLINE vi##n rd_load_masked##n(const void *cells, m##n mask) {                                          \
     return (vi##n){RD_EACH##n(RD_LOAD_IF, (const rd_any##n *)cells)};                                         \
+  }                                                                                                           \
+  RD_INLINE void rd_store_masked##n(void *cells, m##n mask, vi##n v) {                                        \
+    for (int k = 0; k < 128 / n; k++)                                                                         \
+      if (mask[k]) ((rd_any##n *)cells)[k] = v[k];                                                            \
   }                                                                                                           \
   RD_OUTLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                                 \
     return (vi##n){RD_EACH##n(RD_GATHER_IF, (const rd_any##n *)cells)};                                       \

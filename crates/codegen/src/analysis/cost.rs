@@ -140,11 +140,14 @@ impl VectorCost<'_> {
 
     fn stmt(&self, stmt: &Stmt) -> f64 {
         match &stmt.op {
+            Op::Prim(..) if self.variance.usual_step(stmt.results[0].into(), self.facts).is_some() => {
+                leaf(&stmt.op) * if self.variance.kind(stmt.results[0]) == Kind::Varying { 2.0 } else { 1.0 }
+            }
             Op::Prim(prim, args) if self.variance.kind(stmt.results[0]) == Kind::Varying => {
                 self.prim(*prim, args, stmt.results[0], leaf(&stmt.op))
             }
             Op::Index(array, indices) if self.variance.is_staged(*array, indices) => self.registers(*array),
-            Op::Index(array, indices) => self.memory(self.variance.access(*array, indices, self.facts), *array),
+            Op::Index(array, indices) => self.memory(self.variance.usual_access(*array, indices, self.facts), *array),
             Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
                 leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
             }
@@ -167,7 +170,7 @@ impl VectorCost<'_> {
                 };
                 loop_trips(repeat.kind) * self.lockstep(control) * (2.0 + self.block(&repeat.body))
             }
-            Op::Par(par) if self.variance.runs_in_turn(par) => UNPACK + NOMINAL_LANES * (self.inner)(par),
+            Op::Par(par) if self.variance.runs_in_turn(par) => UNPACK + NOMINAL_LANES * (8.0 + (self.inner)(par)),
             Op::Par(par) => {
                 let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
                     Sink::Reduce(monoid) => self.block(&monoid.op.body),

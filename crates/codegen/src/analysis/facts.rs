@@ -1,6 +1,6 @@
 //! Side tables about one function: definitions, uses, and how long its arrays must live.
 
-use raido_ir::{Block, Function, Op, Operand, Par, Prim, Sink, Var, Vars};
+use raido_ir::{Block, Function, Loop, Op, Operand, Par, Prim, Sink, Var, Vars};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Facts<'a> {
@@ -108,7 +108,9 @@ impl<'a> Facts<'a> {
             for_each_cell_use(block, &mut |at, var| _ = last_use.insert(var, at));
             let mut updates: FxHashMap<Var, Vec<(usize, Var)>> = FxHashMap::default();
             for (at, stmt) in block.stmts.iter().enumerate() {
-                for_each_updated(&stmt.op, &mut |array| updates.entry(self.root(array)).or_default().push((at, array)));
+                for_each_updated(&stmt.op, true, &mut |array| {
+                    updates.entry(self.root(array)).or_default().push((at, array))
+                });
             }
             for (defined, view) in views {
                 let (Some(&last), Some(updates)) = (last_use.get(&view), updates.get(&self.root(view))) else {
@@ -189,11 +191,22 @@ fn for_each_cell_use(block: &Block, visit: &mut dyn FnMut(usize, Var)) {
     block.results.iter().filter_map(|result| result.as_var()).for_each(|var| visit(block.stmts.len(), var));
 }
 
-/// Visits the arrays that an operation may write in place.
-fn for_each_updated(op: &Op, visit: &mut dyn FnMut(Var)) {
+/// For each parameter of a loop, whether its body updates that array.
+pub fn updated_params(repeat: &Loop, by_calls: bool) -> Vec<bool> {
+    let mut updated = FxHashSet::default();
+    repeat
+        .body
+        .stmts
+        .iter()
+        .for_each(|stmt| for_each_updated(&stmt.op, by_calls, &mut |array| _ = updated.insert(array)));
+    repeat.params.iter().map(|param| updated.contains(param)).collect()
+}
+
+/// Visits the arrays that an operation writes in place, and on request those that a call might.
+fn for_each_updated(op: &Op, by_calls: bool, visit: &mut dyn FnMut(Var)) {
     match op {
         Op::Update { array, .. } => visit(*array),
-        Op::Call(_, args) => args.iter().filter_map(|arg| arg.as_var()).for_each(visit),
+        Op::Call(_, args) if by_calls => args.iter().filter_map(|arg| arg.as_var()).for_each(visit),
         Op::Par(par) => {
             for sink in &par.sinks {
                 if let Sink::Accumulate { targets, .. } = sink {
@@ -202,12 +215,12 @@ fn for_each_updated(op: &Op, visit: &mut dyn FnMut(Var)) {
             }
         }
         Op::Loop(repeat) => {
-            let mut writes = false;
-            repeat.body.stmts.iter().for_each(|stmt| for_each_updated(&stmt.op, &mut |_| writes = true));
-            repeat.initial.iter().filter_map(|value| value.as_var()).filter(|_| writes).for_each(visit);
+            let written =
+                updated_params(repeat, by_calls).into_iter().zip(&repeat.initial).filter(|&(updated, _)| updated);
+            written.filter_map(|(_, initial)| initial.as_var()).for_each(visit);
         }
         Op::If { then, otherwise, .. } => {
-            then.stmts.iter().chain(&otherwise.stmts).for_each(|stmt| for_each_updated(&stmt.op, visit));
+            then.stmts.iter().chain(&otherwise.stmts).for_each(|stmt| for_each_updated(&stmt.op, by_calls, visit));
         }
         _ => {}
     }

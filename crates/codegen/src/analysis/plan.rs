@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Var, Vars};
+use raido_ir::{Block, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
-use super::facts::{Facts, contains, has_loops};
+use super::facts::{Facts, contains, has_loops, sink_inputs};
 use super::variance::{Kind, Refusal, Variance, works_on_vectors};
 use crate::Target;
 
@@ -16,8 +16,13 @@ pub const TREE_LANES: usize = 16;
 const MOST_STATEMENTS: usize = 4000;
 /// Finding segments and finishing the last vector; then the same for combining lanes.
 const SET_UP: f64 = 30.0;
+/// Below this extent, an inner loop spends more on its set-up than vectors gain.
+pub const SHORT_ROW: usize = 24;
 /// The largest body that is worth a further form for the sake of short rows.
 const MOST_FOR_SHORT_ROWS: usize = 48;
+/// An iteration of this cost is worth a vector that only `LEAST_COSTLY` iterations fill.
+const COSTLY: f64 = 45.0;
+const LEAST_COSTLY: usize = 3;
 const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 
 pub struct Plan {
@@ -25,8 +30,10 @@ pub struct Plan {
     pub variance: Rc<Variance>,
     /// The iterations in flight: one or more registers of 32-bit lanes.
     pub lanes: usize,
-    /// The shortest segment to vectorise. It is the same on every target, and at least `lanes`.
+    /// The shortest segment to vectorise: the same on every target, where that can show in a result.
     pub threshold: usize,
+    /// Whether a segment's last vector is masked. Otherwise it overlaps, and no segment is shorter than it.
+    pub masks_tail: bool,
     /// Whether most work is on 64-bit lanes, whose masks are then the cheaper ones to keep.
     pub wide_masks: bool,
     /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
@@ -48,13 +55,18 @@ impl Plan {
         });
         let wide_masks = wide > narrow;
         let registers = registers_in_flight(par, wide + narrow, wide_masks);
-        let roomy = registers > 1 && par.extent.as_int().is_none_or(|extent| extent >= 32);
-        let (lanes, threshold) = match (order_depends_on_lanes(par, &variance, facts.vars), roomy) {
-            (true, _) => (TREE_LANES, TREE_LANES),
-            (false, true) => ((registers * target.lanes()).min(32), 32),
-            (false, false) => ((registers * target.lanes()).min(16), 16),
+        let (is_maskable, is_ordered) =
+            (is_maskable(par, &variance, facts), order_depends_on_lanes(par, &variance, facts.vars));
+        let most_lanes = if is_maskable && target == Target::Avx512 { 2 * TREE_LANES } else { TREE_LANES };
+        let lanes = if is_ordered { TREE_LANES } else { (registers * target.lanes()).min(most_lanes) };
+        let pays_when_short = is_maskable && is_costly(par);
+        let threshold = match (pays_when_short, has_inner_sums(par, facts.vars)) {
+            (true, _) => LEAST_COSTLY,
+            (false, true) => TREE_LANES,
+            (false, false) => lanes.min(TREE_LANES),
         };
-        Ok(Self { affine, variance: variance.into(), lanes, threshold, wide_masks, only_if_short })
+        let masks_tail = lanes > threshold;
+        Ok(Self { affine, variance: variance.into(), lanes, threshold, masks_tail, wide_masks, only_if_short })
     }
 }
 
@@ -66,7 +78,7 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
     let attempt = analyse(par, facts).and_then(|(affine, variance)| {
         let reductions = par.sinks.iter().filter(|sink| matches!(sink, Sink::Reduce(_))).count() as f64;
         let vector = VectorCost { facts, variance: &variance, inner: &best }.iteration(par);
-        match SET_UP * (1.0 + reductions) + trips * vector / NOMINAL_LANES {
+        match SET_UP * (1.0 + reductions) + (trips / NOMINAL_LANES).ceil() * vector {
             cost if cost < otherwise => Ok((cost, (affine, variance))),
             _ if contains(&par.body, |op| matches!(op, Op::Par(_))) => Err(INNER_AXIS),
             _ => Err("gathers and work on single lanes would cost more than vectors gain"),
@@ -98,7 +110,8 @@ fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Ve
 }
 
 fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
-    if par.extent.as_int().is_some_and(|extent| extent < TREE_LANES as i128) {
+    let is_below = |least: usize| par.extent.as_int().is_some_and(|extent| extent < least as i128);
+    if is_below(if is_costly(par) { LEAST_COSTLY } else { TREE_LANES }) {
         return Err("it is shorter than a vector");
     }
     if size(&par.body) > MOST_STATEMENTS {
@@ -106,14 +119,40 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
     }
     // What is left of a scan after its last whole vector depends on the threads, and runs in the
     // scalar code, whose inner sums may have another tree.
-    if scans(par).next().is_some()
-        && contains(&par.body, |op| matches!(op, Op::Par(inner) if rounds(inner, facts.vars)))
-    {
+    if scans(par).next().is_some() && has_inner_sums(par, facts.vars) {
         return Err("it scans the results of inner float reductions");
     }
     let affine = Affine::of(par, facts);
     let variance = Variance::of_loop(par, &affine, facts)?;
     Ok((affine, variance))
+}
+
+/// Inner float reductions are grouped differently in lockstep than when they have the vectors.
+fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
+    contains(&par.body, |op| matches!(op, Op::Par(inner) if rounds(inner, vars)))
+}
+
+fn is_costly(par: &Par) -> bool {
+    !has_loops(&par.body) && cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY
+}
+
+/// Whether the whole body can run under a mask at little cost.
+fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
+    let fills_lanes = |ty: Type| ty.elem.bytes() >= 4;
+    let stores_well = sink_inputs(par).all(|(sink, inputs)| match sink {
+        Sink::Store { row_shape } => row_shape.is_empty() && fills_lanes(facts.vars.type_of(inputs[0])),
+        _ => true,
+    });
+    let is_awkward = |op: &Op| match op {
+        Op::Index(array, indices) => match variance.access(*array, indices, facts) {
+            Kind::Uniform => false,
+            Kind::Linear(Some(1)) | Kind::Varying => !fills_lanes(facts.vars[*array]),
+            Kind::Linear(_) => true,
+        },
+        Op::Par(inner) => inner.sinks.iter().any(|sink| !matches!(sink, Sink::Reduce(_))),
+        _ => !matches!(op, Op::Prim(..) | Op::Check(_) | Op::If { .. } | Op::Loop(_) | Op::Emit { .. } | Op::Dim(..)),
+    };
+    stores_well && variance.staged.is_empty() && !contains(&par.body, is_awkward)
 }
 
 fn size(block: &Block) -> usize {
@@ -122,8 +161,8 @@ fn size(block: &Block) -> usize {
     size
 }
 
-/// An inner loop is a chain of dependent operations: more registers hide its latency, while a
-/// large body has enough to do without, and would spill.
+/// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
+/// body. A large body has enough to do without, and would spill.
 fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
     let mut largest_inner = 0;
     par.body.for_each_stmt(&mut |stmt| {
@@ -133,6 +172,7 @@ fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
         }
     });
     let registers = match (largest_inner, varying_values) {
+        (0, ..=6) => 2,
         (0, _) | (_, 400..) => 1,
         (1..=5, ..40) => 4,
         (..=60, _) => 2,

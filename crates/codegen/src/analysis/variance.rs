@@ -4,7 +4,7 @@
 //! mask, and an array that the body makes gets a cell for every lane. Shapes must be the same in
 //! all lanes, which is the chief reason why an axis is refused.
 
-use raido_ir::{Block, Function, Loop, LoopKind, Monoid, Op, Operand, Order, Par, Prim, Sink, Stmt, Var};
+use raido_ir::{Block, Function, Loop, LoopKind, Monoid, Op, Operand, Order, Par, Prim, ScalarType, Sink, Stmt, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Affine;
@@ -40,6 +40,9 @@ impl Kind {
         }
     }
 }
+
+/// How far back to look for a linear value.
+const USUAL_DEPTH: usize = 8;
 
 /// Why a loop cannot be vectorised, as a phrase.
 pub type Refusal = &'static str;
@@ -114,6 +117,37 @@ impl Variance {
         self.in_turn.contains(&inner.index)
     }
 
+    /// The step of an integer that is linear away from where it is clamped, or wrapped by a modulo.
+    pub fn usual_step(&self, operand: Operand, facts: &Facts) -> Option<i64> {
+        self.usual_step_within(operand, facts, USUAL_DEPTH)
+    }
+
+    fn usual_step_within(&self, operand: Operand, facts: &Facts, depth: usize) -> Option<i64> {
+        match self.kind(operand) {
+            Kind::Uniform => return Some(0),
+            Kind::Linear(step) => return step,
+            Kind::Varying if !matches!(facts.vars.type_of(operand).elem, ScalarType::I32 | ScalarType::I64) => {
+                return None;
+            }
+            Kind::Varying => {}
+        }
+        let step = |arg: Operand| self.usual_step_within(arg, facts, depth.checked_sub(1)?);
+        match facts.prim(operand)? {
+            (Prim::Convert(_), &[a]) => step(a).filter(|_| facts.vars.type_of(a).elem.is_signed()),
+            (Prim::Add, &[a, b]) => step(a)?.checked_add(step(b)?),
+            (Prim::Sub, &[a, b]) => step(a)?.checked_sub(step(b)?),
+            (Prim::Mul, &[a, Operand::Const(factor)]) => step(a)?.checked_mul(factor.as_int()? as i64),
+            (Prim::Mod | Prim::Rem, &[a, b]) if !self.varies(b) => step(a).filter(|step| (0..=2).contains(step)),
+            (Prim::Div | Prim::Quot, &[a, b @ Operand::Var(_)]) if !self.varies(b) => {
+                (0..=2).contains(&step(a)?).then_some(0)
+            }
+            (Prim::Min | Prim::Max, &[a, b]) | (Prim::Select, &[_, a, b]) if self.varies(a) != self.varies(b) => {
+                step(if self.varies(a) { a } else { b })
+            }
+            _ => None,
+        }
+    }
+
     /// Whether the cell is in the lane's staged row.
     pub fn is_staged(&self, array: Var, indices: &[Operand]) -> bool {
         self.staged.contains(&array)
@@ -123,10 +157,24 @@ impl Variance {
 
     /// Where the lanes' cells lie, supposing that the last axis of an outer array is contiguous.
     pub fn access(&self, array: Var, indices: &[Operand], facts: &Facts) -> Kind {
+        self.access_by(array, indices.iter().map(|&index| self.index_kind(index, facts)), facts)
+    }
+
+    /// The same for most vectors.
+    pub fn usual_access(&self, array: Var, indices: &[Operand], facts: &Facts) -> Kind {
+        let kind = |&index: &Operand| match self.usual_step(index, facts) {
+            Some(0) => Kind::Uniform,
+            Some(step) => Kind::Linear(Some(step)),
+            None => self.index_kind(index, facts),
+        };
+        self.access_by(array, indices.iter().map(kind), facts)
+    }
+
+    fn access_by(&self, array: Var, indices: impl Iterator<Item = Kind>, facts: &Facts) -> Kind {
         let contiguous = facts.vars[array].rank - 1;
         let is_outer = !self.varies(array);
-        indices.iter().enumerate().fold(self.kind(array), |sum, (axis, &index)| {
-            sum.plus(self.index_kind(index, facts).times((is_outer && axis == contiguous).then_some(1)))
+        indices.enumerate().fold(self.kind(array), |sum, (axis, index)| {
+            sum.plus(index.times((is_outer && axis == contiguous).then_some(1)))
         })
     }
 }

@@ -20,8 +20,22 @@ impl Emitter<'_, '_> {
             Some(region) => (region.staged_rows[&array].clone(), &indices[1..]),
             None => (self.array(array), indices),
         };
-        let indices = self.indices(indices);
-        self.row(&array, &indices)
+        let (exact, mut provisos) = (self.indices(indices), Vec::new());
+        let usual = |(&index, exact): (&Operand, &Cell)| match exact.lanes {
+            Lanes::Varying(_) => self.usual(index, &mut provisos),
+            _ => Some(exact.clone()),
+        };
+        let usual: Option<Vec<Cell>> = indices.iter().zip(&exact).map(usual).collect();
+        let Some(usual) = usual.filter(|_| !provisos.is_empty()) else { return self.row(&array, &exact) };
+        let result = self.declare_cell(array.elem, true);
+        self.open_unusual(&provisos);
+        let gathered = self.row(&array, &exact);
+        self.assign_cell(&result, gathered.cell());
+        self.code.otherwise();
+        let loaded = self.row(&array, &usual);
+        self.assign_cell(&result, loaded.cell());
+        self.code.close();
+        result.into()
     }
 
     /// Indices that are in bounds in every active lane, which lets more of them be linear.
@@ -190,6 +204,13 @@ impl Emitter<'_, '_> {
         }
         match (self.confined_to(place), self.linear_address(place)) {
             (None, Some((first, distance))) if distance.as_int() == Some(1) => self.store_contiguous(first, value),
+            (Some(active), Some((first, distance))) if distance.as_int() == Some(1) && value.ty.bytes() >= 4 => {
+                let width = Width::of(value.ty);
+                let (masks, lanes) = (self.masks(&active, width), self.lanes_per_register(width));
+                self.stores(value, |_, lane, register| {
+                    format!("rd_store_masked{width}({first} + {lane}, {}, (vi{width}){register});", masks[lane / lanes])
+                });
+            }
             (None, Some((first, distance))) => self.stores(value, |name, lane, register| {
                 format!("rd_store_strided_{name}({first} + {lane} * {distance}, {distance}, {register});")
             }),

@@ -40,6 +40,7 @@ impl Emitter<'_, '_> {
         let bytes = self.bytes(elem, shape, private);
         let owner = self.code.define(CType::Buffer, format_args!("worker->runtime->allocate(worker, {bytes})"));
         self.code.line(format_args!("if (rd_unlikely(!{owner})) return 1;"));
+        self.exclusive.insert(owner);
         let cells = self.code.define(CType::Pointer(elem), format_args!("rd_cells({owner})"));
         self.dense(elem, owner, cells, shape, private)
     }
@@ -167,13 +168,22 @@ impl Emitter<'_, '_> {
     pub(super) fn take_writable(&mut self, var: Var, private: bool) -> Array {
         let array = self.take(var);
         let array = self.densify(array, private);
+        self.unshare(array)
+    }
+
+    /// Trades a reference to a dense array for the only reference to one.
+    pub(super) fn unshare(&mut self, array: Array) -> Array {
+        if self.exclusive.contains(&array.owner) {
+            return Array { span: None, ..array };
+        }
         let (owner, cells) =
             (self.code.define(CType::Buffer, array.owner), self.code.define(array.cells.ty(), array.cells));
         self.code.open(format_args!("if (rd_is_shared({owner}))"));
-        let bytes = self.bytes(array.elem, &array.shape, private);
+        let bytes = self.bytes(array.elem, &array.shape, array.private);
         self.code.line(format_args!("if (!({owner} = rd_clone(worker, {owner}, {cells}, {bytes}))) return 1;"));
         self.code.assign(cells, format_args!("rd_cells({owner})"));
         self.code.close();
+        self.exclusive.insert(owner);
         Array { owner, cells, span: None, ..array }
     }
 

@@ -22,6 +22,7 @@ impl<'m, 'a> Emitter<'m, 'a> {
             nesting: Nesting::default(),
             region: None,
             dying: Vec::new(),
+            exclusive: FxHashSet::default(),
             placements: FxHashMap::default(),
             stacked_in_place: FxHashSet::default(),
             scans: FxHashMap::default(),

@@ -17,9 +17,11 @@ mod par;
 mod placement;
 mod prim;
 mod region;
+mod repeat;
 mod report;
 mod scalar;
 mod threads;
+mod usual;
 mod value;
 
 use raido_ir::{Op, Operand, OriginId, Stmt, Var};
@@ -60,6 +62,8 @@ struct Emitter<'m, 'a> {
     nesting: Nesting,
     region: Option<Region>,
     dying: Dying,
+    /// The buffers that are known to have one reference.
+    exclusive: FxHashSet<Atom>,
     /// Arrays that are to be built in a row of the array that will hold them.
     placements: FxHashMap<Var, Array>,
     /// The rows of stacks that are built where the stack would put them.

@@ -58,6 +58,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn retain(&mut self, owner: Atom) {
+        self.exclusive.remove(&owner);
         if owner != Atom::Null {
             self.code.line(format_args!("rd_retain({owner});"));
         }
@@ -158,8 +159,28 @@ impl Emitter<'_, '_> {
         moves.into_iter().for_each(|(to, from)| self.code.assign(to, from));
     }
 
-    pub(super) fn assign_operands(&mut self, variables: &[Value], operands: &[Operand]) {
+    /// Says of each operand whether it is an array with no other reference.
+    pub(super) fn assign_operands(&mut self, variables: &[Value], operands: &[Operand]) -> Vec<bool> {
         let values = self.take_for(variables, operands);
         self.assign(variables, &values);
+        values
+            .iter()
+            .map(|value| matches!(value, Value::Array(array) if self.exclusive.contains(&array.owner)))
+            .collect()
+    }
+
+    /// As `assign_operands`, making sure that the `writable` arrays have no other reference.
+    pub(super) fn assign_writable(&mut self, variables: &[Value], operands: &[Operand], writable: &[bool]) {
+        let mut values = self.take_for(variables, operands);
+        for (value, _) in values.iter_mut().zip(writable).filter(|(_, writable)| **writable) {
+            *value = self.unshare(value.array().clone()).into();
+        }
+        self.assign(variables, &values);
+        self.note_exclusive(variables, writable);
+    }
+
+    pub(super) fn note_exclusive(&mut self, variables: &[Value], exclusive: &[bool]) {
+        let owners = variables.iter().zip(exclusive).filter(|(_, exclusive)| **exclusive);
+        self.exclusive.extend(owners.map(|(variable, _)| variable.array().owner));
     }
 }

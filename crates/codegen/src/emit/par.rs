@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Monoid, Op, Operand, Order, Par, Prim, Sink, Var};
+use raido_ir::{Monoid, Op, Operand, Order, Par, Sink, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Value};
@@ -111,7 +111,9 @@ impl Emitter<'_, '_> {
         self.bind_all(left, present);
         self.bind_all(right, values.iter().cloned());
         let outer = self.nesting.no_threads.replace("it is part of an operator");
-        self.block(&monoid.op.body, self.holders(left), |this| this.assign_operands(totals, &monoid.op.body.results));
+        self.block(&monoid.op.body, self.holders(left), |this| {
+            _ = this.assign_operands(totals, &monoid.op.body.results)
+        });
         self.nesting.no_threads = outer;
     }
 
@@ -239,14 +241,9 @@ impl Emitter<'_, '_> {
         let reductions = self.start_reductions(par);
         let totals: Vec<Value> = reductions.iter().flat_map(|reduction| reduction.totals.clone()).collect();
         let (index, extent) = (self.code.define(CType::INDEX, 0), self.cell(par.extent));
-        let finals = self.divergent_loop(
-            &totals,
-            |this| this.prim(Prim::Lt, &[Cell::uniform(index), extent.clone()]),
-            |this| {
-                this.iteration(par, &[], Cell::uniform(index), |this| this.reduce_all(&reductions));
-                this.code.line(format_args!("{index}++;"));
-            },
-        );
+        let finals = self.counted_loop(&totals, index, &extent, false, |this| {
+            this.iteration(par, &[], Cell::uniform(index), |this| this.reduce_all(&reductions));
+        });
         self.finish_scans(par);
         finals
     }

@@ -56,7 +56,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The operation acts on the bases as it is, and on the steps as its derivative does.
-    fn linear(&mut self, prim: Prim, args: &[Cell]) -> Cell {
+    pub(super) fn linear(&mut self, prim: Prim, args: &[Cell]) -> Cell {
         let parts = args.iter().map(|arg| arg.as_linear().expect("the analysis has found it linear"));
         let (bases, mut steps): (Vec<Cell>, Vec<Cell>) =
             parts.map(|(base, step)| (Cell::uniform(base), Cell::uniform(step))).unzip();

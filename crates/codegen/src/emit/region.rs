@@ -1,7 +1,7 @@
 //! A vectorised loop.
 //!
 //! Its range is cut into segments at the indices where an affine comparison changes. A segment that is
-//! long enough runs in vectors, the last of which overlaps its neighbours rather than being masked.
+//! long enough runs in vectors, the last of which overlaps its neighbours or is masked.
 //! Everything else is left to the scalar loop that follows: short segments, iterations that are
 //! about to fail, and whole loops for which an assumption of the vector code does not hold.
 
@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Emitter;
 use super::par::{Reduction, Run, scan_stmts};
 use super::value::{Array, Cell, Value};
-use crate::analysis::plan::{Plan, TREE_LANES};
+use crate::analysis::plan::{Plan, SHORT_ROW};
 use crate::analysis::variance::{Refusal, Variance, reduces_in_lanes};
 use crate::c::{Atom, CType, Width, join};
 
@@ -169,7 +169,7 @@ impl Emitter<'_, '_> {
             horizon,
         });
         for &extent in &plan.only_if_short {
-            self.require(format!("{} < {TREE_LANES}", self.uniform(extent)));
+            self.require(format!("{} < {SHORT_ROW}", self.uniform(extent)));
         }
         let outer = self.nesting;
         self.nesting.is_alternative |= !plan.only_if_short.is_empty();
@@ -177,7 +177,9 @@ impl Emitter<'_, '_> {
         self.nesting.vectorised = par.origins.first().copied();
         let with_spans =
             |value: &Value| if let Value::Array(array) = value { with_span(array).into() } else { value.clone() };
-        self.rebound(&Op::Par(par.clone()).free_vars(), with_spans, |this| this.vector_loop(run, reductions, bounds));
+        self.rebound(&Op::Par(par.clone()).free_vars(), with_spans, |this| {
+            this.vector_loop(run, plan, reductions, bounds)
+        });
         self.nesting = outer;
         self.region.take().map(|region| region.assumptions).unwrap_or_default()
     }
@@ -196,21 +198,24 @@ impl Emitter<'_, '_> {
         printed
     }
 
-    fn vector_loop(&mut self, run: &Run, reductions: &[Reduction], [next, stop, past]: [Atom; 3]) {
+    fn vector_loop(&mut self, run: &Run, plan: &Plan, reductions: &[Reduction], [next, stop, past]: [Atom; 3]) {
         let Region { lanes, fresh, ref own_scans, .. } = *self.region();
         let (own_scans, all) = (own_scans.clone(), self.all_bits());
         let in_lanes =
             |reduction: &Reduction| reduces_in_lanes(reduction.monoid).then(|| self.neutral_totals(reduction.monoid));
         let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
-        // A scan cannot repeat an iteration.
-        let overlaps = own_scans.is_empty();
-        let last = if overlaps { 0 } else { lanes - 1 };
-        self.code.open(format_args!("for (; {next} + {last} < {stop}; {next} += {lanes})"));
+        // A scan can neither repeat an iteration nor skip one.
+        let runs_tail = own_scans.is_empty();
+        let whole = format!("{next} <= {stop} - {lanes}");
+        self.code.open(format_args!("for (; {}; {next} += {lanes})", if runs_tail { "" } else { &whole }));
         let index = self.code.define(CType::INDEX, next);
         self.code.line(format_args!("u64 {fresh} = {all};"));
-        if overlaps {
-            self.code.open(format_args!("if (rd_unlikely({next} > {stop} - {lanes}))"));
-            self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
+        if runs_tail {
+            self.code.open(format_args!("if (rd_unlikely(!({whole})))"));
+            self.code.line(format_args!("if ({next} >= {stop}) break;"));
+            if !plan.masks_tail {
+                self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
+            }
             self.code.assign(fresh, format_args!("((1ull << ({stop} - {next})) - 1) << ({next} - {index})"));
             self.code.close();
         }
@@ -221,7 +226,9 @@ impl Emitter<'_, '_> {
             self.scans.insert(scan, copies);
         }
         let staged = self.stage_rows(run.par, index);
+        self.region_mut().active = plan.masks_tail.then(|| self.mask_of_bits(fresh));
         self.iteration(run.par, run.stores, Cell::counting(index), |this| {
+            this.region_mut().active = None;
             reductions
                 .iter()
                 .zip(&lane_totals)
@@ -234,7 +241,7 @@ impl Emitter<'_, '_> {
             self.scans.insert(scan, totals);
         }
         self.code.close();
-        if overlaps {
+        if runs_tail {
             self.code.assign(next, stop);
         }
         let retreat = self.region().retreat.clone();

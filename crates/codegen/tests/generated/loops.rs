@@ -66,7 +66,7 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
     }
-    for name in ["row_sums", "product", "row_histogram", "convolution"] {
+    for name in ["row_sums", "product", "row_histogram", "convolution", "edges"] {
         assert_eq!(vectorised_depth(&program, name), Some(1), "{name}");
     }
     assert_eq!(vectorised_depth(&program, "stencil"), Some(2));

@@ -1,0 +1,120 @@
+//! Sequential loops, which run under a mask where the lanes disagree on their length.
+
+use raido_ir::{Loop, LoopKind, Prim, ScalarType, Var};
+
+use super::Emitter;
+use super::value::{Cell, Value};
+use crate::analysis::facts::{has_loops, updated_params};
+use crate::c::{Atom, CType};
+
+/// This many iterations of an innermost loop are over too soon to need cancelling.
+const BRIEF: i128 = 1 << 16;
+
+impl Emitter<'_, '_> {
+    pub(super) fn repeat(&mut self, repeat: &Loop, results: &[Var]) {
+        self.report_sequential(repeat);
+        let variables = self.declare_like(&repeat.params);
+        // Owning an array outright from the start spares each update a test of its count.
+        let writable = updated_params(repeat, false);
+        self.assign_writable(&variables, &repeat.initial, &writable);
+        let iteration = |this: &mut Self| {
+            let values = this.read(&variables);
+            this.bind_all(&repeat.params, values);
+            this.nesting.loops += 1;
+            let held = this.holders(&repeat.params);
+            this.block(&repeat.body, held, |this| this.assign_writable(&variables, &repeat.body.results, &writable));
+            this.nesting.loops -= 1;
+        };
+        let finals = match repeat.kind {
+            LoopKind::For { index, bound } => {
+                let bound = self.cell(bound);
+                let counter = self.code.define(CType::Scalar(bound.ty), 0);
+                self.bind(index, Cell::uniform(counter));
+                self.counted_loop(&variables, counter, &bound, !has_loops(&repeat.body), iteration)
+            }
+            LoopKind::While => self.conditional_loop(&variables, iteration),
+        };
+        self.bind_all(results, finals);
+    }
+
+    /// Counts up to `bound`, and gives the last values of the variables.
+    pub(super) fn counted_loop(
+        &mut self,
+        variables: &[Value],
+        counter: Atom,
+        bound: &Cell,
+        is_innermost: bool,
+        iteration: impl FnOnce(&mut Self),
+    ) -> Vec<Value> {
+        let Some(end) = bound.as_uniform() else {
+            let goes_on = |this: &mut Self| this.prim(Prim::Lt, &[Cell::uniform(counter), bound.clone()]);
+            return self.divergent_loop(variables, goes_on, |this| {
+                iteration(this);
+                this.code.line(format_args!("{counter}++;"));
+            });
+        };
+        let is_brief = bound.ty.bytes() <= 2 || end.as_int().is_some_and(|end| end <= BRIEF);
+        let in_strips = is_innermost && !is_brief;
+        let mut stop = end;
+        if in_strips {
+            self.code.open(format_args!("while ({counter} < {end})"));
+            stop = self.code.define(end.ty(), end);
+            self.code.open(format_args!("if (rd_unlikely({end} - {counter} > {BRIEF}))"));
+            self.code.line("rd_poll();");
+            self.code.assign(stop, format_args!("{counter} + {BRIEF}"));
+            self.code.close();
+        }
+        self.code.open(format_args!("for (; {counter} < {stop}; {counter}++)"));
+        if !is_innermost {
+            self.code.line("rd_poll();");
+        }
+        iteration(self);
+        self.code.close();
+        if in_strips {
+            self.code.close();
+        }
+        self.read(variables)
+    }
+
+    fn conditional_loop(&mut self, variables: &[Value], iteration: impl FnOnce(&mut Self)) -> Vec<Value> {
+        let condition = variables[0].cell();
+        let Some(goes_on) = condition.as_uniform() else {
+            return self.divergent_loop(variables, |_| condition.clone(), iteration);
+        };
+        self.code.open(format_args!("while ({goes_on})"));
+        self.code.line("rd_poll();");
+        iteration(self);
+        self.code.close();
+        self.read(variables)
+    }
+
+    /// Runs until no lane goes on, and gives the values that each lane left the loop with.
+    ///
+    /// The variables themselves run on unmasked, which keeps the blends out of the chain of
+    /// operations that each iteration has to wait for.
+    fn divergent_loop(
+        &mut self,
+        variables: &[Value],
+        goes_on: impl Fn(&mut Self) -> Cell,
+        iteration: impl FnOnce(&mut Self),
+    ) -> Vec<Value> {
+        let finals: Vec<Value> =
+            variables.iter().map(|variable| self.declare_cell(variable.cell().ty, true).into()).collect();
+        self.assign(&finals, variables);
+        let (running, first) = (self.declare_cell(ScalarType::Bool, true), goes_on(self));
+        let first = self.among_active(first);
+        self.assign_cell(&running, &first);
+        self.code.open(format_args!("while ({})", Self::any(&running)));
+        self.code.line("rd_poll();");
+        self.masked(Some(running.clone()), iteration);
+        for (last, variable) in finals.iter().zip(variables) {
+            let kept = self.select(&running, variable.cell(), last.cell());
+            self.assign_cell(last.cell(), &kept);
+        }
+        let next = goes_on(self);
+        let next = self.prim(Prim::And, &[running.clone(), next]);
+        self.assign_cell(&running, &next);
+        self.code.close();
+        finals
+    }
+}
