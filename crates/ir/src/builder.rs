@@ -168,14 +168,24 @@ impl Builder {
         origins: &[OriginId],
         cell: impl FnOnce(&mut Self, &[Operand]) -> Operand,
     ) -> Operand {
+        self.nest(shape, origins, |builder, place| vec![cell(builder, place)])[0]
+    }
+
+    /// The same for any number of scalars, which gives an array of each.
+    pub fn nest(
+        &mut self,
+        shape: &[Operand],
+        origins: &[OriginId],
+        cell: impl FnOnce(&mut Self, &[Operand]) -> Vec<Operand>,
+    ) -> Vec<Operand> {
         let indices: Vec<Var> = shape.iter().map(|_| self.fresh(Type::INDEX)).collect();
         shape.iter().for_each(|_| self.open());
-        let mut value = cell(self, &indices.iter().map(|&index| index.into()).collect::<Vec<_>>());
+        let mut values = cell(self, &indices.iter().map(|&index| index.into()).collect::<Vec<_>>());
         for (axis, &index) in indices.iter().enumerate().rev() {
-            let body = self.close(vec![value]);
-            let sinks = vec![Sink::Store { row_shape: shape[axis + 1..].to_vec() }];
-            value = self.par(Par { index, extent: shape[axis], body, sinks, origins: origins.to_vec() })[0].into();
+            let sinks = vec![Sink::Store { row_shape: shape[axis + 1..].to_vec() }; values.len()];
+            let par = Par { index, extent: shape[axis], body: self.close(values), sinks, origins: origins.to_vec() };
+            values = self.par(par).into_iter().map(Operand::Var).collect();
         }
-        value
+        values
     }
 }

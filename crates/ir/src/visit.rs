@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Block, Lambda, LoopKind, Op, Operand, Piece, Sink, Stmt, Var, Vars};
+use crate::{Block, Lambda, Loop, LoopKind, Op, Operand, Piece, Sink, Stmt, Var, Vars};
 
 /// A place where an operation reads: any operand, or one that has to be a variable.
 enum Use<O, V> {
@@ -200,6 +200,20 @@ impl Op {
         }
     }
 
+    /// Whether it, or any operation within it, is `wanted`.
+    pub fn contains(&self, wanted: impl Fn(&Op) -> bool + Copy) -> bool {
+        wanted(self) || self.blocks().into_iter().any(|block| block.contains(wanted))
+    }
+
+    /// The index, the bound and the body of a parallel or counted loop.
+    pub fn counted(&self) -> Option<(Var, Operand, &Block)> {
+        match self {
+            Op::Par(par) => Some((par.index, par.extent, &par.body)),
+            Op::Loop(Loop { kind: LoopKind::For { index, bound }, body, .. }) => Some((*index, *bound, body)),
+            _ => None,
+        }
+    }
+
     /// The outer variables that it reads at any depth, in the order of their first use.
     pub fn free_vars(&self) -> Vec<Var> {
         let mut seen: FxHashSet<Var> = self.binders().into_iter().copied().collect();
@@ -229,6 +243,18 @@ impl Block {
                 block.for_each_stmt(visit);
             }
         }
+    }
+
+    /// The number of statements, at any depth.
+    pub fn size(&self) -> usize {
+        let mut count = 0;
+        self.for_each_stmt(&mut |_| count += 1);
+        count
+    }
+
+    /// Whether any operation, at any depth, is `wanted`.
+    pub fn contains(&self, wanted: impl Fn(&Op) -> bool + Copy) -> bool {
+        self.stmts.iter().any(|stmt| stmt.op.contains(wanted))
     }
 
     /// Visits every variable that is bound in it, at any depth.
