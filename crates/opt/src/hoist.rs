@@ -7,9 +7,9 @@ use raido_ir::{Block, Builder, Function, LoopKind, Op, Operand, Prim, Program, R
 use rustc_hash::FxHashSet;
 
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
-use crate::analysis::cost::{Cost, op_contains};
+use crate::analysis::cost::Cost;
 use crate::analysis::updates::Updates;
-use crate::rewrite::placeholder;
+use crate::rewrite::{placeholder, with_builder};
 
 /// Moves invariant work before fusion can tie it to the loop around it.
 ///
@@ -24,15 +24,12 @@ pub fn hoist(program: &mut Program) {
 
 fn hoist_in(function: &mut Function, context: &Context, before_fusion: bool) -> ResultShapes {
     let updates = Updates::of(function, context);
-    let builder = Builder::with_vars(std::mem::take(&mut function.vars));
-    let mut hoister = Hoister { builder, context, updates, before_fusion };
-    hoister.block(&mut function.body);
-    function.vars = hoister.builder.vars;
+    with_builder(function, |builder, body| Hoister { builder, context, updates, before_fusion }.block(body));
     ResultShapes::new()
 }
 
 struct Hoister<'a> {
-    builder: Builder,
+    builder: &'a mut Builder,
     context: &'a Context<'a>,
     updates: Updates,
     before_fusion: bool,
@@ -130,7 +127,7 @@ impl Hoister<'_> {
             _ => self.before_fusion && rank > 1,
         };
         !waits
-            && !op_contains(&stmt.op, counts)
+            && !stmt.op.contains(counts)
             && !self.context.is_foreign(&stmt.op)
             && !stmt.results.iter().any(|&result| self.updates.is_updated(result))
     }

@@ -7,7 +7,6 @@
 use raido_ir::{Block, Function, FunctionId, Inlining, Op, Operand, Program, Renamer, Stmt, Vars};
 
 use crate::analysis::calls::{CallGraph, Context, callees};
-use crate::analysis::cost::size;
 use crate::rewrite::Replacements;
 use crate::simplify::simplify_function;
 
@@ -35,7 +34,7 @@ pub fn inline(program: &mut Program) {
             inliner.block(&mut function.body, false, &mut Replacements::default());
             let shapes = simplify_function(&mut function, &context);
             context.summarise(id, &function, shapes);
-            let own = size(&function.body);
+            let own = function.body.size();
             let called = callees(&function.body).into_iter().map(|callee| expanded_sizes[callee.index()]);
             let expanded = called.fold(own, usize::saturating_add);
             plans[at] = match function.inlining {

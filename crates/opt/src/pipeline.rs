@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use raido_ir::{Op, Program, VerifyError, verify};
 
-use crate::analysis::cost::contains;
 use crate::fuse::fuse;
 use crate::hoist::{hoist, hoist_early};
 use crate::inline::{inline, propagate_arguments};
@@ -71,7 +70,7 @@ pub enum Error {
 /// Runs every pass.
 pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
     let is_derivative = |op: &Op| matches!(op, Op::Derivative(_) | Op::CustomAdjoint { .. });
-    let has_derivatives = program.functions.iter().any(|function| contains(&function.body, is_derivative));
+    let has_derivatives = program.functions.iter().any(|function| function.body.contains(is_derivative));
     for (name, pass) in PASSES {
         let start = Instant::now();
         match pass {

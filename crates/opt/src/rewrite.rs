@@ -1,8 +1,6 @@
 //! Small tools that several passes rewrite code with.
 
-use raido_ir::{
-    Axis, Block, Builder, Lambda, Loop, LoopKind, Op, Operand, Order, OriginId, Par, Scalar, Sink, Type, Var, Window,
-};
+use raido_ir::{Axis, Block, Builder, Function, Lambda, Op, Operand, Order, OriginId, Par, Scalar, Type, Var, Window};
 use rustc_hash::FxHashMap;
 
 /// What stands for the results of the statements that a pass has removed.
@@ -70,31 +68,12 @@ pub fn freest_order(op: &Lambda, order: Order) -> Order {
     if commutes && order == Order::Associative { Order::Commutative } else { order }
 }
 
-/// The index, the bound and the body of a parallel or counted loop.
-pub fn counted(op: &Op) -> Option<(Var, Operand, &Block)> {
-    match op {
-        Op::Par(par) => Some((par.index, par.extent, &par.body)),
-        Op::Loop(Loop { kind: LoopKind::For { index, bound }, body, .. }) => Some((*index, *bound, body)),
-        _ => None,
-    }
-}
-
-/// Appends parallel loops over `shape` that store each of the scalars that `cell` gives for a place.
-pub fn nest(
-    builder: &mut Builder,
-    shape: &[Operand],
-    origins: &[OriginId],
-    cell: impl FnOnce(&mut Builder, &[Operand]) -> Vec<Operand>,
-) -> Vec<Operand> {
-    let indices: Vec<Var> = shape.iter().map(|_| builder.fresh(Type::INDEX)).collect();
-    shape.iter().for_each(|_| builder.open());
-    let mut values = cell(builder, &indices.iter().map(|&index| index.into()).collect::<Vec<_>>());
-    for (axis, &index) in indices.iter().enumerate().rev() {
-        let sinks = vec![Sink::Store { row_shape: shape[axis + 1..].to_vec() }; values.len()];
-        let par = Par { index, extent: shape[axis], body: builder.close(values), sinks, origins: origins.to_vec() };
-        values = builder.par(par).into_iter().map(Operand::Var).collect();
-    }
-    values
+/// Lends a function's variables to a builder while `rewrite` works on its body.
+pub fn with_builder<T>(function: &mut Function, rewrite: impl FnOnce(&mut Builder, &mut Block) -> T) -> T {
+    let mut builder = Builder::with_vars(std::mem::take(&mut function.vars));
+    let outcome = rewrite(&mut builder, &mut function.body);
+    function.vars = builder.vars;
+    outcome
 }
 
 /// A value of type `ty` that costs nothing, for the side of a branch whose results are never read.

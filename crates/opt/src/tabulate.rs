@@ -11,8 +11,7 @@ use raido_ir::{Block, Builder, Lambda, Op, Operand, OriginId, Prim, Program, Ren
 use rustc_hash::FxHashMap;
 
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
-use crate::analysis::cost::op_contains;
-use crate::rewrite::{counted, nest, placeholder};
+use crate::rewrite::{placeholder, with_builder};
 
 const MAX_AXES: usize = 2;
 const MAX_CELLS: i64 = 1 << 16;
@@ -23,10 +22,8 @@ const MAX_SLICE: usize = 40;
 
 pub fn tabulate(program: &mut Program) {
     transform_functions(program, |function, context| {
-        let builder = Builder::with_vars(std::mem::take(&mut function.vars));
-        let mut tabulator = Tabulator { builder, context, levels: Vec::new(), bindings: FxHashMap::default() };
-        tabulator.block(&mut function.body);
-        function.vars = tabulator.builder.vars;
+        let (levels, bindings) = Default::default();
+        with_builder(function, |builder, body| Tabulator { builder, context, levels, bindings }.block(body));
         ResultShapes::new()
     });
 }
@@ -64,7 +61,7 @@ struct Slice {
 }
 
 struct Tabulator<'a> {
-    builder: Builder,
+    builder: &'a mut Builder,
     context: &'a Context<'a>,
     levels: Vec<Level>,
     bindings: FxHashMap<Var, Binding>,
@@ -94,7 +91,7 @@ impl Tabulator<'_> {
     }
 
     fn stmt(&mut self, mut stmt: Stmt) {
-        let counter = counted(&stmt.op).map(|(index, bound, _)| (index, bound));
+        let counter = stmt.op.counted().map(|(index, bound, _)| (index, bound));
         let origins = if let Op::Par(par) = &stmt.op { par.origins.clone() } else { Vec::new() };
         let level = self.levels.len();
         self.bindings
@@ -109,8 +106,8 @@ impl Tabulator<'_> {
                 .flat_map(|level| level.tables)
                 .for_each(|table| self.builder.push_stmt(table));
         }
-        let is_movable = matches!(stmt.op, Op::Index(..))
-            || !op_contains(&stmt.op, |op| !matches!(op, Op::Prim(..) | Op::If { .. }));
+        let is_movable =
+            matches!(stmt.op, Op::Index(..)) || !stmt.op.contains(|op| !matches!(op, Op::Prim(..) | Op::If { .. }));
         self.bind(&stmt.results, Some(&stmt).filter(|_| is_movable));
         if let Some(level) = self.levels.last_mut() {
             level.is_guarded |= self.context.is_guard(&stmt.op);
@@ -169,7 +166,7 @@ impl Tabulator<'_> {
         let results: Vec<Var> = group.iter().map(|stmt| stmt.results[0]).collect();
         let values: Vec<Operand> = results.iter().map(|&result| result.into()).collect();
         let origins = &self.levels[self.levels.len() - 1].origins;
-        let builder = &mut self.builder;
+        let builder = &mut *self.builder;
 
         builder.open();
         let pays = pays(builder, &counters, &axes);
@@ -219,7 +216,7 @@ fn build_tables(
 ) -> Vec<Var> {
     let then = builder.block(|builder| {
         let shape: Vec<Operand> = axes.iter().map(|&(_, bound)| as_index(builder, bound)).collect();
-        nest(builder, &shape, origins, |builder, place| {
+        builder.nest(&shape, origins, |builder, place| {
             let params: Vec<Var> = axes.iter().map(|axis| axis.0).collect();
             let narrow =
                 |(&index, &param)| builder.prim(Prim::Convert(builder.type_of(Operand::Var(param)).elem), &[index]);

@@ -12,8 +12,8 @@ use raido_ir::{Axis, Block, Builder, Op, Operand, Par, Prim, Program, Renamer, S
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
-use crate::analysis::cost::{Cost, contains, is_loop_or_call, size};
-use crate::rewrite::{Replacements, counted, nest, placeholder};
+use crate::analysis::cost::{Cost, is_loop_or_call};
+use crate::rewrite::{Replacements, placeholder, with_builder};
 
 const ROWS: usize = 4;
 /// With fewer rows, too much of the last tile would be wasted.
@@ -28,10 +28,8 @@ const MAX_STEP_WORK: u32 = 8;
 
 pub fn tile(program: &mut Program) {
     transform_functions(program, |function, context| {
-        let builder = Builder::with_vars(std::mem::take(&mut function.vars));
-        let mut tiler = Tiler { builder, context, levels: Vec::new(), depths: FxHashMap::default() };
-        tiler.block(&mut function.body);
-        function.vars = tiler.builder.vars;
+        let (levels, depths) = Default::default();
+        with_builder(function, |builder, body| Tiler { builder, context, levels, depths }.block(body));
         ResultShapes::new()
     });
 }
@@ -53,7 +51,7 @@ struct Contraction {
 }
 
 struct Tiler<'a> {
-    builder: Builder,
+    builder: &'a mut Builder,
     context: &'a Context<'a>,
     levels: Vec<Level>,
     /// How many levels lie around each variable that has been passed.
@@ -78,7 +76,7 @@ impl Tiler<'_> {
     }
 
     fn descend(&mut self, op: &mut Op) {
-        self.levels.push(Level { index: counted(op).map(|(index, ..)| index), copies: Vec::new() });
+        self.levels.push(Level { index: op.counted().map(|(index, ..)| index), copies: Vec::new() });
         self.depths.extend(op.binders().into_iter().map(|&binder| (binder, self.levels.len())));
         op.blocks_mut().into_iter().for_each(|inner| self.block(inner));
         self.levels.pop().into_iter().flat_map(|level| level.copies).for_each(|copy| self.builder.push_stmt(copy));
@@ -96,7 +94,7 @@ impl Tiler<'_> {
         };
         let strided: Vec<_> = contraction.strided.iter().filter(can_pack).collect();
         let columns = if strided.is_empty() { Operand::index(MIN_COLUMNS) } else { contraction.columns };
-        let condition = is_large(&mut self.builder, par.extent, columns);
+        let condition = is_large(self.builder, par.extent, columns);
         for (result, array, indices) in strided {
             transposes.insert(*result, self.pack(par, contraction, *array, indices));
         }
@@ -120,12 +118,12 @@ impl Tiler<'_> {
         let is_whole = !crossed.is_empty() && leading.iter().all(is_walked);
         let (fixed, walked) = leading.split_at(if is_whole { 0 } else { leading.len() });
 
-        let builder = &mut self.builder;
+        let builder = &mut *self.builder;
         builder.open();
         let condition = is_large(builder, par.extent, contraction.columns);
         let then = builder.block(|builder| {
             let shape = if is_whole { builder.shape(array) } else { vec![contraction.columns, contraction.steps] };
-            nest(builder, &swap_last_two(&shape), &par.origins, |builder, place| {
+            builder.nest(&swap_last_two(&shape), &par.origins, |builder, place| {
                 vec![builder.index(array, &[fixed, &swap_last_two(place)].concat()).into()]
             })
         });
@@ -181,26 +179,29 @@ fn contraction(rows: &Par) -> Option<Contraction> {
     let cannot_jam = |op: &Op| matches!(op, Op::Scan { .. } | Op::Emit { .. });
     let mut loops = 0;
     rows.body.for_each_stmt(&mut |stmt| loops += usize::from(is_loop_or_call(&stmt.op)));
-    if !only_stores || loops > MAX_LOOPS || size(&rows.body) > MAX_SIZE || contains(&rows.body, cannot_jam) {
+    if !only_stores || loops > MAX_LOOPS || rows.body.size() > MAX_SIZE || rows.body.contains(cannot_jam) {
         return None;
     }
     let by_row = dependents(&rows.body, rows.index);
-    let same_in_all_rows = |op| counted(op).filter(|(_, bound, _)| bound.as_var().is_none_or(|n| !by_row.contains(&n)));
+    let is_same_in_all_rows =
+        |(_, bound, _): &(Var, Operand, &Block)| bound.as_var().is_none_or(|n| !by_row.contains(&n));
     let parallel = rows.body.stmts.iter().map(|stmt| &stmt.op).filter(|op| matches!(op, Op::Par(_)));
-    parallel.filter_map(same_in_all_rows).find_map(|(column, columns, cell)| {
+    parallel.filter_map(Op::counted).filter(is_same_in_all_rows).find_map(|(column, columns, cell)| {
         let by_column = dependents(cell, column);
-        cell.stmts.iter().filter_map(|stmt| same_in_all_rows(&stmt.op)).find_map(|(step, steps, body)| {
-            let shared_load = |stmt: &Stmt| match (&stmt.op, &stmt.results[..]) {
-                (Op::Index(array, indices), &[value]) if by_column.contains(&value) && !by_row.contains(&value) => {
-                    Some((value, *array, indices.clone()))
-                }
-                _ => None,
-            };
-            let mut loads: Vec<_> = body.stmts.iter().filter_map(shared_load).collect();
-            let pays = !loads.is_empty() && !contains(body, is_loop_or_call) && Cost::of(body).work <= MAX_STEP_WORK;
-            loads.retain(|(.., indices)| indices.ends_with(&[column.into(), step.into()]));
-            pays.then_some(Contraction { columns, steps, strided: loads })
-        })
+        cell.stmts.iter().filter_map(|stmt| stmt.op.counted()).filter(is_same_in_all_rows).find_map(
+            |(step, steps, body)| {
+                let shared_load = |stmt: &Stmt| match (&stmt.op, &stmt.results[..]) {
+                    (Op::Index(array, indices), &[value]) if by_column.contains(&value) && !by_row.contains(&value) => {
+                        Some((value, *array, indices.clone()))
+                    }
+                    _ => None,
+                };
+                let mut loads: Vec<_> = body.stmts.iter().filter_map(shared_load).collect();
+                let pays = !loads.is_empty() && !body.contains(is_loop_or_call) && Cost::of(body).work <= MAX_STEP_WORK;
+                loads.retain(|(.., indices)| indices.ends_with(&[column.into(), step.into()]));
+                pays.then_some(Contraction { columns, steps, strided: loads })
+            },
+        )
     })
 }
 
@@ -246,13 +247,13 @@ fn tiled(builder: &mut Builder, par: &Par) -> Vec<Operand> {
 fn jam(builder: &mut Builder, block: &Block, copies: &mut [Replacements; ROWS]) -> Vec<Operand> {
     for stmt in &block.stmts {
         let mut clones = copies.each_mut().map(|copy| clone(builder, stmt, copy));
-        let bounds = clones.each_ref().map(|clone| counted(&clone.op).map(|(_, bound, _)| bound));
-        let Some((index, _, body)) = counted(&stmt.op).filter(|_| bounds.iter().all(|&bound| bound == bounds[0]))
+        let bounds = clones.each_ref().map(|clone| clone.op.counted().map(|(_, bound, _)| bound));
+        let Some((index, _, body)) = stmt.op.counted().filter(|_| bounds.iter().all(|&bound| bound == bounds[0]))
         else {
             clones.into_iter().for_each(|clone| builder.push_stmt(clone));
             continue;
         };
-        let shared_index = counted(&clones[0].op).map_or(index, |(index, ..)| index);
+        let shared_index = clones[0].op.counted().map_or(index, |(index, ..)| index);
         for (copy, clone) in copies.iter_mut().zip(&mut clones) {
             stmt.op.binders().into_iter().zip(clone.op.binders()).for_each(|(&old, &new)| copy.insert(old, new));
             copy.insert(index, shared_index);

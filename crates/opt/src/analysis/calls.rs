@@ -2,7 +2,6 @@
 
 use raido_ir::{Block, Function, FunctionId, Op, Program, Scalar, Tensor};
 
-use super::cost::{contains, op_contains};
 use super::updates::Updates;
 
 /// An extent of a function's result, in terms of its arguments.
@@ -43,7 +42,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(functions: &[Function], constants: &'a [Tensor]) -> Self {
-        let anywhere = |wanted: fn(&Op) -> bool| functions.iter().any(|function| contains(&function.body, wanted));
+        let anywhere = |wanted: fn(&Op) -> bool| functions.iter().any(|function| function.body.contains(wanted));
         let is_foreign = anywhere(|op| matches!(op, Op::CallC { .. }));
         let unknown = Summary { has_effects: true, is_foreign, updated_params: Vec::new(), shapes: Vec::new() };
         let before_differentiation = anywhere(|op| matches!(op, Op::Derivative(_)));
@@ -85,7 +84,7 @@ impl<'a> Context<'a> {
 
     /// Whether `op` may call C.
     pub fn is_foreign(&self, op: &Op) -> bool {
-        op_contains(op, |op| match op {
+        op.contains(|op| match op {
             Op::Call(callee, _) => self.summary(*callee).is_foreign,
             _ => matches!(op, Op::CallC { .. }),
         })

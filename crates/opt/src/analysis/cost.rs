@@ -2,29 +2,10 @@
 
 use raido_ir::{Block, Op};
 
-use crate::rewrite::counted;
-
 /// The most iterations of a loop that is unrolled.
 pub const MAX_UNROLLED_STEPS: i128 = 32;
 /// What a loop of unknown length, or a call, multiplies its cost by.
 const ASSUMED_STEPS: u32 = 64;
-
-/// The number of statements, at any depth.
-pub fn size(block: &Block) -> usize {
-    let mut count = 0;
-    block.for_each_stmt(&mut |_| count += 1);
-    count
-}
-
-/// Whether any operation, at any depth, is `wanted`.
-pub fn contains(block: &Block, wanted: impl Fn(&Op) -> bool + Copy) -> bool {
-    block.stmts.iter().any(|stmt| op_contains(&stmt.op, wanted))
-}
-
-/// Whether `op` itself or any operation within it is `wanted`.
-pub fn op_contains(op: &Op, wanted: impl Fn(&Op) -> bool + Copy) -> bool {
-    wanted(op) || op.blocks().into_iter().any(|block| contains(block, wanted))
-}
 
 /// Whether the time that `op` takes depends on more than its size.
 pub fn is_loop_or_call(op: &Op) -> bool {
@@ -36,7 +17,7 @@ pub fn unrolled_size(block: &Block) -> (usize, bool) {
     let (mut total, mut has_loops) = (0usize, false);
     for stmt in &block.stmts {
         let copies = match is_loop_or_call(&stmt.op) {
-            true => counted(&stmt.op).and_then(|(_, bound, _)| bound.as_int()).filter(|&n| n <= MAX_UNROLLED_STEPS),
+            true => stmt.op.counted().and_then(|(_, bound, _)| bound.as_int()).filter(|&n| n <= MAX_UNROLLED_STEPS),
             false => Some(1),
         };
         has_loops |= copies.is_none();

@@ -8,7 +8,7 @@ use raido_ir::{Block, Function, Op, Operand, Order, Par, Sink, Stmt, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
-use crate::analysis::cost::{Cost, contains, is_loop_or_call, size};
+use crate::analysis::cost::{Cost, is_loop_or_call};
 use crate::analysis::updates::Updates;
 use crate::rewrite::{Replacements, has_scan, join_origins, row_window};
 
@@ -315,11 +315,11 @@ impl Profile {
                 inputs.insert((*array, start.iter().position(|&index| index == par.index.into())));
             }
         });
-        let emits = contains(&par.body, |op| matches!(op, Op::Emit { .. }));
+        let emits = par.body.contains(|op| matches!(op, Op::Emit { .. }));
         Self {
             is_ordered: emits || has_scan(par) || par.sinks.iter().any(keeps_order),
             reduces: par.sinks.iter().any(|sink| matches!(sink, Sink::Reduce(_))),
-            is_nest: contains(&par.body, is_loop_or_call),
+            is_nest: par.body.contains(is_loop_or_call),
             is_heavy: Cost::of(&par.body).work >= HEAVY,
             inputs,
         }
@@ -333,7 +333,7 @@ impl Profile {
 }
 
 fn gain_from_sharing(first: &Par, second: &Par) -> bool {
-    if size(&first.body) + size(&second.body) > MAX_HORIZONTAL_SIZE {
+    if first.body.size() + second.body.size() > MAX_HORIZONTAL_SIZE {
         return false;
     }
     let (a, b) = (Profile::of(first), Profile::of(second));

@@ -12,18 +12,18 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::Cell;
-use crate::rewrite::{Replacements, freest_order, nest};
+use crate::rewrite::{Replacements, freest_order, with_builder};
 
 /// The most work that a scan may do again for each column, where it did it once for a row.
 const MAX_UNSHARED_WORK: u32 = 16;
 
 pub fn split_row_operators(function: &mut Function, context: &Context) -> bool {
-    let builder = Builder::with_vars(std::mem::take(&mut function.vars));
-    let (fills, emitters) = Default::default();
-    let mut splitter = Splitter { builder, context, fills, emitters, changed: false };
-    splitter.block(&mut function.body);
-    function.vars = splitter.builder.vars;
-    splitter.changed
+    with_builder(function, |builder, body| {
+        let (fills, emitters) = Default::default();
+        let mut splitter = Splitter { builder, context, fills, emitters, changed: false };
+        splitter.block(body);
+        splitter.changed
+    })
 }
 
 /// An array whose cells are all one value.
@@ -34,7 +34,7 @@ struct Fill {
 }
 
 struct Splitter<'a> {
-    builder: Builder,
+    builder: &'a mut Builder,
     context: &'a Context<'a>,
     fills: FxHashMap<Var, Fill>,
     /// The handles whose rows are sent a cell at a time, with the origins of their loops.
@@ -155,7 +155,7 @@ impl Splitter<'_> {
 
     fn emit_cells(&mut self, handle: Var, indices: &[Operand], rows: &[Operand], origins: &[OriginId]) {
         let shape = self.builder.shape(rows[0]);
-        nest(&mut self.builder, &shape, origins, |builder, place| {
+        self.builder.nest(&shape, origins, |builder, place| {
             let values = rows.iter().filter_map(|row| Some(builder.index(row.as_var()?, place).into())).collect();
             builder.push(Op::Emit { handle, indices: [indices, place].concat(), values }, &[]);
             Vec::new()
@@ -184,7 +184,7 @@ impl Splitter<'_> {
         body.stmts.push(Stmt { results: sums, op: Op::Scan { monoid, values } });
         params.push(par.index);
         let (step, transposed) = (Lambda { params, body }, [&shape[..], &[par.extent]].concat());
-        let columns = nest(&mut self.builder, &transposed, &par.origins, |builder, place| builder.inline(&step, place));
+        let columns = self.builder.nest(&transposed, &par.origins, |builder, place| builder.inline(&step, place));
         let mut axes: Vec<Axis> = shape.iter().enumerate().map(|(axis, &extent)| Axis::along(axis, extent)).collect();
         axes.insert(0, Axis::along(shape.len(), par.extent));
         let window = Window { start: vec![Operand::index(0); axes.len()], axes };

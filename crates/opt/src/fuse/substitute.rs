@@ -10,9 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::{Cell, stored_row};
-use crate::analysis::cost::size;
 use crate::analysis::updates::Updates;
-use crate::rewrite::{Replacements, counted, has_scan, join_origins, nest};
+use crate::rewrite::{Replacements, has_scan, join_origins, with_builder};
 
 /// The most places that one producer is copied to, and the most statements that it may then have.
 const MAX_SITES: usize = 4;
@@ -30,18 +29,13 @@ pub fn substitute_producers(function: &mut Function, context: &Context) -> bool 
     survey.block(&function.body);
     let Survey { producers, overwrites, .. } = survey;
     let producers = producers.into_iter().filter(|(_, producer)| producer.is_read_once()).collect();
-    let mut substituter = Substituter {
-        builder: Builder::with_vars(std::mem::take(&mut function.vars)),
-        updates: &updates,
-        producers,
-        overwrites,
-        planned: FxHashMap::default(),
-        replacements: Replacements::default(),
-        changed: false,
-    };
-    substituter.block(&mut function.body, &mut Vec::new());
-    function.vars = substituter.builder.vars;
-    substituter.changed
+    with_builder(function, |builder, body| {
+        let (planned, replacements, changed) = Default::default();
+        let mut substituter =
+            Substituter { builder, updates: &updates, producers, overwrites, planned, replacements, changed };
+        substituter.block(body, &mut Vec::new());
+        substituter.changed
+    })
 }
 
 /// A loop around the statement that is being looked at.
@@ -141,7 +135,7 @@ impl<'a> Survey<'a> {
         stmt.results.iter().for_each(|result| self.heights[result.index()] = height);
         stmt.op.binders().into_iter().for_each(|binder| self.heights[binder.index()] = height + 1);
         for (at, inner) in stmt.op.blocks().into_iter().enumerate() {
-            let counter = counted(&stmt.op).filter(|_| at == 0).map(|(index, bound, _)| (index, bound));
+            let counter = stmt.op.counted().filter(|_| at == 0).map(|(index, bound, _)| (index, bound));
             if !matches!(stmt.op, Op::If { .. }) {
                 self.levels.push(Level { counter, is_parallel: matches!(stmt.op, Op::Par(_)) });
             }
@@ -255,7 +249,7 @@ fn walks_in_order(window: &Window) -> bool {
 }
 
 struct Substituter<'a> {
-    builder: Builder,
+    builder: &'a mut Builder,
     updates: &'a Updates,
     producers: FxHashMap<Var, Producer>,
     overwrites: FxHashMap<Var, Vec<usize>>,
@@ -298,7 +292,7 @@ impl Substituter<'_> {
     /// Computes the cells of `window` for the `results` of a site's reads.
     fn splice(&mut self, cell: &Cell, window: &Window, results: &[Var]) {
         let shape: Vec<Operand> = window.axes.iter().map(|axis| axis.extent).collect();
-        let values = nest(&mut self.builder, &shape, &cell.origins, |builder, place| {
+        let values = self.builder.nest(&shape, &cell.origins, |builder, place| {
             let mut indices = window.start.clone();
             for (axis, &index) in window.axes.iter().zip(place) {
                 let distance = builder.prim(Prim::Mul, &[index, axis.step]);
@@ -330,7 +324,7 @@ impl Substituter<'_> {
         let inputs = self.updates.read_by(stmt);
         let mut overwrites = inputs.iter().filter_map(|input| self.overwrites.get(input)).flatten();
         if overwrites.any(|position| span.contains(position) && position != span.start())
-            || size(&par.body) > if producer.sites.len() > 1 { MAX_COPIED_SIZE } else { MAX_MOVED_SIZE }
+            || par.body.size() > if producer.sites.len() > 1 { MAX_COPIED_SIZE } else { MAX_MOVED_SIZE }
         {
             return None;
         }

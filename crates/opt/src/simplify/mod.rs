@@ -29,7 +29,6 @@ use raido_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::{Context, Extent, ResultShapes, transform_functions};
-use crate::analysis::cost::size;
 use crate::analysis::updates::Updates;
 use crate::dead_code::remove_dead_code;
 use array::{Array, Source};
@@ -47,9 +46,9 @@ pub fn simplify(program: &mut Program) {
 pub fn simplify_function(function: &mut Function, context: &Context) -> ResultShapes {
     let mut rounds = 1..MAX_ROUNDS;
     loop {
-        let before = size(&function.body);
+        let before = function.body.size();
         let (shapes, unfinished) = walk(function, context);
-        if (!unfinished && size(&function.body) == before) || rounds.next().is_none() {
+        if (!unfinished && function.body.size() == before) || rounds.next().is_none() {
             return shapes;
         }
     }

@@ -4,10 +4,10 @@ use raido_ir::{Axis, Lambda, Monoid, Op, Operand, Par, ScalarType, Sink, Type, V
 use rustc_hash::FxHashMap;
 
 use super::array::{Producer, Source};
-use super::tiny::Packing;
+use super::tiny::{Packing, is_built_statically, is_worth_unpacking};
 use super::{ScopeKind, Simplifier};
 use crate::analysis::cell::Cell;
-use crate::analysis::cost::{Cost, MAX_UNROLLED_STEPS, contains, size, unrolled_size};
+use crate::analysis::cost::{Cost, MAX_UNROLLED_STEPS, unrolled_size};
 use crate::rewrite::freest_order;
 
 /// The most statements that an unrolled parallel loop may have.
@@ -75,7 +75,11 @@ impl Simplifier<'_> {
     }
 
     fn unpacked_monoid(&mut self, monoid: &Monoid) -> (Monoid, Packing) {
-        let packing = self.operands(&monoid.neutral).into_iter().map(|neutral| self.tiny_shape(neutral)).collect();
+        let unpacked = |(at, neutral)| {
+            let is_static = || is_built_statically(&monoid.op.body, at, monoid.op.params[at]);
+            self.tiny_shape(neutral).filter(|shape| is_worth_unpacking(shape, is_static()))
+        };
+        let packing = self.operands(&monoid.neutral).into_iter().enumerate().map(unpacked).collect();
         (self.monoid(monoid, &packing), packing)
     }
 
@@ -104,7 +108,7 @@ impl Simplifier<'_> {
 
     /// Emits a simplified loop. A stored result may be replaced by a view or by an equal result.
     fn emit_par(&mut self, par: Par, old_par: &Par, old: &[Var]) -> Vec<Operand> {
-        let is_simple = size(&par.body) <= MAX_PRODUCER_SIZE && !self.context.block_has_effects(&par.body);
+        let is_simple = par.body.size() <= MAX_PRODUCER_SIZE && !self.context.block_has_effects(&par.body);
         let mut outputs: Vec<(Type, Vec<Operand>, Source)> = Vec::new();
         let mut replacements = Vec::new();
         let mut stored = FxHashMap::default();
@@ -129,10 +133,9 @@ impl Simplifier<'_> {
         }
         let types: Vec<Type> = outputs.iter().map(|output| output.0).collect();
         let mut results = self.emit_shared(Op::Par(par), &types, old);
-        results
-            .iter()
-            .zip(outputs)
-            .for_each(|(&result, (_, shape, source))| self.describe_fully(result, shape, source));
+        for (&result, (_, shape, source)) in results.iter().zip(outputs) {
+            self.describe_fully(result, shape, source);
+        }
         for (at, view, first) in replacements {
             results[at] = view.unwrap_or(results[first]);
         }
@@ -195,7 +198,7 @@ impl Simplifier<'_> {
         let (size, has_loops) = unrolled_size(&par.body);
         let gains = if count <= TINY_EXTENT {
             // A few long sequential iterations are still worth threads.
-            is_nested || !contains(&par.body, |op| matches!(op, Op::Loop(_) | Op::Call(..)))
+            is_nested || !par.body.contains(|op| matches!(op, Op::Loop(_) | Op::Call(..)))
         } else {
             // A producer that is left as it is can be computed at any index.
             let only_stores = par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));

@@ -6,7 +6,6 @@ use raido_ir::{Block, Builder, Op, Operand, Order, Par, Prim, Renamer, Sink, Stm
 
 use super::Simplifier;
 use super::array::Source;
-use crate::analysis::cost::size;
 use crate::rewrite::{Replacements, has_scan};
 
 /// The most parts of a concatenation that one iteration takes together, and the size that it may get.
@@ -59,7 +58,7 @@ impl Simplifier<'_> {
             }
             _ => {}
         });
-        let most = MAX_PARTS.min((MAX_JOINED_SIZE / size(&par.body).max(1)) as i128);
+        let most = MAX_PARTS.min((MAX_JOINED_SIZE / par.body.size().max(1)) as i128);
         let mut splits = (2..=most).rev().flat_map(|parts| boundaries.iter().map(move |&length| (parts, length)));
         splits.find(|&(parts, length)| {
             self.facts.proves_at_least(par.extent, parts, length)

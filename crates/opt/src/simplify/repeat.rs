@@ -1,10 +1,10 @@
 //! Sequential loops: parameters and shapes that never change, and unrolling.
 
-use raido_ir::{Block, Loop, LoopKind, Op, Operand, Var};
+use raido_ir::{Loop, LoopKind, Op, Operand, Var};
 
 use super::array::Source;
 use super::scalar::int;
-use super::tiny::{Packing, is_worth_unpacking, unpacked_types};
+use super::tiny::{Packing, is_built_statically, is_worth_unpacking, unpacked_types};
 use super::{ScopeKind, Simplifier};
 use crate::analysis::cost::{MAX_UNROLLED_STEPS, unrolled_size};
 
@@ -82,7 +82,7 @@ impl Simplifier<'_> {
         let packing: Packing = (0..params.len())
             .map(|at| {
                 let shape = self.tiny_shape(initial[at]).filter(|_| !hopes[at].contains(&None))?;
-                is_worth_unpacking(&shape, is_built_statically(&repeat.body, changing[at])).then_some(shape)
+                is_worth_unpacking(&shape, is_built_statically(&repeat.body, changing[at], params[at])).then_some(shape)
             })
             .collect();
         let initial = self.unpack(initial, &packing);
@@ -138,15 +138,5 @@ impl Simplifier<'_> {
         params.iter().zip(shapes).for_each(|(&param, shape)| self.describe(param, shape, Source::Unknown));
         let values = self.pack(&params.iter().map(|&param| param.into()).collect::<Vec<_>>(), packing);
         (params, values)
-    }
-}
-
-/// Whether a block's result is a stack, or an array that was last written at constant indices.
-fn is_built_statically(block: &Block, at: usize) -> bool {
-    let Operand::Var(result) = block.results[at] else { return false };
-    match block.stmts.iter().rfind(|stmt| stmt.results == [result]).map(|stmt| &stmt.op) {
-        Some(Op::Stack(_)) => true,
-        Some(Op::Update { window, .. }) => window.axes.is_empty() && window.start.iter().all(|i| i.as_var().is_none()),
-        _ => false,
     }
 }

@@ -3,7 +3,8 @@
 //! Such an array is a stack of scalars wherever it is used, and reads of a stack are forwarded, so
 //! the stack itself is mostly dead.
 
-use raido_ir::{Operand, Prim, Type, Var};
+use raido_ir::{Block, Op, Operand, Prim, Type, Var};
+use rustc_hash::FxHashSet;
 
 use super::array::Source;
 use super::{Simplifier, array_var};
@@ -19,6 +20,34 @@ pub(super) type Packing = Vec<Option<Vec<usize>>>;
 /// Whether an array of this shape is held in scalars. `is_static` says that it is built from them.
 pub(super) fn is_worth_unpacking(shape: &[usize], is_static: bool) -> bool {
     is_static || shape.iter().product::<usize>() <= ALWAYS
+}
+
+/// Whether the result `at` of a block is a stack, or comes from `param` by updates, with every read
+/// and write on the way at constant indices.
+pub(super) fn is_built_statically(block: &Block, at: usize, param: Var) -> bool {
+    let Operand::Var(mut first) = block.results[at] else { return false };
+    let mut versions = FxHashSet::from_iter([first]);
+    for stmt in block.stmts.iter().rev() {
+        match stmt.op {
+            Op::Stack(_) if stmt.results == [first] && versions.len() == 1 => return true,
+            Op::Update { array, .. } if stmt.results == [first] => {
+                first = array;
+                versions.insert(array);
+            }
+            _ => {}
+        }
+    }
+    let is_fixed = |indices: &[Operand]| indices.iter().all(|index| index.as_const().is_some());
+    let is_dynamic = |op: &Op| match op {
+        Op::Index(_, indices) if is_fixed(indices) => false,
+        Op::Update { window, .. } if window.axes.is_empty() && is_fixed(&window.start) => false,
+        _ => {
+            let mut uses_version = false;
+            op.for_each_direct_use(&mut |var| uses_version |= versions.contains(&var));
+            uses_version
+        }
+    };
+    first == param && !block.contains(is_dynamic)
 }
 
 /// The types of a tuple's values once it is unpacked.

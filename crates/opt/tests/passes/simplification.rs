@@ -310,3 +310,16 @@ fn small_values_are_divided_and_converted_in_narrow_types() {
     optimised(source, &[[scalar(i32::MIN), scalar(u64::MAX)]])
         .is("entry fn main(x: i32, y: u64) { yield i64(mod(x, 1000i32)), f64(i64(shr(y, 11u64))), f64(y) }");
 }
+
+#[test]
+fn a_state_of_several_cells_is_in_scalars_only_if_its_indices_are_constant() {
+    for (index, updates) in [("5", 0), ("mod(k, 8)", 1)] {
+        let source = format!(
+            "entry fn main(start: []i64, steps: i64) {{
+                check shape(eq(dim(start, 0), 8), \"eight\")
+                yield for k < steps with state = start {{ yield update(state[2], add(state[{index}], state[2])) }}
+            }}"
+        );
+        optimised(&source, &[[sample(&[8]), int(11)]]).has(updates, "update");
+    }
+}
