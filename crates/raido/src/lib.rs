@@ -33,7 +33,7 @@ pub use object::Object;
 pub use pipeline::{Observer, Options, build, generate, optimise, with_large_stack};
 pub use raido_codegen::{Generated, LoopReport, Target};
 pub use raido_ir as ir;
-pub use raido_runtime::{HEADER, MAX_THREADS};
+pub use raido_runtime::{HEADER, MAX_THREADS, release_executable_pages};
 pub use source::{Rejection, Source, SourceOptions};
 pub use target::{TARGETS, runs_here, target_name};
 pub use value::Value;

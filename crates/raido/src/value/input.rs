@@ -28,12 +28,25 @@ pub(super) struct Input<'a> {
     /// The number of the current line, until a binary value makes lines meaningless.
     pub line: Option<usize>,
     line_start: u64,
+    /// Whether a number that is too large for its suffix wraps, or becomes infinite.
+    pub overflows: bool,
 }
 
 impl<'a> Input<'a> {
     pub fn new(source: Box<dyn Read + 'a>, name: &str, length: Option<u64>) -> Self {
         let buffer = vec![0; BUFFER].into();
-        Self { source, name: name.to_owned(), length, buffer, start: 0, end: 0, base: 0, line: Some(1), line_start: 0 }
+        Self {
+            source,
+            name: name.to_owned(),
+            length,
+            buffer,
+            start: 0,
+            end: 0,
+            base: 0,
+            line: Some(1),
+            line_start: 0,
+            overflows: false,
+        }
     }
 
     pub fn offset(&self) -> u64 {

@@ -7,10 +7,10 @@ use raido_ir::ScalarType::{self, Bool, F32, F64, I32};
 
 /// A literal without a suffix has the type that is expected, or else `i32` or `f64`.
 #[inline]
-pub(super) fn parse(word: &[u8], expected: Option<ScalarType>) -> Result<Scalar, String> {
+pub(super) fn parse(word: &[u8], expected: Option<ScalarType>, overflows: bool) -> Result<Scalar, String> {
     match expected.and_then(|ty| parse_plain(word, ty)) {
         Some(value) => Ok(value),
-        None => parse_any(&String::from_utf8_lossy(word), expected),
+        None => parse_any(&String::from_utf8_lossy(word), expected, overflows),
     }
 }
 
@@ -29,14 +29,18 @@ fn parse_plain(word: &[u8], ty: ScalarType) -> Option<Scalar> {
     }
 }
 
-fn parse_any(word: &str, expected: Option<ScalarType>) -> Result<Scalar, String> {
+fn parse_any(word: &str, expected: Option<ScalarType>, overflows: bool) -> Result<Scalar, String> {
     let shown = if word.len() > 40 { format!("{}...", &word[..40]) } else { word.to_owned() };
     let literal = Literal::split(word);
     let ty = literal.suffix.or(expected).unwrap_or_else(|| literal.default_type());
-    match (literal.value(ty), expected) {
+    let value = match literal.value(ty) {
+        Err(Fault::Range(Some(value))) if overflows && literal.suffix.is_some() => Ok(value),
+        value => value,
+    };
+    match (value, expected) {
         (Ok(_), Some(expected)) if expected != ty => Err(format!("expected {expected}, but `{shown}` has type {ty}")),
         (Ok(value), _) => Ok(value),
-        (Err(Fault::Range), _) => Err(format!("`{shown}` is out of range for {ty}")),
+        (Err(Fault::Range(_)), _) => Err(format!("`{shown}` is out of range for {ty}")),
         (Err(Fault::Form), Some(expected)) => Err(format!("expected {expected}, but found `{shown}`")),
         (Err(Fault::Form), None) => Err(format!("expected a value, but found `{shown}`")),
     }
@@ -44,7 +48,8 @@ fn parse_any(word: &str, expected: Option<ScalarType>) -> Result<Scalar, String>
 
 enum Fault {
     Form,
-    Range,
+    /// With the value that it overflows to, if it has one.
+    Range(Option<Scalar>),
 }
 
 struct Literal<'a> {
@@ -110,14 +115,15 @@ impl<'a> Literal<'a> {
         if !self.is_integer() {
             return Err(Fault::Form);
         }
-        let magnitude = i128::from_str_radix(&self.digits, self.radix).map_err(|_| Fault::Range)?;
+        let magnitude = i128::from_str_radix(&self.digits, self.radix).map_err(|_| Fault::Range(None))?;
         let value = if self.negative { -magnitude } else { magnitude };
         // A suffix or a radix shows that a bit pattern may be meant, as in `-1u32` and `0xffi8`.
         let (least, most) = match ty.integer_range() {
             Some(range) if self.suffix.is_none() && self.radix == 10 => range,
             _ => (-(1 << (ty.bits() - 1)), (1 << ty.bits()) - 1),
         };
-        (least..=most).contains(&value).then(|| Scalar::from_int(ty, value)).ok_or(Fault::Range)
+        let wrapped = Scalar::from_int(ty, value);
+        if (least..=most).contains(&value) { Ok(wrapped) } else { Err(Fault::Range(Some(wrapped))) }
     }
 
     fn float(&self, ty: ScalarType) -> Result<Scalar, Fault> {
@@ -130,7 +136,11 @@ impl<'a> Literal<'a> {
         let magnitude = magnitude.ok_or(Fault::Form)?;
         let value = Scalar::from_float(ty, if self.negative { -magnitude } else { magnitude });
         let is_named = self.radix == 10 && self.digits.starts_with(char::is_alphabetic);
-        if is_named || value.as_float().is_some_and(f64::is_finite) { Ok(value) } else { Err(Fault::Range) }
+        if is_named || value.as_float().is_some_and(f64::is_finite) {
+            Ok(value)
+        } else {
+            Err(Fault::Range(Some(value)))
+        }
     }
 
     /// Hexadecimal or binary digits, with an optional point and power of two.

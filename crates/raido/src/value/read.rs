@@ -41,6 +41,12 @@ impl<'a> Reader<'a> {
         self
     }
 
+    /// Lets a number overflow the type of its suffix, as Futhark's tests expect: `257u8` is 1 and `1e9f16` infinite.
+    pub fn overflowing(mut self) -> Self {
+        self.0.overflows = true;
+        self
+    }
+
     pub fn is_at_end(&mut self) -> Result<bool, ReadError> {
         Ok(self.0.peek()?.is_none())
     }
@@ -93,12 +99,13 @@ impl<'a> Reader<'a> {
 
 #[inline]
 fn scalar(input: &mut Input, expected: Option<ScalarType>) -> Result<raido_ir::Scalar, ReadError> {
+    let overflows = input.overflows;
     let word = input.word()?;
     if word.is_empty() {
         return Err(input.unexpected(expected.map_or("a value", ScalarType::name)));
     }
     let length = word.len();
-    let value = literal::parse(word, expected).map_err(|message| input.error(message))?;
+    let value = literal::parse(word, expected, overflows).map_err(|message| input.error(message))?;
     input.advance(length);
     Ok(value)
 }

@@ -121,9 +121,9 @@ fn explain_accounts_for_each_source_loop() {
         "def main (xs: []f32) =\n  let _dead = map (+ 1) xs\n  let ys = map (* 2) xs\n  in reduce (+) 0 ys\n",
     );
     let account = project.run("raido explain p.fut", "").succeeds();
-    assert!(account.starts_with("p.fut:2:15: map\n  removed"), "{account}");
-    assert!(account.contains("p.fut:3:12: map\n  fused with reduce at 4:6\n  threaded: "), "{account}");
-    assert!(account.contains("\n  vectorised: "), "{account}");
+    assert!(account.starts_with("reduce at 4:6\n| fused with map at 3:12\n| threaded: "), "{account}");
+    assert!(account.contains("; vectorised: "), "{account}");
+    assert!(account.ends_with("\nremoved by the optimiser: map at 2:15\n"), "{account}");
     assert!(project.run("raido explain --backend c p.fut", "").succeeds().contains("not threaded: "));
     assert!(project.run("raido explain --emit c p.fut", "").succeeds().contains("rd_entry_0"));
 

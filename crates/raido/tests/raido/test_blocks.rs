@@ -13,16 +13,17 @@ const EVERY_FORM: &str = r#"-- Everything that a test block can say.
 --    2] 1 }
 -- output { [1i32, 2i32] }
 -- input @ data/small.in.gz output @ data/small.out
+-- input { [4294967297i32] 1 } output { [1] }
 -- input { [1] 0 } error: Index \[-1\].*bounds
 -- random input { [100]i32 7 } auto output
 -- compiled random input { [100000]i32 7i32 } auto output
 -- no_multicore no_c compiled input { [1] 1 } output { [0] }
 -- notest input { [1] 1 } output { [0] }
--- script input { let (xs, k) = make 2i64 in (xs, k) } output { [0, 2] }
+-- script input { let (xs, k) = make 2 in (xs, k) } output { [0, 2] }
 -- script input { $loaddata "data/small.in.gz" } output { [10] }
 -- structure gpu { SegMap 1 /If/True 2 }
 
-def main (xs: []i32) (k: i32) = if k == 0 then [xs[-1]] else map (* k) xs
+def main (xs: []i32) (k: i32) = map (\x -> if k == 0 then xs[-1] else x * k) xs
 entry make (n: i64) = (map i32.i64 (iota n), 2i32)
 
 -- ==

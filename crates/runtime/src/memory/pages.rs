@@ -6,13 +6,14 @@
 //! free pages go back to the system.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// The address space that is asked for at a time. It costs nothing until it is touched.
 const REGION: usize = 1 << 30;
+/// A heap up to this size stays on ordinary pages: the TLB covers it anyway, and rounding up would double it.
+const MODEST: usize = 2 * HUGE_PAGE;
 /// What may stay resident beyond the live peak and a quarter of it.
 const SLACK: usize = 2 * HUGE_PAGE;
 /// Successive blocks start this much further into their first page, so that the same index
@@ -25,6 +26,14 @@ pub(crate) struct Extent {
     pub len: usize,
 }
 
+impl Extent {
+    /// Chooses a size of page. A kernel without huge pages refuses, harmlessly.
+    fn advise(self, size: std::ffi::c_int) {
+        // SAFETY: advice on the size of pages leaves their contents alone.
+        unsafe { libc::madvise(std::ptr::with_exposed_provenance_mut(self.start), self.len, size) };
+    }
+}
+
 /// One mapping. Offsets count from `base`, its first huge page.
 struct Region {
     mapping: Extent,
@@ -33,6 +42,8 @@ struct Region {
     free: BTreeMap<usize, usize>,
     /// For each huge page, whether a block has covered it since the system last had it back.
     resident: Vec<bool>,
+    /// Whether the pages that are touched from now on are huge ones.
+    is_huge: bool,
 }
 
 impl Region {
@@ -45,11 +56,16 @@ impl Region {
         if start == libc::MAP_FAILED {
             return None;
         }
-        // SAFETY: this is advice about our own mapping. A kernel without huge pages refuses it, harmlessly.
-        unsafe { libc::madvise(start, padded, libc::MADV_HUGEPAGE) };
         let mapping = Extent { start: start.expose_provenance(), len: padded };
+        mapping.advise(libc::MADV_NOHUGEPAGE);
         let base = mapping.start.next_multiple_of(HUGE_PAGE);
-        Some(Self { mapping, base, free: BTreeMap::from([(0, len)]), resident: vec![false; len / HUGE_PAGE] })
+        Some(Self {
+            mapping,
+            base,
+            free: BTreeMap::from([(0, len)]),
+            resident: vec![false; len / HUGE_PAGE],
+            is_huge: false,
+        })
     }
 
     fn len(&self) -> usize {
@@ -63,7 +79,12 @@ impl Region {
         if room > len {
             self.free.insert(offset + len, room - len);
         }
-        *resident += self.mark(offset / HUGE_PAGE..(offset + len).div_ceil(HUGE_PAGE), true);
+        if offset + len > MODEST && !std::mem::replace(&mut self.is_huge, true) {
+            self.mapping.advise(libc::MADV_HUGEPAGE);
+        }
+        let covered = &mut self.resident[offset / HUGE_PAGE..(offset + len).div_ceil(HUGE_PAGE)];
+        *resident += HUGE_PAGE * covered.iter().filter(|&&was_resident| !was_resident).count();
+        covered.fill(true);
         Some(Extent { start: self.base + offset, len })
     }
 
@@ -74,13 +95,6 @@ impl Region {
             Some((&before, room)) if before + *room == offset => *room += len,
             _ => drop(self.free.insert(offset, len)),
         }
-    }
-
-    /// Returns how many bytes have changed state.
-    fn mark(&mut self, pages: Range<usize>, resident: bool) -> usize {
-        let changed = self.resident[pages.clone()].iter().filter(|&&was| was != resident).count();
-        self.resident[pages].fill(resident);
-        changed * HUGE_PAGE
     }
 
     /// Gives free huge pages back, the highest first, until `resident` is within `limit`.

@@ -10,6 +10,8 @@ use raido::{Error, Interface, LoopReport, Options};
 use crate::compile::{Backend, CompilerFlags};
 use crate::print;
 
+const INDENT: &str = "    ";
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Code {
     /// The intermediate representation
@@ -28,8 +30,8 @@ pub struct Explain {
     /// Only this entry point
     #[arg(short, long, value_name = "NAME")]
     entry_point: Option<String>,
-    #[arg(long, default_value = "multicore")]
     /// The back end to explain
+    #[arg(long, default_value = "multicore")]
     backend: Backend,
     /// Neither optimise nor vectorise
     #[arg(long)]
@@ -53,7 +55,10 @@ impl Explain {
             Some(Code::Ir) => print(&program),
             Some(Code::C) => print(format_args!("{}\n{}", raido::HEADER, generate().units.concat())),
             None if source_loops.is_empty() => print("The program has no loops.\n"),
-            None => print(account(&source_loops, &program, &generate().loops)),
+            None => {
+                let writer = Writer { program: &program, main_file: &self.file.to_string_lossy() };
+                print(account(source_loops, &writer, &generate().loops))
+            }
         }
     }
 }
@@ -74,45 +79,67 @@ fn source_loops(program: &Program) -> BTreeSet<Origin> {
     loops
 }
 
-fn account(source_loops: &BTreeSet<Origin>, program: &Program, reports: &[LoopReport]) -> String {
-    // A source loop may have become several, by inlining or differentiation; those that fared alike are counted.
-    let mut fates: BTreeMap<&Origin, BTreeMap<String, usize>> = BTreeMap::new();
-    for report in reports {
-        let origins: BTreeSet<&Origin> = report.origins.iter().map(|&origin| &program[origin]).collect();
-        for &origin in &origins {
-            *fates.entry(origin).or_default().entry(fate(origin, &origins, report)).or_default() += 1;
-        }
+/// The loops of the optimised program as an outline, and then the source loops that none of them stands for.
+fn account(mut source_loops: BTreeSet<Origin>, writer: &Writer, reports: &[LoopReport]) -> String {
+    let mut text = writer.outline(reports, 0);
+    for &origin in reports.iter().flat_map(|report| &report.origins) {
+        source_loops.remove(&writer.program[origin]);
     }
-    let mut text = String::new();
-    for origin in source_loops {
-        text += &format!("{origin}: {}\n", origin.construct);
-        let Some(fates) = fates.get(origin) else {
-            text += "  removed: the optimiser left no loop for it\n";
-            continue;
-        };
-        for (fate, &copies) in fates {
-            if fates.len() > 1 {
-                text += &format!(" in {copies} {}:\n", if copies == 1 { "copy" } else { "copies" });
-            }
-            text += fate;
-        }
+    if !source_loops.is_empty() {
+        text += &format!("removed by the optimiser: {}\n", writer.list(source_loops.iter()));
     }
     text
 }
 
-fn fate(origin: &Origin, fused: &BTreeSet<&Origin>, report: &LoopReport) -> String {
-    const NAMED: usize = 6;
-    let name = |other: &&Origin| match other.file == origin.file {
-        true => format!("{} at {}:{}", other.construct, other.line, other.column),
-        false => format!("{} at {other}", other.construct),
-    };
-    let partners: Vec<_> = fused.iter().filter(|&&other| other != origin).take(NAMED).map(name).collect();
-    let fusion = match fused.len() - 1 {
-        0 => "not fused".to_owned(),
-        1..=NAMED => format!("fused with {}", partners.join(", ")),
-        all => format!("fused with {} and {} more", partners.join(", "), all - NAMED),
-    };
-    let not = |done: bool| if done { "" } else { "not " };
-    let LoopReport { threaded, threads, vectorised, vectors, .. } = report;
-    format!("  {fusion}\n  {}threaded: {threads}\n  {}vectorised: {vectors}\n", not(*threaded), not(*vectorised))
+struct Writer<'a> {
+    program: &'a Program,
+    /// Places in this file go without its name.
+    main_file: &'a str,
+}
+
+impl Writer<'_> {
+    /// Lists loops in source order, each above those within it. Inlining and differentiation
+    /// make copies of a loop; those that fared alike are listed once.
+    fn outline(&self, reports: &[LoopReport], level: usize) -> String {
+        let mut copies: BTreeMap<(Option<&Origin>, String), usize> = BTreeMap::new();
+        let mut rest = reports;
+        while let [report, after @ ..] = rest {
+            let within;
+            (within, rest) = after.split_at(after.iter().take_while(|inner| inner.depth > report.depth).count());
+            let origins: BTreeSet<&Origin> = report.origins.iter().map(|&origin| &self.program[origin]).collect();
+            let main = report.origins.first().map(|&origin| &self.program[origin]);
+            let fused = self.list(origins.into_iter().filter(|&origin| Some(origin) != main));
+            let text = Self::facts(report, &fused, level) + &self.outline(within, level + 1);
+            *copies.entry((main, text)).or_default() += 1;
+        }
+        let describe = |((main, text), count): ((Option<&Origin>, String), usize)| {
+            let name = main.map_or_else(|| "a loop that the optimiser made".to_owned(), |origin| self.name(origin));
+            let copies = if count > 1 { format!(" ({count} copies)") } else { String::new() };
+            format!("{}{name}{copies}\n{text}", INDENT.repeat(level))
+        };
+        copies.into_iter().map(describe).collect()
+    }
+
+    fn facts(report: &LoopReport, fused: &str, level: usize) -> String {
+        let indent = INDENT.repeat(level);
+        let not = |done: bool| if done { "" } else { "not " };
+        let fusion = if fused.is_empty() { String::new() } else { format!("{indent}| fused with {fused}\n") };
+        let LoopReport { threaded, threads, vectorised, vectors, .. } = report;
+        let fate = match !threaded && !vectorised && threads == vectors {
+            true => format!("serial: {threads}"),
+            false => format!("{}threaded: {threads}; {}vectorised: {vectors}", not(*threaded), not(*vectorised)),
+        };
+        format!("{fusion}{indent}| {fate}\n")
+    }
+
+    fn name(&self, origin: &Origin) -> String {
+        match origin.file == self.main_file {
+            true => format!("{} at {}:{}", origin.construct, origin.line, origin.column),
+            false => format!("{} at {origin}", origin.construct),
+        }
+    }
+
+    fn list<'o>(&self, origins: impl Iterator<Item = &'o Origin>) -> String {
+        origins.map(|origin| self.name(origin)).collect::<Vec<_>>().join(", ")
+    }
 }

@@ -26,7 +26,7 @@ Environment:
 
 /// Compiles Futhark programs to vectorised, multi-threaded native code.
 #[derive(Parser)]
-#[command(name = "raido", version, propagate_version = true, after_help = ENVIRONMENT)]
+#[command(name = "raido", version, propagate_version = true, args_override_self = true, after_help = ENVIRONMENT)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -77,6 +77,7 @@ fn version() -> &'static str {
 
 fn dispatch() -> Result<Exit, Error> {
     if let Some(object) = Object::attached_to(Path::new(OWN_EXECUTABLE))? {
+        raido::release_executable_pages();
         return parse_then(|executable: run::Executable| executable.execute(object).map(|()| Exit::Success));
     }
     parse_then(|Arguments { command }| {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, Parser};
 use raido::value::Reader;
-use raido::{Error, Instance, Interface, Object, Options, Settings, Signature, Value};
+use raido::{Error, Instance, Interface, Object, Options, Settings, Signature, Value, release_executable_pages};
 
 use crate::compile::{Backend, CompilerFlags};
 use crate::{cannot_print, note, print};
@@ -62,7 +62,7 @@ fn read_tuning(path: &Path) -> Result<HashMap<String, i64>, Error> {
 
 /// Runs the Futhark program that is compiled into this file, on the values on standard input.
 #[derive(Parser)]
-#[command(name = "program", about, long_about = None)]
+#[command(name = "program", args_override_self = true)]
 pub struct Executable {
     /// The entry point to run
     #[arg(short, long, value_name = "NAME", default_value = "main")]
@@ -91,6 +91,7 @@ pub struct Executable {
 
 impl Executable {
     pub fn execute(&self, object: Object) -> Result<(), Error> {
+        release_executable_pages();
         let settings = self.instance.settings(object.interface())?;
         let instance = Instance::native(&object, settings)?;
         drop(object);
@@ -104,7 +105,9 @@ impl Executable {
         let signature = instance.interface().find(&self.entry_point)?.1.clone();
         let times_file =
             self.write_runtime_to.as_deref().map(|path| create(path).map(|file| (file, path))).transpose()?;
+        release_executable_pages();
         let arguments = read_arguments(&signature)?;
+        release_executable_pages();
         let mut times = Vec::new();
         for _ in 0..self.runs.unwrap_or(0) {
             let copy = |(value, consumed): (&Value, bool)| if consumed { value.duplicate() } else { Ok(value.clone()) };

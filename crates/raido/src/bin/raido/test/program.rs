@@ -23,7 +23,7 @@ const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
 
 /// What `--pass-option` and `--pass-compiler-option` may hold.
 #[derive(Parser)]
-#[command(name = "--pass-option", no_binary_name = true)]
+#[command(name = "--pass-option", no_binary_name = true, args_override_self = true)]
 pub struct Passed {
     #[command(flatten)]
     instance: InstanceFlags,
@@ -286,11 +286,11 @@ impl Tester<'_> {
     }
 
     fn values_of(&self, data: &Data, wanted: impl Iterator<Item = (String, Type)>) -> Result<Vec<Value>, Error> {
-        let mut reader = match data {
+        let reader = match data {
             Data::Inline(Text { text, line }) => self.reader(text, *line),
             Data::File(name) => Reader::open(&self.folder().join(name))?,
         };
-        Ok(reader.read_exactly(wanted)?)
+        Ok(reader.overflowing().read_exactly(wanted)?)
     }
 
     /// Each word is a type with its extents, to be filled at random, or a constant.

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use raido::ir::Type;
 use raido::value::Reader;
 use raido::{Error, Instance, Value};
 
@@ -112,7 +113,7 @@ impl<'a> Evaluator<'a> {
                 Ok(Item::One(Value::from_u8s(&std::fs::read(&path).map_err(Error::reading(&path))?)?))
             }
             name if self.lookup(name).is_none() && self.instance.interface().find(name).is_ok() => self.call(depth),
-            _ => self.atom(depth),
+            _ => self.atom(depth, None),
         }
     }
 
@@ -166,21 +167,23 @@ impl<'a> Evaluator<'a> {
         let name = self.next();
         let mut arguments = Vec::new();
         while !matches!(self.peek(), "" | ")" | "," | "in" | "let") {
-            arguments.extend(self.atom(depth)?.flatten());
+            let expected = self.instance.interface().find(name)?.1.inputs().nth(arguments.len()).map(|(_, ty)| ty);
+            arguments.extend(self.atom(depth, expected)?.flatten());
         }
         let mut values = self.instance.call(name, arguments)?.into_iter();
         let results = &self.instance.interface().find(name)?.1.results;
         Ok(Item::of(results.iter().map(|slot| Item::of_values(values.by_ref().take(slot.types.len()))).collect()))
     }
 
-    fn atom(&mut self, depth: usize) -> Result<Item, Error> {
+    /// A literal without a suffix takes the type that is expected.
+    fn atom(&mut self, depth: usize, expected: Option<Type>) -> Result<Item, Error> {
         if self.eat("(") {
             return self.list(|this| this.expression(depth + 1)).map(Item::of);
         }
         let token = self.peek();
         let item = match self.lookup(token) {
             Some(item) => item.clone(),
-            None => Item::One(Reader::new(token.as_bytes(), "the script").read(None).map_err(|cause| {
+            None => Item::One(Reader::new(token.as_bytes(), "the script").read(expected).map_err(|cause| {
                 match token.starts_with(['[', '-']) || token.starts_with(|c: char| c.is_ascii_digit()) {
                     true => Error::Usage(format!("in the script: {}", cause.message)),
                     false => self.expected("a value, a variable, an entry point, $loaddata or $loadbytes"),
