@@ -11,6 +11,8 @@ pub(super) const PRODUCTIONS: &[(usize, Production)] = &[
     (4, Generator::contraction),
     (8, Generator::scan),
     (5, Generator::histogram),
+    (2, Generator::double_histogram),
+    (5, Generator::flat_matrix),
     (4, Generator::scatter),
     (8, Generator::rearrangement),
     (5, Generator::two_axes),
@@ -36,7 +38,7 @@ const REARRANGEMENTS: &[&str] = &[
     "(flatten (transpose [?, ?]))[:S]",
 ];
 
-fn split(ty: &Ty) -> (&Size, &Ty) {
+pub(super) fn split(ty: &Ty) -> (&Size, &Ty) {
     let Ty::Array(size, row) = ty else { unreachable!("{ty} is an array") };
     (size, row)
 }
@@ -192,7 +194,7 @@ impl Generator {
         let indices: Vec<Variable> =
             self.scope.iter().filter(|known| known.below.as_ref() == Some(size)).cloned().collect();
         let fails = self.may_fail && self.chance(25);
-        let template = match self.pick_recent(&indices).filter(|_| self.chance(85)) {
+        let template = match self.pick_recent(&indices).filter(|_| self.chance(75)) {
             Some(i) if fails => {
                 self.pick(&["(?)[I + 1]", "(?)[I - 1]", "(?)[2 * I]", "(?)[I % 20]"]).replace('I', &i.name)
             }
@@ -210,6 +212,9 @@ impl Generator {
 
     /// An index that is often below `size`. It reads no array, so that leaves stay small.
     fn place(&mut self, size: &Size) -> Expr {
+        if self.is_indexing(size) || self.in_kernel && self.chance(40) {
+            return self.index_term(raido::ir::ScalarType::I64, 2);
+        }
         let scalars = self.scope.iter().filter(|variable| matches!(variable.ty, Ty::Scalar(_)));
         let scalars: Vec<Expr> = scalars.map(Variable::expr).collect();
         let found = self.pick_recent(&scalars).and_then(|scalar| self.reach(scalar, &Ty::INDEX));

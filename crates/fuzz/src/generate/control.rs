@@ -72,8 +72,11 @@ impl Generator {
                 (Size::constant(6), self.variable(&counter), "? %% 6".into())
             }
             _ => {
-                let size = if self.smooth { Size::parameter(2) } else { self.size() };
-                (size.clone(), self.index_below(&size), size.name)
+                let (size, i) = self.triangle().filter(|_| !self.smooth && self.chance(30)).unwrap_or_else(|| {
+                    let size = if self.smooth { Size::parameter(2) } else { self.size() };
+                    (size.clone(), self.index_below(&size))
+                });
+                (size.clone(), i, size.expr().template)
             }
         };
         parts.push(

@@ -6,6 +6,7 @@
 
 mod array;
 mod control;
+mod index;
 mod monoid;
 mod scalar;
 
@@ -32,6 +33,7 @@ pub fn generate(seed: u64, smooth: bool) -> Case {
     let mut generator = Generator {
         smooth,
         may_fail: !smooth && rng.u8(..6) == 0,
+        in_kernel: false,
         palette,
         depth: rng.usize(3..=5),
         loops_left: rng.usize(2..=6),
@@ -45,6 +47,12 @@ pub fn generate(seed: u64, smooth: bool) -> Case {
     let (kind, body) = generator.root();
     let Generator { mut rng, params, work, .. } = generator;
     Case::new(seed, kind, params.unwrap_or_default(), body, &work, &mut rng)
+}
+
+impl Size {
+    fn expr(&self) -> Expr {
+        Expr::new(&Ty::INDEX, format!("{self}{}", if self.as_constant().is_some() { "i64" } else { "" }), [])
+    }
 }
 
 /// A function of two values that depends on all the cells of both.
@@ -91,6 +99,8 @@ struct Generator {
     smooth: bool,
     /// Whether it writes checks that can fail.
     may_fail: bool,
+    /// Whether inner arrays should mostly be short.
+    in_kernel: bool,
     palette: Vec<ScalarType>,
     /// How much deeper expressions may nest.
     depth: usize,
@@ -178,12 +188,42 @@ impl Generator {
         if self.chance(5) {
             return (Kind::Rounded, self.rounded_sum());
         }
+        if self.chance(45) {
+            let inputs = self.rng.usize(1..=3);
+            return (Kind::Exact, self.kernel(inputs));
+        }
         let ty = match self.rng.u8(..10) {
             0 => self.scalar_type(),
             1..=3 => Ty::tuple(vec![self.result_type(), self.result_type()]),
             _ => self.result_type(),
         };
         (Kind::Exact, self.expr(&ty))
+    }
+
+    /// Some arrays, and then a nest of loops with a rich body that reads them: work for the vectoriser.
+    fn kernel(&mut self, inputs: usize) -> Expr {
+        if inputs > 0 {
+            let sizes = self.pick(&[&[0][..], &[0], &[0], &[1], &[2], &[0, 2], &[0, 2], &[0, 1], &[2, 0], &[1, 2]]);
+            let ty = sizes.iter().rfold(self.scalar_type(), |row, &size| Ty::array(&Size::parameter(size), &row));
+            let (array, input) = (self.variable(&ty), self.input(&ty).expect("an array can be an input"));
+            let body = self.with(&[&array], |generator| generator.kernel(inputs - 1));
+            return Expr::new(&body.ty.clone(), format!("(let ${array} = ? in ?)"), [input, body]);
+        }
+        self.in_kernel = true;
+        let cell = if self.chance(20) { self.result_type().parts()[0].clone() } else { self.scalar_type() };
+        let body = |generator: &mut Self| match generator.chance(50) {
+            true => generator.expr(&cell),
+            false => {
+                let local = generator.any_type(1);
+                let local = generator.expr(&local);
+                generator.bound(local, |generator| generator.expr(&cell))
+            }
+        };
+        let array = match self.chance(25) {
+            true => self.tabulate(&Size::parameter(1), |generator| generator.tabulate(&Size::parameter(0), body)),
+            false => self.tabulate(&Size::parameter(0), body),
+        };
+        if self.chance(30) { self.folded(array) } else { array }
     }
 
     /// An array without sums, whose absent payloads are unspecified.
@@ -197,6 +237,13 @@ impl Generator {
             |variable: &Variable| if let Ty::Array(size, _) = &variable.ty { Some(size.clone()) } else { None };
         let known: Vec<Size> = self.scope.iter().filter_map(of_array).collect();
         match self.pick_recent(&known) {
+            _ if self.in_kernel && self.chance(60) => self.pick(&[
+                Size::parameter(2),
+                Size::parameter(2),
+                Size::constant(3),
+                Size::constant(5),
+                Size::constant(12),
+            ]),
             Some(size) if self.chance(60) => size,
             _ if self.chance(15) => Size::constant(self.pick(&[1, 2, 2, 3, 3, 4, 4, 8, 16])),
             _ => Size::parameter(self.pick(&[0, 0, 0, 1, 1, 2])),
@@ -236,7 +283,9 @@ impl Generator {
         self.work.push(self.repeats.times(ty.cells()));
         self.depth = depth.saturating_sub(self.pick(&[1, 1, 1, 2]));
         let own: &[(usize, Production)] = match ty {
-            Ty::Scalar(_) => &[(30, Self::scalar_op), (8, Self::element), (6, Self::reduction)],
+            Ty::Scalar(_) => {
+                &[(30, Self::scalar_op), (8, Self::element), (6, Self::reduction), (8, Self::index_arithmetic)]
+            }
             Ty::Array(..) => array::PRODUCTIONS,
             _ => &[
                 (25, |generator, ty| Some(generator.construct(ty, Self::expr))),

@@ -148,8 +148,41 @@ impl Generator {
         self.spend_loop()?;
         let name = if monoid.commutative && self.chance(30) { "reduce_comm" } else { "reduce" };
         let template = format!("({name} {} {} {})", monoid.op, monoid.neutral, monoid.hole());
+        if let Some((extent, j)) = self.triangle().filter(|_| self.chance(15)) {
+            let value = self.repeated(&extent, &[&j], |generator| generator.expr(ty));
+            return Some(Expr::new(ty, template.replace('?', &format!("(tabulate {extent} (\\${j} -> ?))")), [value]));
+        }
         let size = self.size();
         Some(Expr::new(ty, template, [self.expr(&Ty::array(&size, ty))]))
+    }
+
+    /// A reduction or a scan of `array`.
+    pub(super) fn folded(&mut self, array: Expr) -> Expr {
+        let row = array.ty.parts()[0].clone();
+        let Some(monoid) = self.monoid(&row, false) else { return array };
+        let (name, ty) = if self.chance(50) { ("reduce", row) } else { ("scan", array.ty.clone()) };
+        Expr::new(&ty, format!("({name} {} {} {})", monoid.op, monoid.neutral, monoid.hole()), [array])
+    }
+
+    /// A histogram with two indices, or of two arrays laid end to end.
+    pub(super) fn double_histogram(&mut self, ty: &Ty) -> Option<Expr> {
+        let ((bins, row), size) = (super::array::split(ty), self.size());
+        let cell = if let Ty::Array(_, cell) = row { cell } else { row };
+        let monoid = self.monoid(cell, true)?;
+        self.spend_loop()?;
+        let (op, neutral, hole, values) = (&monoid.op, &monoid.neutral, monoid.hole(), Ty::array(&size, cell));
+        let mut operands = vec![self.places(&size, bins)];
+        let template = if let Ty::Array(columns, _) = row {
+            operands.push(self.places(&size, columns));
+            format!(
+                "(reduce_by_index_2d (replicate {bins} (replicate {columns} {neutral})) {op} {neutral} (zip ? ?) {hole})"
+            )
+        } else {
+            operands.extend([self.places(&size, bins), self.expr(&values)]);
+            format!("(hist {op} {neutral} {bins} (? ++ ?) ({hole} ++ {hole}))")
+        };
+        operands.push(self.expr(&values));
+        Some(Expr::new(ty, template, operands))
     }
 
     pub(super) fn scan(&mut self, ty: &Ty) -> Option<Expr> {

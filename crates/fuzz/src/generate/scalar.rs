@@ -53,6 +53,8 @@ const SMOOTH: &[&str] = &[
 const LOGIC: &[&str] = &["(? && ?)", "(? || ?)", "(!?)", "(? != ?)"];
 const COMPARISONS: &[&str] = &["(? < ?)", "(? < ?)", "(? <= ?)", "(? > ?)", "(? >= ?)", "(? == ?)", "(? != ?)"];
 
+const ROOT_COMPARISONS: &[&str] = &["(T.sqrt ? < ?)", "(T.sqrt ? >= ?)", "(T.sqrt ? <= 2)", "(T.sqrt ? > 3)"];
+
 /// The offsets make a tie, where the derivative jumps, unlikely.
 const SMOOTH_COMPARISONS: &[&str] = &["(? < ? + 0.0123)", "(? >= ? - 0.0321)"];
 
@@ -102,6 +104,7 @@ impl Generator {
             Bool if other == Bool || self.chance(25) => (Bool, LOGIC),
             Bool if self.smooth && other == F64 => (other, SMOOTH_COMPARISONS),
             Bool if other.is_float() && self.chance(10) => (other, &["(T.isnan ?)", "(T.isinf ?)"][..]),
+            Bool if other.is_float() && self.chance(20) => (other, ROOT_COMPARISONS),
             Bool => (other, COMPARISONS),
             _ if self.chance(50) => (elem, ARITHMETIC),
             _ if elem.is_integer() && self.may_fail && self.chance(25) => (elem, FAILING_INTEGER),
