@@ -15,7 +15,8 @@ entry read_2d (xs: []i32) (offset: i64) (stride: i64) = intrinsics.flat_index_2d
 -- ==
 -- entry: read_deeper
 -- input { [0, 1, 2, 3] } output { [[[0, 2]], [[1, 3]]] [[[[3]], [[3]]]] }
-entry read_deeper (xs: []i32) = (intrinsics.flat_index_3d xs 0 2 1 1 0 2 2, intrinsics.flat_index_4d xs 3 1 1 2 0 1 1 1 1)
+entry read_deeper (xs: []i32) =
+  (intrinsics.flat_index_3d xs 0 2 1 1 0 2 2, intrinsics.flat_index_4d xs 3 1 1 2 0 1 1 1 1)
 
 -- ==
 -- entry: write

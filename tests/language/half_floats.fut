@@ -18,4 +18,5 @@ entry functions (xs: []f16) = (map f16.sqrt xs, map f16.log2 xs, f16.maximum xs,
 -- ==
 -- entry: limits
 -- input { 65504f32 } output { false true true true }
-entry limits (x: f32) = (f16.isinf (f16.f32 x), f16.isinf (f16.f32 (2 * x)), 1 + f16.epsilon > 1, 1 + f16.epsilon / 2 == 1)
+entry limits (x: f32) =
+  (f16.isinf (f16.f32 x), f16.isinf (f16.f32 (2 * x)), 1 + f16.epsilon > 1, 1 + f16.epsilon / 2 == 1)

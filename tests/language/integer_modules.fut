@@ -25,7 +25,8 @@ entry limits = (i8.lowest, i16.highest, i32.lowest, i64.highest, u8.lowest, u16.
 -- ==
 -- entry: widths
 -- input {} output { [8, 16, 32, 64, 8, 16, 32, 64] }
-entry widths = [i8.num_bits, i16.num_bits, i32.num_bits, i64.num_bits, u8.num_bits, u16.num_bits, u32.num_bits, u64.num_bits]
+entry widths =
+  [i8.num_bits, i16.num_bits, i32.num_bits, i64.num_bits, u8.num_bits, u16.num_bits, u32.num_bits, u64.num_bits]
 
 -- ==
 -- entry: bits

@@ -29,4 +29,5 @@ entry gather (xs: []i32) (is: []i64) = map (\i -> xs[i]) is
 -- ==
 -- entry: irregular
 -- input { [0i64, 3i64, 5i64] } output { [0i64, 3i64, 10i64] [0i64, 2i64, 3i64] }
-entry irregular (ns: []i64) = (map (\n -> i64.sum (iota n)) ns, map (\n -> length (filter (\i -> i % 2 == 0) (iota n))) ns)
+entry irregular (ns: []i64) =
+  (map (\n -> i64.sum (iota n)) ns, map (\n -> length (filter (\i -> i % 2 == 0) (iota n))) ns)

@@ -17,8 +17,13 @@ entry power (x: i32) (y: i32) = x ** y
 -- entry: asserted
 -- input { 3 } output { 4 }
 -- input { -3 }
--- error: Assertion is false: \(?x > 0
-entry asserted (x: i32) = assert (x > 0) (x + 1)
+-- error: Assertion is false: \(x > 0\) && \(x < 9\)
+entry asserted (x: i32) = assert ((x > 0) && (x < 9)) (x + 1)
+
+-- ==
+-- entry: discarded
+-- input { -3 } output { -3 }
+entry discarded (x: i32) = let _ = assert (x > 0) () in x
 
 -- ==
 -- entry: guarded

@@ -20,7 +20,8 @@ entry long_and_in_order (n: i64) =
 -- entry: position_of_largest
 -- input { [3, 9, 2, 9] } output { 9 1i64 }
 entry position_of_largest [n] (xs: [n]i32) =
-  reduce_comm (\(a, i) (b, j) -> if a > b || (a == b && i < j) then (a, i) else (b, j)) (i32.lowest, n) (zip xs (iota n))
+  let larger (a: i32, i: i64) (b, j) = if a > b || (a == b && i < j) then (a, i) else (b, j)
+  in reduce_comm larger (i32.lowest, n) (zip xs (iota n))
 
 -- ==
 -- entry: of_rows

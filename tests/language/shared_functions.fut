@@ -24,7 +24,10 @@ entry within_a_map (m: [][]i32) = map (\row -> scaled (square row[0]) row) m
 -- entry: with_captures
 -- input { [1, 2] 5 } output { [2, 8] [26, 27] 15 }
 entry with_captures (xs: []i32) (k: i32) =
-  (map (\x -> apply_twice (+ x * x) 0) xs, apply_twice (map (+ i32.sum xs + k + 4)) xs |> map (+ 1), apply_twice (+ k) k)
+  ( map (\x -> apply_twice (+ x * x) 0) xs
+  , apply_twice (map (+ i32.sum xs + k + 4)) xs |> map (+ 1)
+  , apply_twice (+ k) k
+  )
 
 -- ==
 -- entry: one_body_many_shapes

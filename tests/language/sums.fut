@@ -73,4 +73,8 @@ entry as_operator (xs: []i32) =
 -- input { 5 } output { 0f32 }
 -- input { 3 } output { 12f32 }
 entry in_loops (n: i32) =
-  area (loop s = shape 0 for _i < n do match s case #circle r -> #box r r case #box _ _ -> #point case #point -> shape 0)
+  area (loop s = shape 0 for _i < n do
+          match s
+          case #circle r -> #box r r
+          case #box _ _ -> #point
+          case #point -> shape 0)

@@ -134,7 +134,7 @@ impl<'p> Lowerer<'p> {
         }
         self.settle_sizes(&definition.type_params, scope)?;
         for (param, argument) in definition.params.iter().zip(arguments) {
-            let argument = self.conform_to_type(argument.clone(), &param.ty, scope, &(0..0))?;
+            let argument = self.conform(argument.clone(), &param.ty, scope, &(0..0))?;
             self.bind(param, &argument, scope);
         }
         Ok(Activation { scope, openings })

@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use super::value::{Leaf, Value};
 
+/// The size beyond which an array of literal arrays is put together at run time.
+const MAX_LITERAL_CELLS: usize = 1 << 22;
+
 pub fn zero() -> Operand {
     Operand::index(0)
 }
@@ -250,9 +253,6 @@ impl Code {
         regular.then(|| Tensor::from_cells(self.type_of(rows[0].operand).elem, &cells).reshaped(shape))
     }
 }
-
-/// The size beyond which an array of literal arrays is put together at run time.
-const MAX_LITERAL_CELLS: usize = 1 << 22;
 
 macro_rules! binary_operations {
     ($($name:ident = $prim:ident),*) => {

@@ -59,6 +59,7 @@ impl<'p> Lowerer<'p> {
     }
 
     fn apply_functor(&mut self, functor: Id, arguments: &[Id], results: &[Id], scope: Scope) -> Lowered<()> {
+        self.steps += arguments.len() + results.len();
         self.step(self.site.span)?;
         let Some(&Meaning::Functor(functor, home)) = self.scopes.lookup(scope, functor) else {
             unreachable!("only a parametric module is applied")

@@ -2,12 +2,12 @@
 
 use raido_ir::{CheckKind, MAX_RANK, Operand, Scalar, ScalarType, Tensor};
 use raido_syntax::{Literal, Name, Span};
-use raido_types::{Exp, ExpKind, Id, Order, Statement, Type, TypeArg};
+use raido_types::{Exp, ExpKind, Id, Order, Pattern, PatternKind, Statement, Type, TypeArg};
 
 use super::apply::Callee;
 use super::check::Message;
 use super::code::zero;
-use super::layout::{scalar_type, tag_type, unquantified};
+use super::layout::{TAG, scalar_type, unquantified};
 use super::scope::{Defined, Meaning, Scope};
 use super::value::{Leaf, Tree, Value};
 use super::{Lowered, Lowerer, Site};
@@ -35,7 +35,7 @@ pub fn field<'t>(record: &'t Type, name: &Name) -> (usize, &'t Type) {
 pub fn constructor(sum: &Type, name: &Name) -> (usize, Operand) {
     let Type::Sum(constructors) = unquantified(sum) else { unreachable!("only a sum has constructors") };
     let position = position(constructors, name);
-    (position, Scalar::from_int(tag_type(constructors.len()), position as i128).into())
+    (position, Scalar::from_int(TAG, position as i128).into())
 }
 
 fn position<T>(entries: &[(Name, T)], name: &Name) -> usize {
@@ -44,7 +44,10 @@ fn position<T>(entries: &[(Name, T)], name: &Name) -> usize {
 
 impl<'p> Lowerer<'p> {
     pub(super) fn eval(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Value> {
-        self.step(exp.span)?;
+        // A table of numbers may be as long as its author likes.
+        if !matches!(exp.kind, ExpKind::Literal(_)) {
+            self.step(exp.span)?;
+        }
         let value = self.eval_kind(exp, scope)?;
         let makes_shapes = matches!(
             exp.kind,
@@ -174,14 +177,7 @@ impl<'p> Lowerer<'p> {
         if rows.is_empty() {
             return self.blank_of_type(&exp.ty, scope);
         }
-        let mut values = Vec::new();
-        for row in rows {
-            // A table of numbers is as long as its text, and so is spared the limit on steps.
-            values.push(match row.kind {
-                ExpKind::Literal(value) => Value::scalar(literal(value, &row.ty)),
-                _ => self.eval(row, scope)?,
-            });
-        }
+        let values = rows.iter().map(|row| self.eval(row, scope)).collect::<Lowered<Vec<_>>>()?;
         let mut columns: Vec<Vec<&Leaf>> = vec![Vec::new(); values[0].leaves().len()];
         for value in &values {
             columns.iter_mut().zip(value.leaves()).for_each(|(column, leaf)| column.push(leaf));
@@ -221,6 +217,9 @@ impl<'p> Lowerer<'p> {
     fn statements(&mut self, statements: &'p [Statement], result: &'p Exp, scope: Scope) -> Lowered<Value> {
         for statement in statements {
             match statement {
+                // Futhark drops these as dead code, checks included, and libraries have come to rely on it.
+                Statement::Let { sizes, pattern: Pattern { kind: PatternKind::Wildcard, .. }, .. }
+                    if sizes.is_empty() => {}
                 Statement::Let { sizes, pattern, value } => {
                     let mut value = self.eval(value, scope)?;
                     if !sizes.is_empty() {

@@ -109,9 +109,7 @@ impl<'p> Lowerer<'p> {
             Some(&function) => function,
             None => self.add_instance(defined, &key, &self.code.types_of(&operands))?,
         };
-        let results = self.code.builder.push(Op::Call(function, operands), &result.types());
-        let value = result.with_leaves(self.code.measure_all(&results));
-        self.conform(&value, result, &(0..0))
+        self.results_of(Op::Call(function, operands), result)
     }
 
     /// The instance of a call less the sizes that its arguments show, and the sizes to pass.

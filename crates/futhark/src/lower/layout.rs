@@ -11,6 +11,9 @@ use super::size::{Extent, Openings, Slot};
 use super::value::{Leaf, Static, Tree, Value};
 use super::{Lowered, Lowerer};
 
+/// The type of a sum's tag. The checker allows no more constructors than it can count.
+pub const TAG: ScalarType = ScalarType::U8;
+
 /// The type of one leaf.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -62,10 +65,6 @@ pub fn unquantified(mut ty: &Type) -> &Type {
     ty
 }
 
-pub fn tag_type(constructors: usize) -> ScalarType {
-    if constructors <= 1 << u8::BITS { ScalarType::U8 } else { ScalarType::U32 }
-}
-
 impl<'p> Lowerer<'p> {
     pub(super) fn layout(&mut self, ty: &'p Type, scope: Scope) -> Layout {
         self.layout_hiding(ty, scope, &[])
@@ -84,7 +83,7 @@ impl<'p> Lowerer<'p> {
                 Tree::Record(fields.iter().map(|(_, field)| self.layout_hiding(field, scope, hidden)).collect())
             }
             Type::Sum(constructors) => {
-                let mut parts = vec![Layout::scalar(tag_type(constructors.len()))];
+                let mut parts = vec![Layout::scalar(TAG)];
                 for (_, payload) in constructors.iter() {
                     parts.push(Tree::Record(payload.iter().map(|ty| self.layout_hiding(ty, scope, hidden)).collect()));
                 }
@@ -134,6 +133,13 @@ impl<'p> Lowerer<'p> {
             self.scopes.bind(scope, param.id(), meaning);
         }
         first..self.slots.len()
+    }
+
+    /// Emits `op`, whose results make up a value of the given layout.
+    pub(super) fn results_of(&mut self, op: Op, layout: &Layout) -> Lowered<Value> {
+        let vars = self.code.builder.push(op, &layout.types());
+        let value = layout.with_leaves(self.code.measure_all(&vars));
+        self.relabel(&value, layout)
     }
 
     /// A value that only stands in: zeros, unfilled arrays, and functions that give such values.

@@ -46,7 +46,7 @@ type Lowered<T> = Result<T, Box<Diagnostic>>;
 
 /// How many expressions and declarations may be evaluated. Only nested functions or parametric
 /// modules that double their size at each level come near it.
-const MAX_STEPS: usize = 10_000_000;
+const MAX_STEPS: usize = 3_000_000;
 
 /// The program's entry points, and the warnings that its attributes ask for.
 pub fn program(

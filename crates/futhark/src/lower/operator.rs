@@ -5,6 +5,7 @@ use raido_syntax::Span;
 use raido_types::Builtin;
 
 use super::check::Message;
+use super::layout::TAG;
 use super::value::{Tree, Value};
 use super::{Lowered, Lowerer};
 
@@ -94,7 +95,7 @@ impl Lowerer<'_> {
         let mut equal = self.code.eq(left.operand(), right.operand());
         // Of a sum, only the payload that the tag names counts.
         for (position, (left_payload, right_payload)) in left.parts().iter().zip(right.parts()).skip(1).enumerate() {
-            let tag = Scalar::from_int(self.code.type_of(left.operand()).elem, position as i128);
+            let tag = Scalar::from_int(TAG, position as i128);
             let absent = self.code.ne(left.operand(), tag.into());
             let same = self.equal(left_payload, right_payload, span)?;
             let agrees = self.code.or(absent, same);

@@ -53,7 +53,7 @@ impl<'p> Lowerer<'p> {
     /// Binds `sizes`, which occur in `ty`, to the extents that `value` has there.
     pub(super) fn read_sizes(&mut self, sizes: &[Id], ty: &'p Type, value: Value, scope: Scope) -> Lowered<Value> {
         let openings = self.open_sizes(sizes.iter().copied(), scope);
-        self.conform_to_type(value, ty, scope, &openings)
+        self.conform(value, ty, scope, &openings)
     }
 
     /// The extent that `size` stands for, where the sizes in `hidden` are existential.
@@ -148,24 +148,14 @@ impl<'p> Lowerer<'p> {
         Ok(self.capture(|this| this.force(extent))?.1.is_some())
     }
 
-    pub(super) fn conform_to_type(
-        &mut self,
-        value: Value,
-        ty: &'p Type,
-        scope: Scope,
-        openings: &Openings,
-    ) -> Lowered<Value> {
+    /// Fills `openings` from the shape of `value`, and gives it the operands of its type's sizes.
+    pub(super) fn conform(&mut self, value: Value, ty: &'p Type, scope: Scope, openings: &Openings) -> Lowered<Value> {
         if !value.has_arrays() {
             return Ok(value);
         }
         let layout = self.layout(ty, scope);
-        self.conform(&value, &layout, openings)
-    }
-
-    /// Fills `openings` from the shape of `value`, and gives it the operands of its layout's sizes.
-    pub(super) fn conform(&mut self, value: &Value, layout: &Layout, openings: &Openings) -> Lowered<Value> {
-        self.fill(value, layout, openings);
-        self.relabel(value, layout)
+        self.fill(&value, &layout, openings);
+        self.relabel(&value, &layout)
     }
 
     pub(super) fn fill(&mut self, value: &Value, layout: &Layout, openings: &Openings) {
@@ -181,7 +171,8 @@ impl<'p> Lowerer<'p> {
         }
     }
 
-    fn relabel(&mut self, value: &Value, layout: &Layout) -> Lowered<Value> {
+    /// Replaces each extent of `value` by the operand of the size that `layout` gives it, if one is at hand.
+    pub(super) fn relabel(&mut self, value: &Value, layout: &Layout) -> Lowered<Value> {
         match (value, layout) {
             (Tree::Leaf(leaf), Tree::Leaf(place)) => {
                 let mut shape = leaf.shape.clone();

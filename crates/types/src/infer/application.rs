@@ -37,7 +37,7 @@ impl Inference<'_> {
                 left = self.set_aside(left, &mut statements);
             }
             let operator = self.path(operator)?;
-            let span = left.span.to(right.span);
+            let span = first.span.to(right.span);
             left = match operator.kind {
                 ExpKind::Builtin(builtin @ (Builtin::And | Builtin::Or)) => {
                     self.short_circuit(builtin, left, right, span)?

@@ -14,13 +14,6 @@ impl Lowerer<'_> {
         Ok((Lambda { params, body: raido_ir::Block { stmts, results: result.operands() } }, result))
     }
 
-    /// Emits `op`, whose results make up a value of the layout `result`.
-    fn results_of(&mut self, op: Op, result: &Layout) -> Lowered<Value> {
-        let vars = self.code.builder.push(op, &result.types());
-        let value = result.with_leaves(self.code.measure_all(&vars));
-        self.conform(&value, result, &(0..0))
-    }
-
     pub(super) fn derivative(
         &mut self,
         mode: Mode,

@@ -112,7 +112,7 @@ impl<'p> Lowerer<'p> {
         let openings = self.instantiate(intrinsic.params, instance, scope);
         let mut result = intrinsic.ty;
         for (arrow, argument) in intrinsic.arrows().zip(arguments) {
-            *argument = self.conform_to_type(argument.clone(), &arrow.param, scope, &openings)?;
+            *argument = self.conform(argument.clone(), &arrow.param, scope, &openings)?;
             if let Some(binder) = arrow.binder {
                 self.scopes.bind(scope, binder, Meaning::Value(argument.clone()));
             }
