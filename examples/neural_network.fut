@@ -34,7 +34,7 @@ def descend [n] [m] (rate: f32) (layer: layer [n] [m]) (slope: layer [n] [m]) : 
 
 def train [count] [n] [h] [c] (steps: i64) (points: [count][n]f32) labels (net: network [n] [h] [c]) =
   loop (a, b, c) = net
-  for _ < steps do
+  for _step < steps do
     let (da, db, dc) = vjp (mean_loss points labels) (a, b, c) 1
     in (descend 0.5 a da, descend 0.5 b db, descend 0.5 c dc)
 

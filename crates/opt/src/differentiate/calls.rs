@@ -55,7 +55,7 @@ impl<'a> Functions<'a> {
 
     /// Stands for the source of a loop that has none.
     pub fn unknown_origin(&mut self) -> OriginId {
-        let origin = Origin { file: String::new(), line: 0, column: 0, construct: "derivative".into() };
+        let origin = Origin { construct: "derivative".into(), ..Origin::default() };
         *self.origin.get_or_insert_with(|| self.program.add_origin(origin))
     }
 

@@ -3,7 +3,7 @@
 use raido_ir::{Axis, Builder, Operand, Sink, Var};
 
 use super::Sweep;
-use super::term::Term;
+use super::term::{Term, send_all};
 use crate::differentiate::build::{add, array, cell, extents, guarded, in_bounds, locate, sum_monoid, update, zero};
 use crate::differentiate::expr::e;
 
@@ -116,8 +116,11 @@ impl Sweep<'_, '_> {
                 })
             }),
         };
-        for term in rest.terms {
-            total = scatter(self.b, array(total), &shape, term).into();
+        for terms in group_by_extents(rest.terms) {
+            total = match &terms[..] {
+                [term] if is_window(term) => add_to_window(self.b, array(total), &shape, term).into(),
+                _ => accumulate(self.b, array(total), &terms).into(),
+            };
         }
         total
     }
@@ -150,15 +153,33 @@ fn gather(b: &mut Builder, term: &Term, shape: &[Operand], at: &[Operand]) -> Op
     guarded(b, inside, &[zero(term.ty(b))], |b| vec![term.evaluate(b, &indices)])[0]
 }
 
-/// Adds a term to an array in place.
-fn scatter(b: &mut Builder, target: Var, shape: &[Operand], mut term: Term) -> Var {
-    term.sort_axes();
-    let can_clip = |source| term.along(source).iter().all(|axis| axis.step == Operand::index(1));
-    if !term.is_injective() || term.overhangs && !(0..shape.len()).all(can_clip) {
-        let handle = b.fresh(b.vars[target]);
-        let sink = Sink::Accumulate { handle, targets: vec![target], combine: Some(sum_monoid(b, term.ty(b))) };
-        return term.send_within(b, handle, &[], vec![sink])[0];
+/// Terms with the same extents share one loop. Single cells need none.
+fn group_by_extents(terms: Vec<Term>) -> Vec<Vec<Term>> {
+    let mut groups: Vec<Vec<Term>> = Vec::new();
+    for mut term in terms {
+        term.sort_axes();
+        let fits = |group: &&mut Vec<Term>| group[0].extents() == term.extents();
+        let group = if term.axes.is_empty() { None } else { groups.iter_mut().find(fits) };
+        match group {
+            Some(group) => group.push(term),
+            None => groups.push(vec![term]),
+        }
     }
+    groups
+}
+
+/// Whether an update can write its cells: they are distinct, and can be cut to the array's bounds.
+fn is_window(term: &Term) -> bool {
+    term.is_injective() && (!term.overhangs || term.axes.iter().all(|(_, axis)| axis.step == Operand::index(1)))
+}
+
+fn accumulate(b: &mut Builder, target: Var, terms: &[Term]) -> Var {
+    let handle = b.fresh(b.vars[target]);
+    let sink = Sink::Accumulate { handle, targets: vec![target], combine: Some(sum_monoid(b, b.vars[target].elem)) };
+    send_all(b, terms, handle, &[], vec![sink])[0]
+}
+
+fn add_to_window(b: &mut Builder, target: Var, shape: &[Operand], term: &Term) -> Var {
     let mut window = term.window();
     let mut skipped = vec![Operand::index(0); window.axes.len()];
     let mut inside = in_bounds(&[], &[]);

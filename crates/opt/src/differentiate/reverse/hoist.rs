@@ -75,16 +75,19 @@ impl Scope {
         Some(Affine { offset: Expr::Apply(*prim, offsets), step })
     }
 
-    pub fn capture(&self, term: &Term, vars: &Vars) -> Capture {
+    /// Those in `stored` are stored in any case.
+    pub fn capture(&self, term: &Term, stored: &[Var], vars: &Vars) -> Capture {
         // A term with loops of its own would repeat the arithmetic in each of their iterations.
-        let allowance = if term.axes.is_empty() && term.sums.is_empty() { REPEATED_COST } else { 0 };
+        let allowance = |var| {
+            if term.axes.is_empty() && term.sums.is_empty() && !stored.contains(&var) { REPEATED_COST } else { 0 }
+        };
         let mut capture = Capture::default();
         let mut seen = FxHashSet::default();
         term.body.for_each_use(&mut |var| {
             if self.locals.contains_key(&var) && seen.insert(var) {
                 let mut stmts = Vec::new();
                 match self.derive(var, &mut stmts, &mut { REACH }) {
-                    Some(()) if stmts.iter().map(|stmt| cost(stmt, vars)).sum::<u32>() <= allowance => {
+                    Some(()) if stmts.iter().map(|stmt| cost(stmt, vars)).sum::<u32>() <= allowance(var) => {
                         stmts.retain(|stmt| !capture.repeated.contains(stmt));
                         capture.repeated.append(&mut stmts);
                     }

@@ -46,6 +46,10 @@ impl Term {
         Window { start: self.start.clone(), axes: self.axes.iter().map(|&(_, axis)| axis).collect() }
     }
 
+    pub fn extents(&self) -> Vec<Operand> {
+        self.axes.iter().map(|(_, axis)| axis.extent).collect()
+    }
+
     pub fn ty(&self, b: &Builder) -> ScalarType {
         b.type_of(self.body.results[0]).elem
     }
@@ -151,18 +155,20 @@ impl Term {
     /// Computes it for every cell of its window, and sends the values to an accumulator.
     pub fn send(mut self, b: &mut Builder, handle: Var) {
         self.sort_axes();
-        self.send_within(b, handle, &[], Vec::new());
+        send_all(b, &[self], handle, &[], Vec::new());
     }
+}
 
-    /// Sends the part under the leading indices `at`, from a `Par` with the given sinks.
-    pub fn send_within(&self, b: &mut Builder, handle: Var, at: &[Operand], sinks: Vec<Sink>) -> Vec<Var> {
-        let Some((_, axis)) = self.axes.get(at.len()) else {
-            let (indices, value) = (locate(b, &self.window(), at), self.evaluate(b, at));
-            emit(b, handle, indices, vec![value]);
-            return Vec::new();
-        };
-        par(b, axis.extent, sinks, |b, index| {
-            operands(&self.send_within(b, handle, &[at, &[index]].concat(), Vec::new()))
-        })
+/// Sends the cells under the leading indices `at` of terms with equal extents, from one nest whose
+/// outermost `Par` has the given sinks.
+pub fn send_all(b: &mut Builder, terms: &[Term], handle: Var, at: &[Operand], sinks: Vec<Sink>) -> Vec<Var> {
+    if let Some(&extent) = terms[0].extents().get(at.len()) {
+        let row = |b: &mut Builder, index| operands(&send_all(b, terms, handle, &[at, &[index]].concat(), Vec::new()));
+        return par(b, extent, sinks, row);
     }
+    for term in terms {
+        let (indices, value) = (locate(b, &term.window(), at), term.evaluate(b, at));
+        emit(b, handle, indices, vec![value]);
+    }
+    Vec::new()
 }

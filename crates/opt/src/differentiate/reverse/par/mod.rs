@@ -13,20 +13,17 @@
 //! A term that leaves is still a formula, and the `Par` stores the values that the formula reads.
 //! For `y = W x` in each iteration, it stores `ȳ` and `x`, and not their outer product; the adjoint
 //! of `W` is then the matrix product `Σᵢ ȳᵢ xᵢᵀ`. Where that would store rows for every iteration of
-//! an outermost `Par`, it runs in blocks, each of which adds its own product to an accumulator.
+//! an outermost `Par`, it runs in [`blocks`].
 
-use raido_ir::{Axis, Block, Op, Operand, Par, Prim, Sink, Stmt, Type, Var, Window};
+mod blocks;
+
+use raido_ir::{Axis, Block, Op, Operand, Par, Sink, Stmt, Var, Window};
 
 use super::hoist::{Capture, Scope};
 use super::replay::{Cost, Step, prune, variables};
 use super::term::Term;
 use super::{Sweep, Swept};
-use crate::differentiate::build::{array, cell, extents, load, operands, sum_monoid, update};
-use crate::differentiate::expr::e;
-
-/// The iterations in a block: enough to outweigh adding to the accumulator, and few enough that
-/// their rows stay in the cache.
-const BLOCK: i32 = 64;
+use crate::differentiate::build::{array, cell, load, operands, sum_monoid};
 
 /// What the results of the body get in iteration `i`.
 enum Seed {
@@ -180,12 +177,17 @@ impl Sweep<'_, '_> {
             for term in adjoint.terms {
                 match self.follow(&scope, par, &term) {
                     Some((start, axis)) => {
-                        let capture = scope.capture(&term, &self.b.vars);
+                        let capture = scope.capture(&term, &[], &self.b.vars);
                         departures.push(Departure { root: var, term, start, axis, capture });
                     }
                     None => body.stmts.extend(self.collect(|sweep| sweep.send(var, term)).0),
                 }
             }
+        }
+        // What one term has stored, no other computes again.
+        let stored = stored_by(&departures);
+        for departure in &mut departures {
+            departure.capture = scope.capture(&departure.term, &stored, &self.b.vars);
         }
         // The rank of the widest row that a term needs stored, if it can leave as it is.
         let widest = |sweep: &Self, Departure { term, capture, .. }: &Departure| {
@@ -233,7 +235,7 @@ impl Sweep<'_, '_> {
     fn condense(&mut self, mut departure: Departure) -> Departure {
         let term = &mut departure.term;
         term.sort_axes();
-        let shape = extents(&term.window().axes);
+        let shape = term.extents();
         let values = self.b.tabulate(&shape, &[], |b, at| term.evaluate(b, at));
         let indices: Vec<Operand> = term.axes.iter().map(|&(index, _)| index.into()).collect();
         term.body = self.b.block(|b| vec![cell(b, values, &indices)]);
@@ -250,54 +252,6 @@ impl Sweep<'_, '_> {
         let outputs = [&totals[..], &tables].concat();
         self.finish(backward, outputs);
         self.hand_out(par, body, &totals, &stored, &tables);
-    }
-
-    /// Iteration `j` of block `k` is iteration `k · BLOCK + j`. Summed terms are sent from each
-    /// block. For the others, each block's tables are padded to `BLOCK` rows and laid end to end.
-    fn run_in_blocks(&mut self, par: &Par, mut body: Body) {
-        let [block, offset, count] = [(); 3].map(|()| self.b.fresh(Type::INDEX));
-        let blocks = ((e(par.extent) + (BLOCK - 1)) / BLOCK).build(self.b);
-        let stored = stored_by(&body.departures);
-        let tables: Vec<Var> = stored.iter().map(|&var| self.table(var, count.into())).collect();
-        let (summed, moving): (Vec<_>, _) =
-            std::mem::take(&mut body.departures).into_iter().partition(|departure| departure.axis.is_none());
-        body.departures = moving;
-        let kept = stored_by(&body.departures);
-
-        self.b.open();
-        let first = (e(block) * BLOCK).build(self.b);
-        let left = (e(par.extent) - first).build(self.b);
-        let define = |var, prim, args: [Operand; 2]| Stmt { results: vec![var], op: Op::Prim(prim, args.to_vec()) };
-        self.b.push_stmt(define(count, Prim::Min, [left, Operand::index(BLOCK.into())]));
-        let index = define(par.index, Prim::Add, [first, offset.into()]);
-        body.stmts.insert(0, index.clone());
-        let (inner, parts) = self.iterations(par, offset, count.into(), &body, &stored);
-        let mut sinks = self.sum_sinks(&parts);
-        self.b.push_stmt(Stmt { results: [&parts[..], &tables].concat(), op: Op::Par(inner) });
-        for departure in summed {
-            let root = departure.root;
-            let mut term = self.depart(departure, offset, count.into(), &stored, &tables);
-            term.body.stmts.insert(0, index.clone());
-            self.send(root, term);
-        }
-        let mut results = operands(&parts);
-        for &var in &kept {
-            let table = tables[position(&stored, var)];
-            let row_shape = [vec![Operand::index(BLOCK.into())], self.shapes.of(var)].concat();
-            let blank = self.b.push_one(Op::Blank(row_shape.clone()), self.b.vars[table]);
-            let window = self.b.row_window(table, &[]);
-            results.push(update(self.b, blank, window, table.into()).into());
-            sinks.push(Sink::Store { row_shape });
-        }
-        let outer = self.b.close(results);
-
-        let totals: Vec<Var> = parts.iter().map(|&part| self.b.fresh(self.b.vars[part])).collect();
-        let padded: Vec<Var> = kept.iter().map(|&var| self.b.fresh(self.b.vars[var].stacked().stacked())).collect();
-        let backward = Par { index: block, extent: blocks, body: outer, sinks, origins: par.origins.clone() };
-        self.finish(backward, [&totals[..], &padded].concat());
-        let flatten = |&table: &Var| self.b.push_one(Op::Flatten(table), self.b.vars[table].peeled(1));
-        let tables: Vec<Var> = padded.iter().map(flatten).collect();
-        self.hand_out(par, body, &totals, &kept, &tables);
     }
 
     /// The `Par` that gives the body's sums, for which it makes variables, and then stores `stored`.
