@@ -6,14 +6,15 @@
 
 use raido_ir::{Block, Function, FunctionId, Inlining, Op, Operand, Program, Renamer, Stmt, Vars};
 
-use crate::analysis::calls::{CallGraph, Context, callees};
+use crate::analysis::calls::{CallGraph, Context};
 use crate::rewrite::Replacements;
 use crate::simplify::simplify_function;
 
 /// A function of at most this many statements is inlined everywhere.
 const SMALL: usize = 60;
-/// One of more than this many, with all that it calls, is never copied: that could take exponential space.
-const HUGE: usize = 20_000;
+/// The most statements that all the copies of a larger one may come to. Without a limit they could
+/// take exponential space, and a loop that large is not vectorised anyway.
+const MAX_GROWTH: usize = 8000;
 
 pub fn inline(program: &mut Program) {
     let graph = CallGraph::of(program);
@@ -21,7 +22,7 @@ pub fn inline(program: &mut Program) {
     program.entries.iter().for_each(|entry| is_entry[entry.function.index()] = true);
     let mut context = Context::new(&program.functions, &program.constants);
     let mut plans = vec![Plan::Keep; program.functions.len()];
-    let mut expanded_sizes = vec![0usize; program.functions.len()];
+    let hot_copies = hot_copies(program, &graph);
     for id in graph.callees_first {
         let at = id.index();
         let stays = graph.is_recursive[at] || program.functions[at].inlining == Inlining::Never;
@@ -35,17 +36,40 @@ pub fn inline(program: &mut Program) {
             let shapes = simplify_function(&mut function, &context);
             context.summarise(id, &function, shapes);
             let own = function.body.size();
-            let called = callees(&function.body).into_iter().map(|callee| expanded_sizes[callee.index()]);
-            let expanded = called.fold(own, usize::saturating_add);
             plans[at] = match function.inlining {
-                _ if stays || expanded > HUGE => Plan::Keep,
+                _ if stays || own > MAX_GROWTH => Plan::Keep,
+                Inlining::ByCost if own > SMALL && own.saturating_mul(hot_copies[at]) > MAX_GROWTH => Plan::Keep,
                 Inlining::ByCost if own > SMALL => Plan::WhereHot,
                 _ => Plan::Always,
             };
-            expanded_sizes[at] = if plans[at] == Plan::Keep { 0 } else { expanded };
             program.functions[at] = function;
         }
     }
+}
+
+/// Whether the calls within `op` are worth inlining whatever their size.
+fn heats(op: &Op) -> bool {
+    !matches!(op, Op::If { .. } | Op::Loop(_))
+}
+
+/// How often each function would be copied, were it inlined wherever it is hot.
+fn hot_copies(program: &Program, graph: &CallGraph) -> Vec<usize> {
+    /// Adds `copies` for each call in `block`, and `when_hot` instead for those that it makes hot.
+    fn count(block: &Block, copies: usize, when_hot: usize, counts: &mut [usize]) {
+        for stmt in &block.stmts {
+            if let Op::Call(callee, _) = stmt.op {
+                counts[callee.index()] = counts[callee.index()].saturating_add(copies);
+            }
+            let within = if heats(&stmt.op) { when_hot } else { copies };
+            stmt.op.blocks().into_iter().for_each(|inner| count(inner, within, when_hot, counts));
+        }
+    }
+    let mut counts = vec![0; program.functions.len()];
+    for &id in graph.callees_first.iter().rev() {
+        let copies = counts[id.index()];
+        count(&program[id].body, copies, copies.max(1), &mut counts);
+    }
+    counts
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,7 +114,7 @@ impl Inliner<'_> {
                     stmt.results.into_iter().zip(values).for_each(|(result, value)| results.insert(result, value));
                 }
                 op => {
-                    let is_hot = is_hot || !matches!(op, Op::If { .. } | Op::Loop(_));
+                    let is_hot = is_hot || heats(op);
                     stmt.op.blocks_mut().into_iter().for_each(|block| self.block(block, is_hot, results));
                     out.push(stmt);
                 }

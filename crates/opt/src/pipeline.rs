@@ -33,6 +33,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("hoist", Pass::Improve(hoist)),
     ("simplify", Pass::Improve(simplify)),
     ("tabulate", Pass::Improve(tabulate)),
+    ("fuse-hoisted", Pass::Improve(fuse)),
     ("tile", Pass::Improve(tile)),
     ("simplify", Pass::Improve(simplify)),
     ("sink", Pass::Improve(sink)),

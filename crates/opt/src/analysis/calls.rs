@@ -92,7 +92,7 @@ impl<'a> Context<'a> {
 }
 
 /// The function of each call in `block`.
-pub fn callees(block: &Block) -> Vec<FunctionId> {
+fn callees(block: &Block) -> Vec<FunctionId> {
     let mut callees = Vec::new();
     block.for_each_stmt(&mut |stmt| {
         if let Op::Call(callee, _) = stmt.op {

@@ -11,7 +11,7 @@ mod substitute;
 use raido_ir::{Function, Program};
 
 use crate::analysis::calls::{Context, transform_functions};
-use crate::simplify::{simplify_function, tidy};
+use crate::simplify::tidy;
 
 /// Each tells whether it has changed the function.
 type Rule = fn(&mut Function, &Context) -> bool;
@@ -24,13 +24,13 @@ const MAX_ROUNDS: usize = 40;
 
 pub fn fuse(program: &mut Program) {
     transform_functions(program, |function, context| {
-        tidy(function, context);
+        let mut shapes = tidy(function, context);
         for _ in 0..MAX_ROUNDS {
             if !RULES.iter().any(|rule| rule(function, context)) {
                 break;
             }
-            tidy(function, context);
+            shapes = tidy(function, context);
         }
-        simplify_function(function, context)
+        shapes
     });
 }

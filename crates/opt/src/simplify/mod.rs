@@ -44,22 +44,23 @@ pub fn simplify(program: &mut Program) {
 
 /// Simplifies until the function stops changing size.
 pub fn simplify_function(function: &mut Function, context: &Context) -> ResultShapes {
+    walk_until(function, context, |before, after| before == after)
+}
+
+/// Simplifies once, and again only for rules that ask for it.
+pub fn tidy(function: &mut Function, context: &Context) -> ResultShapes {
+    remove_dead_code(function, context);
+    walk_until(function, context, |_, _| true)
+}
+
+/// Walks until no rule asks for more and the sizes before and after a walk are `settled`.
+fn walk_until(function: &mut Function, context: &Context, settled: fn(usize, usize) -> bool) -> ResultShapes {
     let mut rounds = 1..MAX_ROUNDS;
     loop {
         let before = function.body.size();
         let (shapes, unfinished) = walk(function, context);
-        if (!unfinished && function.body.size() == before) || rounds.next().is_none() {
+        if (!unfinished && settled(before, function.body.size())) || rounds.next().is_none() {
             return shapes;
-        }
-    }
-}
-
-/// Simplifies once, and again only for rules that ask for it.
-pub fn tidy(function: &mut Function, context: &Context) {
-    remove_dead_code(function, context);
-    for _ in 0..MAX_ROUNDS {
-        if !walk(function, context).1 {
-            break;
         }
     }
 }

@@ -176,7 +176,12 @@ impl Simplifier<'_> {
         cell.lambda.body.for_each_use(&mut |var| {
             inputs.extend((self.arrays.contains_key(&var) && self.is_visible(var)).then_some(var));
         });
-        cost.is_cheap().then(|| Producer { cell, inputs, is_free: cost.is_free() })
+        // Arithmetic on indices mostly leaves an inner loop or hides behind it; that on floats competes with it.
+        let mut has_floats = false;
+        cell.lambda.body.for_each_stmt(&mut |stmt| {
+            has_floats |= matches!(stmt.op, Op::Prim(..)) && self.vars[stmt.results[0]].elem.is_float();
+        });
+        cost.is_cheap().then(|| Producer { cell, inputs, is_free: cost.is_free() && !has_floats })
     }
 
     /// Takes back the variables after code has been built without the rules. The new ones lie within a loop.

@@ -222,3 +222,13 @@ fn merging_within_a_body_does_not_chain_its_scans() {
     }";
     optimised(source, &[[sample(&[5]), int(2)]]).has(2, "if ");
 }
+
+#[test]
+fn float_arithmetic_stays_out_of_a_loop_that_rereads_it() {
+    let source = "entry fn main(xs: []i64) {
+        n = dim(xs, 0)
+        scaled = par i < n -> store { yield mul(f64(xs[i]), 3.0) }
+        yield par i < n -> store { yield par j < n -> reduce associative(0.0) max { yield mul(scaled[j], f64(i)) } }
+    }";
+    optimised(source, &[[sample(&[5])]]).has_pars(3, 2);
+}

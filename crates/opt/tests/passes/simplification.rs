@@ -204,7 +204,7 @@ fn doubling_calls_do_not_blow_up() {
         source += &format!("fn f{level}(x: i64) {{ yield call f{0}(call f{0}(x)) }}", level - 1);
     }
     source += "entry fn main(xs: []i64) { yield par i < dim(xs, 0) -> store { yield call f39(xs[i]) } }";
-    assert!(optimised::<0>(&source, &[]).count(|_| true) < 50_000);
+    assert!(optimised::<0>(&source, &[]).count(|_| true) < 10_000);
 }
 
 #[test]
