@@ -3,8 +3,8 @@
 typedef vi32 m32;
 typedef vi64 m64;
 
-/* gcc 12 folds logic on comparisons into 64-bit selections that SSE2 lacks, and then crashes on them. */
-#if RD_LANES == 4 && defined(__SSE2__) && !defined(__clang__)
+/* gcc 12 folds logic on comparisons into selections, which are slow, and crashes on those that SSE2 lacks. */
+#if defined(__SSE2__) && !defined(__clang__)
 #define rd_compared(truth) __extension__({ __auto_type rd_mask = (truth); __asm__("" : "+x"(rd_mask)); rd_mask; })
 #else
 #define rd_compared(truth) (truth)

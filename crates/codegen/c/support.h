@@ -73,11 +73,8 @@ RD_INLINE i64 rd_crossing(i64 left, i64 right, i64 slack, i64 slope) {
   return slope > 0 ? -rd_div_i64(-gap, slope) : rd_div_i64(-gap, -slope) + 1;
 }
 
-/* Narrows `first..past` to the stretch around `index` that holds no cut. */
-RD_INLINE void rd_find_segment(i64 index, i32 count, const i64 *cuts, i64 *first, i64 *past) {
-  for (i32 k = 0; k < count; k++) {
-    i64 cut = cuts[k];
-    if (cut <= index) *first = rd_max(*first, cut);
-    else *past = rd_min(*past, cut);
-  }
-}
+/* Narrows `first..past`, which holds `index`, to one side of a cut. As an unsigned number, the
+   distance to a cut on the other side is huge. */
+#define rd_cut(index, cut, first, past)                                 \
+  first = index - (i64)rd_min((u64)(index - first), (u64)index - cut);  \
+  past = index + 1 + (i64)rd_min((u64)(past - index - 1), (u64)cut - index - 1)

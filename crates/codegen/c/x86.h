@@ -41,13 +41,28 @@
   RD_UNARY(rd_round##n, vf##n, vf##n, RD_ROUND packed " $8, %1, %0")                         \
   RD_UNARY(rd_floor##n, vf##n, vf##n, RD_ROUND packed " $9, %1, %0")                         \
   RD_UNARY(rd_ceil##n, vf##n, vf##n, RD_ROUND packed " $10, %1, %0")                         \
-  RD_UNARY(rd_trunc##n, vf##n, vf##n, RD_ROUND packed " $11, %1, %0")                        \
-  RD_INLINE vf##n rd_fma##n(vf##n a, vf##n b, vf##n c) {                                     \
-    __asm__("vfmadd213" packed " %2, %1, %0" : "+" RD_REG(a) : RD_REG(b), RD_ANY(c));        \
-    return a;                                                                                \
-  }
+  RD_UNARY(rd_trunc##n, vf##n, vf##n, RD_ROUND packed " $11, %1, %0")
 RD_FLOAT_PRIMITIVES(32, "ps")
 RD_FLOAT_PRIMITIVES(64, "pd")
+
+/* gcc does not merge equal assembly statements, and sine and cosine have most of these in common. */
+#if defined(__clang__)
+#define RD_FMA(packed) __asm__("vfmadd213" #packed " %2, %1, %0" : "+" RD_REG(a) : RD_REG(b), RD_REG(c))
+#elif RD_LANES == 16
+#define RD_FMA(packed) a = __builtin_ia32_vfmadd##packed##512_mask(a, b, c, -1, 4)
+#else
+#define RD_FMA(packed) a = __builtin_ia32_vfmadd##packed##256(a, b, c)
+#endif
+
+RD_INLINE vf32 rd_fma32(vf32 a, vf32 b, vf32 c) {
+  RD_FMA(ps);
+  return a;
+}
+
+RD_INLINE vf64 rd_fma64(vf64 a, vf64 b, vf64 c) {
+  RD_FMA(pd);
+  return a;
+}
 
 RD_UNARY(rd_widen_i32, vi64, vi32, "vpmovsxdq " RD_HALF(1) ", %0")
 RD_UNARY(rd_widen_u32, vi64, vi32, "vpmovzxdq " RD_HALF(1) ", %0")

@@ -18,6 +18,32 @@ macro_rules! headers {
 }
 
 impl Target {
+    /// Every target, the fastest first.
+    pub const ALL: [Self; 3] = [Self::Avx512, Self::Avx2, Self::Portable];
+
+    pub fn name(self) -> &'static str {
+        ["avx512", "avx2", "portable"][self as usize]
+    }
+
+    /// Whether this processor can run the target's code.
+    #[cfg(target_arch = "x86_64")]
+    pub fn runs_here(self) -> bool {
+        macro_rules! has {
+            ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+        }
+        match self {
+            Self::Avx512 => has!("avx512f", "avx512vl", "avx512dq", "avx512bw") && Self::Avx2.runs_here(),
+            Self::Avx2 => has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt"),
+            Self::Portable => true,
+        }
+    }
+
+    /// Whether this processor can run the target's code.
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn runs_here(self) -> bool {
+        self == Self::Portable
+    }
+
     /// The 32-bit lanes of one register.
     pub(crate) fn lanes(self) -> usize {
         match self {

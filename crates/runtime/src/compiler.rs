@@ -11,7 +11,7 @@ use crate::{Error, HEADER};
 
 /// The source is already vectorised and carries its own target attributes, so the compiler is asked
 /// for little but registers. The rest keeps arithmetic exact and saves time.
-const FLAGS: &str = "-O1 -std=c11 -fPIC -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno \
+const FLAGS: &str = "-O1 -fcaller-saves -std=c11 -fPIC -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno \
                      -fno-stack-protector -fno-asynchronous-unwind-tables -w -pipe";
 
 /// `-Bsymbolic` binds calls between units directly. The C library's symbols are bound at load time.

@@ -168,14 +168,8 @@ fn reduced(par: &Par) -> Vec<Operand> {
         .collect()
 }
 
-pub fn contains(block: &Block, wanted: impl Fn(&Op) -> bool) -> bool {
-    let mut found = false;
-    block.for_each_stmt(&mut |stmt| found |= wanted(&stmt.op));
-    found
-}
-
 pub fn has_loops(block: &Block) -> bool {
-    contains(block, |op| matches!(op, Op::Loop(_) | Op::Par(_) | Op::Call(..)))
+    block.contains(|op| matches!(op, Op::Loop(_) | Op::Par(_) | Op::Call(..)))
 }
 
 /// Visits reads with the position of their statement. `Dim` needs no cells, and keeps none alive.

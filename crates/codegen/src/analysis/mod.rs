@@ -2,6 +2,7 @@
 
 pub mod affine;
 pub mod cost;
+pub mod deferral;
 pub mod facts;
 pub mod plan;
 pub mod staging;

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Type, Var, Vars};
+use raido_ir::{Block, Loop, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
-use super::facts::{Facts, contains, has_loops, sink_inputs};
+use super::facts::{Facts, has_loops, sink_inputs};
 use super::variance::{Kind, Refusal, Variance, works_on_vectors};
 use crate::Target;
 
@@ -20,8 +20,8 @@ const SET_UP: f64 = 30.0;
 pub const SHORT_ROW: usize = 24;
 /// The largest body that is worth a further form for the sake of short rows.
 const MOST_FOR_SHORT_ROWS: usize = 48;
-/// An iteration of this cost is worth a vector that only `LEAST_COSTLY` iterations fill.
-const COSTLY: f64 = 45.0;
+/// An iteration of this cost, or with a maths function, is worth a vector that only `LEAST_COSTLY` iterations fill.
+const COSTLY: f64 = 100.0;
 const LEAST_COSTLY: usize = 3;
 const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 
@@ -80,7 +80,7 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
         let vector = VectorCost { facts, variance: &variance, inner: &best }.iteration(par);
         match SET_UP * (1.0 + reductions) + (trips / NOMINAL_LANES).ceil() * vector {
             cost if cost < otherwise => Ok((cost, (affine, variance))),
-            _ if contains(&par.body, |op| matches!(op, Op::Par(_))) => Err(INNER_AXIS),
+            _ if par.body.contains(|op| matches!(op, Op::Par(_))) => Err(INNER_AXIS),
             _ => Err("gathers and work on single lanes would cost more than vectors gain"),
         }
     });
@@ -92,10 +92,10 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
 
 /// Rows of three or four cells are common, and only the outer axis can fill a vector with them.
 fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Vec<Operand>)> {
-    let (mut extents, mut is_innermost_pair) = (Vec::new(), size(&par.body) <= MOST_FOR_SHORT_ROWS);
+    let (mut extents, mut is_innermost_pair) = (Vec::new(), par.body.size() <= MOST_FOR_SHORT_ROWS);
     par.body.for_each_stmt(&mut |stmt| {
         if let Op::Par(inner) = &stmt.op {
-            is_innermost_pair &= !contains(&inner.body, |op| matches!(op, Op::Par(_)));
+            is_innermost_pair &= !inner.body.contains(|op| matches!(op, Op::Par(_)));
             extents.push(inner.extent);
         }
     });
@@ -114,7 +114,7 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
     if is_below(if is_costly(par) { LEAST_COSTLY } else { TREE_LANES }) {
         return Err("it is shorter than a vector");
     }
-    if size(&par.body) > MOST_STATEMENTS {
+    if par.body.size() > MOST_STATEMENTS {
         return Err("its body is too large");
     }
     // What is left of a scan after its last whole vector depends on the threads, and runs in the
@@ -129,11 +129,12 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
 
 /// Inner float reductions are grouped differently in lockstep than when they have the vectors.
 fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
-    contains(&par.body, |op| matches!(op, Op::Par(inner) if rounds(inner, vars)))
+    par.body.contains(|op| matches!(op, Op::Par(inner) if rounds(inner, vars)))
 }
 
 fn is_costly(par: &Par) -> bool {
-    !has_loops(&par.body) && cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY
+    let calls_maths = par.body.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)));
+    !has_loops(&par.body) && (calls_maths || cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY)
 }
 
 /// Whether the whole body can run under a mask at little cost.
@@ -152,33 +153,28 @@ fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
         Op::Par(inner) => inner.sinks.iter().any(|sink| !matches!(sink, Sink::Reduce(_))),
         _ => !matches!(op, Op::Prim(..) | Op::Check(_) | Op::If { .. } | Op::Loop(_) | Op::Emit { .. } | Op::Dim(..)),
     };
-    stores_well && variance.staged.is_empty() && !contains(&par.body, is_awkward)
-}
-
-fn size(block: &Block) -> usize {
-    let mut size = 0;
-    block.for_each_stmt(&mut |_| size += 1);
-    size
+    stores_well && variance.staged.is_empty() && !par.body.contains(is_awkward)
 }
 
 /// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
 /// body. A large body has enough to do without, and would spill.
 fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
-    let mut largest_inner = 0;
+    let mut largest_innermost = 0;
     par.body.for_each_stmt(&mut |stmt| {
-        for body in stmt.op.blocks().into_iter().filter(|_| matches!(stmt.op, Op::Loop(_) | Op::Par(_))) {
-            let calls_maths = contains(body, |op| matches!(op, Op::Prim(Prim::Math(_), _)));
-            largest_inner = largest_inner.max(size(body) + if calls_maths { 10 } else { 0 });
+        let (Op::Loop(Loop { body, .. }) | Op::Par(Par { body, .. })) = &stmt.op else { return };
+        if !has_loops(body) {
+            let calls_maths = body.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)));
+            largest_innermost = largest_innermost.max(body.size() + if calls_maths { 10 } else { 0 });
         }
     });
-    let registers = match (largest_inner, varying_values) {
-        (0, ..=6) => 2,
+    let halved = if wide { 1 } else { 2 };
+    match (largest_innermost, varying_values) {
+        (0, ..=6) => halved,
         (0, _) | (_, 400..) => 1,
-        (1..=5, ..40) => 4,
-        (..=60, _) => 2,
+        (1..=5, _) => 2 * halved,
+        (..=60, _) => halved,
         _ => 1,
-    };
-    if wide { (registers / 2).max(1) } else { registers }
+    }
 }
 
 pub fn scans(par: &Par) -> impl Iterator<Item = &Monoid> {

@@ -8,7 +8,8 @@ use raido_ir::{Block, Function, Loop, LoopKind, Monoid, Op, Operand, Order, Par,
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Affine;
-use super::facts::{Facts, contains, sink_inputs};
+use super::deferral::deferred;
+use super::facts::{Facts, sink_inputs};
 use super::staging::staged_rows;
 
 /// How a scalar differs between neighbouring lanes, or where an array's cells lie for each.
@@ -54,6 +55,10 @@ pub struct Variance {
     inner_handles: FxHashMap<Var, usize>,
     /// The outer arrays of which each lane has a private copy of its row.
     pub staged: Vec<Var>,
+    /// The comparisons that are computed once for each segment.
+    pub settled: FxHashSet<Var>,
+    /// The values that are computed only where a rare path needs them.
+    pub deferred: FxHashSet<Var>,
     index: Option<Var>,
     /// The inner loops, by their indices, that each lane runs in turn.
     in_turn: FxHashSet<Var>,
@@ -79,6 +84,7 @@ impl Variance {
             walk.refuse_arrays(inputs, "it reduces arrays")?;
             walk.across_lanes(monoid)?;
         }
+        walk.found.deferred = deferred(par, &walk.found, facts);
         Ok(walk.found)
     }
 
@@ -181,7 +187,7 @@ impl Variance {
 
 /// Whether an operator can be applied to whole vectors, some of whose lanes may hold nonsense.
 pub fn works_on_vectors(monoid: &Monoid) -> bool {
-    monoid.order != Order::Serial && !contains(&monoid.op.body, |op| !matches!(op, Op::Prim(..) | Op::If { .. }))
+    monoid.order != Order::Serial && !monoid.op.body.contains(|op| !matches!(op, Op::Prim(..) | Op::If { .. }))
 }
 
 /// Whether each lane may keep a partial result of its own.
@@ -192,7 +198,6 @@ pub fn reduces_in_lanes(monoid: &Monoid) -> bool {
 struct Walk<'a> {
     facts: &'a Facts<'a>,
     affine: &'a Affine,
-    settled: FxHashSet<Var>,
     found: Variance,
     /// How many enclosing branches and loops the lanes disagree on.
     divergence: usize,
@@ -201,7 +206,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(facts: &'a Facts<'a>, affine: &'a Affine) -> Self {
         let settled = affine.comparisons.iter().map(|comparison| comparison.result).collect();
-        Self { facts, affine, settled, found: Variance::default(), divergence: 0 }
+        Self { facts, affine, found: Variance { settled, ..Variance::default() }, divergence: 0 }
     }
 
     /// An operator of the vectorised loop itself.
@@ -311,7 +316,7 @@ impl<'a> Walk<'a> {
 
     fn prim(&self, prim: Prim, args: &[Operand], result: Var) -> Kind {
         let kinds: Vec<Kind> = args.iter().map(|&arg| self.found.kind(arg)).collect();
-        if self.settled.contains(&result) || kinds.iter().all(|&kind| kind == Kind::Uniform) {
+        if self.found.settled.contains(&result) || kinds.iter().all(|&kind| kind == Kind::Uniform) {
             return Kind::Uniform;
         }
         let ty = self.facts.vars[result].elem;
@@ -371,8 +376,8 @@ impl<'a> Walk<'a> {
             false => true,
         };
         par.sinks.is_empty()
-            && contains(&par.body, sends_row)
-            && !contains(&par.body, |op| matches!(op, Op::Check(_) | Op::Call(..) | Op::CallC { .. }))
+            && par.body.contains(sends_row)
+            && !par.body.contains(|op| matches!(op, Op::Check(_) | Op::Call(..) | Op::CallC { .. }))
             && op.free_vars().iter().all(has_single_lanes)
     }
 

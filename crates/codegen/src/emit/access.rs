@@ -20,16 +20,24 @@ impl Emitter<'_, '_> {
             Some(region) => (region.staged_rows[&array].clone(), &indices[1..]),
             None => (self.array(array), indices),
         };
-        let (exact, mut provisos) = (self.indices(indices), Vec::new());
-        let usual = |(&index, exact): (&Operand, &Cell)| match exact.lanes {
-            Lanes::Varying(_) => self.usual(index, &mut provisos),
-            _ => Some(exact.clone()),
+        let exact = |this: &mut Self| {
+            this.catch_up(indices);
+            let indices = this.indices(indices);
+            this.row(&array, &indices)
         };
-        let usual: Option<Vec<Cell>> = indices.iter().zip(&exact).map(usual).collect();
-        let Some(usual) = usual.filter(|_| !provisos.is_empty()) else { return self.row(&array, &exact) };
+        if self.region.is_none() {
+            return exact(self);
+        }
+        let mut provisos = Vec::new();
+        let usual = |&index: &Operand| self.rising_index(index).or_else(|| self.usual(index, &mut provisos));
+        let usual: Option<Vec<Cell>> = indices.iter().map(usual).collect();
+        let Some(usual) = usual else { return exact(self) };
+        if provisos.is_empty() {
+            return self.row(&array, &usual);
+        }
         let result = self.declare_cell(array.elem, true);
         self.open_unusual(&provisos);
-        let gathered = self.row(&array, &exact);
+        let gathered = exact(self);
         self.assign_cell(&result, gathered.cell());
         self.code.otherwise();
         let loaded = self.row(&array, &usual);

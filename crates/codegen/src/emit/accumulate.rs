@@ -4,7 +4,6 @@ use raido_ir::{Op, Operand, Prim, ScalarType, Stmt, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Lanes, Value};
-use crate::analysis::facts::contains;
 use crate::c::join;
 
 impl Emitter<'_, '_> {
@@ -89,6 +88,7 @@ impl Emitter<'_, '_> {
     pub(super) fn for_each_lane(&mut self, stmt: &Stmt) {
         let mut scalars = stmt.op.free_vars();
         scalars.retain(|&var| !self.scope.facts.vars[var].is_array());
+        self.catch_up(&scalars.iter().map(|&var| var.into()).collect::<Vec<_>>());
         let cells: Vec<Cell> = scalars.iter().map(|&var| self.cell(var)).collect();
         self.lane_by_lane(&self.fresh_bits(), &cells, &[], |this, singles| {
             this.bind_all(&scalars, singles.into_iter().map(Value::from));
@@ -125,11 +125,13 @@ impl Emitter<'_, '_> {
     /// The C condition under which every lane sends to the cell after its neighbour's.
     fn consecutive_within_bounds(&self, accumulator: &Accumulator, indices: &[Cell]) -> Option<String> {
         let (Cell { lanes: Lanes::Linear { base, step }, .. }, leading) = indices.split_last()? else { return None };
-        let is_plain = |monoid: &raido_ir::Monoid| !contains(&monoid.op.body, |op| !matches!(op, Op::Prim(..)));
+        let is_plain = |monoid: &raido_ir::Monoid| !monoid.op.body.contains(|op| !matches!(op, Op::Prim(..)));
         if step.as_int() != Some(1) || !accumulator.combine.as_deref().is_none_or(is_plain) {
             return None;
         }
-        let mut conditions = vec![format!("{} == {}", self.fresh_bits(), self.all_bits())];
+        // Writing a cell again does no harm, but combining into it again does.
+        let lanes = if accumulator.combine.is_some() { self.fresh_bits() } else { self.active_bits() };
+        let mut conditions = vec![format!("{lanes} == {}", self.all_bits())];
         for target in &accumulator.targets {
             for (index, extent) in leading.iter().zip(&target.shape) {
                 conditions.push(format!("(u64){} < (u64){extent}", index.as_uniform()?));

@@ -1,6 +1,6 @@
 //! Checks, and branches, which run under a mask where the lanes disagree.
 
-use raido_ir::{Block, Check, CheckKind, Operand, Piece, Prim, Var};
+use raido_ir::{Block, Check, CheckKind, Op, Operand, Piece, Prim, Var};
 
 use super::Emitter;
 use super::value::{Cell, Value};
@@ -39,13 +39,14 @@ impl Emitter<'_, '_> {
 
     /// Vector code reports no error itself: the scalar code runs the same iterations, and meets the first.
     fn check_lanes(&mut self, condition: Operand) {
-        let holds = self.cell(condition);
         let mut provisos = Vec::new();
-        let has_shortcut = holds.as_uniform().is_none() && self.surely(condition, true, &mut provisos).is_some();
+        let has_shortcut =
+            self.region().variance.varies(condition) && self.surely(condition, true, &mut provisos).is_some();
         if has_shortcut {
             self.open_unusual(&provisos);
         }
-        let mut fails = self.prim(Prim::Not, &[holds]);
+        self.catch_up(&[condition]);
+        let mut fails = self.prim(Prim::Not, &[self.cell(condition)]);
         if fails.as_uniform().is_none() {
             fails = self.among_active(fails);
         }
@@ -94,7 +95,13 @@ impl Emitter<'_, '_> {
         {
             let active = self.among_active(taken.clone());
             if !block.stmts.is_empty() {
-                self.code.open(format_args!("if ({})", Self::any(&active)));
+                // Telling the C compiler that a library call is rare keeps it from spilling around one.
+                let is_rare = block.contains(|op| matches!(op, Op::Prim(Prim::Libm(_), _)));
+                self.code.open(format_args!(
+                    "if ({}({}))",
+                    if is_rare { "rd_unlikely" } else { "" },
+                    Self::any(&active)
+                ));
             }
             let finish = |this: &mut Self| {
                 for (variable, &result) in variables.iter().zip(&block.results) {

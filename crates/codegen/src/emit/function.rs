@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::value::{Array, Cell, Value};
 use super::{Emitter, Nesting, Scope};
-use crate::analysis::facts::{Facts, contains};
+use crate::analysis::facts::Facts;
 use crate::c::{Atom, CType, Code, cell_type, join};
 use crate::module::Module;
 
@@ -128,7 +128,7 @@ fn array_fields(rank: usize) -> impl Iterator<Item = String> {
 
 pub fn define<'a>(module: &mut Module<'a>, name: String, function: &'a Function) {
     let mut emitter = Emitter::new(module, name.clone(), function);
-    if contains(&function.body, |op| matches!(op, Op::Call(..))) {
+    if function.body.contains(|op| matches!(op, Op::Call(..))) {
         emitter.code.line("rd_guard_stack();");
         emitter.code.line("rd_poll();");
     }

@@ -113,10 +113,15 @@ impl Emitter<'_, '_> {
         self.region.as_ref().is_some_and(|region| region.variance.varies(var))
     }
 
+    fn is_computed_elsewhere(&self, var: Var) -> bool {
+        let variance = self.region.as_ref().map(|region| &region.variance);
+        variance.is_some_and(|variance| variance.settled.contains(&var) || variance.deferred.contains(&var))
+    }
+
     fn stmt(&mut self, stmt: &Stmt) {
         let results = &stmt.results[..];
         let value: Value = match &stmt.op {
-            Op::Prim(..) if self.region.as_ref().is_some_and(|region| region.settled.contains(&results[0])) => return,
+            Op::Prim(..) if self.is_computed_elsewhere(results[0]) => return,
             Op::Prim(prim, args) => self.prim_stmt(*prim, args, results[0]).into(),
             Op::Dim(array, axis) => Cell::uniform(self.array(*array).shape[*axis]).into(),
             Op::Index(array, indices) => self.index(*array, indices),

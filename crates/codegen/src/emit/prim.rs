@@ -369,9 +369,7 @@ impl Emitter<'_, '_> {
         let values = definition.params.iter().copied().zip(args.iter().map(|arg| arg.clone().into())).collect();
         let scope = std::mem::replace(&mut self.scope, Scope { facts, values });
         let variance = std::mem::replace(&mut self.region_mut().variance, variance);
-        let settled = std::mem::take(&mut self.region_mut().settled);
         let result = self.block(&definition.body, Vec::new(), |this| this.cell(definition.body.results[0]));
-        self.region_mut().settled = settled;
         self.region_mut().variance = variance;
         self.scope = scope;
         result

@@ -8,7 +8,7 @@
 use std::rc::Rc;
 
 use raido_ir::{Op, Par, Prim, ScalarType, Var};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::par::{Reduction, Run, scan_stmts};
@@ -26,8 +26,6 @@ pub struct Region {
     pub lanes: usize,
     pub mask_width: Width,
     pub variance: Rc<Variance>,
-    /// Comparisons that are computed once for the segment.
-    pub settled: FxHashSet<Var>,
     /// The first result of each scan along the vectorised axis.
     pub own_scans: Vec<Var>,
     pub staged_rows: FxHashMap<Var, Array>,
@@ -128,8 +126,7 @@ impl Emitter<'_, '_> {
         let (first, past) =
             (self.code.define(CType::INDEX, 0), self.code.define(CType::INDEX, self.uniform(run.par.extent)));
         if !cuts.indices.is_empty() {
-            let (count, indices) = (cuts.indices.len(), join(&cuts.indices, ", "));
-            self.code.line(format_args!("rd_find_segment({next}, {count}, (i64[]){{{indices}}}, &{first}, &{past});"));
+            cuts.indices.iter().for_each(|cut| self.code.line(format_args!("rd_cut({next}, {cut}, {first}, {past});")));
             self.code.assign(stop, format_args!("rd_min({stop}, {past})"));
         }
         let outside = self.code.suspend(self.code.depth() + 1);
@@ -159,7 +156,6 @@ impl Emitter<'_, '_> {
             lanes: plan.lanes,
             mask_width: if plan.wide_masks { Width::Wide } else { Width::Narrow },
             variance: plan.variance.clone(),
-            settled: plan.affine.comparisons.iter().map(|comparison| comparison.result).collect(),
             own_scans: scan_stmts(par).map(|(_, _, results)| results[0]).collect(),
             staged_rows: FxHashMap::default(),
             active: None,
@@ -210,6 +206,8 @@ impl Emitter<'_, '_> {
         self.code.open(format_args!("for (; {}; {next} += {lanes})", if runs_tail { "" } else { &whole }));
         let index = self.code.define(CType::INDEX, next);
         self.code.line(format_args!("u64 {fresh} = {all};"));
+        let active = plan.masks_tail.then(|| self.declare_cell(ScalarType::Bool, true));
+        active.iter().for_each(|active| self.assign_cell(active, &Cell::constant(true)));
         if runs_tail {
             self.code.open(format_args!("if (rd_unlikely(!({whole})))"));
             self.code.line(format_args!("if ({next} >= {stop}) break;"));
@@ -217,6 +215,10 @@ impl Emitter<'_, '_> {
                 self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
             }
             self.code.assign(fresh, format_args!("((1ull << ({stop} - {next})) - 1) << ({next} - {index})"));
+            if let Some(active) = &active {
+                let mask = self.mask_of_bits(fresh);
+                self.assign_cell(active, &mask);
+            }
             self.code.close();
         }
         // The scans advance in copies, which a retreat abandons.
@@ -226,7 +228,7 @@ impl Emitter<'_, '_> {
             self.scans.insert(scan, copies);
         }
         let staged = self.stage_rows(run.par, index);
-        self.region_mut().active = plan.masks_tail.then(|| self.mask_of_bits(fresh));
+        self.region_mut().active = active;
         self.iteration(run.par, run.stores, Cell::counting(index), |this| {
             this.region_mut().active = None;
             reductions

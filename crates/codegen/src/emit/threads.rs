@@ -11,7 +11,6 @@ use super::Emitter;
 use super::par::{Run, reductions, scan_stmts};
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::cost;
-use crate::analysis::facts::contains;
 use crate::analysis::plan::{Plan, TREE_LANES, monoids, rounds, worth_nested_threads};
 use crate::analysis::variance::Refusal;
 use crate::c::{Atom, CType, join};
@@ -70,7 +69,7 @@ impl Emitter<'_, '_> {
         if monoids(par).any(|monoid| monoid.order == Order::Serial) {
             return Some("its operator has to be applied in order");
         }
-        if contains(&par.body, |op| matches!(op, Op::CallC { .. })) {
+        if par.body.contains(|op| matches!(op, Op::CallC { .. })) {
             return Some("it calls a C function");
         }
         let free = Op::Par(par.clone()).free_vars();

@@ -3,12 +3,11 @@
 //! An index that is clamped, or wrapped by a modulo, is linear except near the edge of the array. A
 //! test of its first and last lanes then stands in for a gather, and for a comparison of every lane.
 
-use raido_ir::{Operand, Prim, Scalar, ScalarType};
+use raido_ir::{Operand, Prim, Scalar, ScalarType, Var};
 
 use super::Emitter;
-use super::prim::number;
 use super::value::{Cell, Lanes};
-use crate::analysis::variance::Kind;
+use crate::analysis::variance::{Kind, Variance};
 use crate::c::{Atom, CType};
 
 /// C conditions that all have to hold.
@@ -89,8 +88,8 @@ impl Emitter<'_, '_> {
 
     /// Adds provisos under which a boolean is `wanted` in every lane, if there are such.
     pub(super) fn surely(&mut self, truth: Operand, wanted: bool, provisos: &mut Provisos) -> Option<()> {
-        if let Some(uniform) = self.cell(truth).as_uniform() {
-            provisos.push(format!("{uniform} == {}", number(ScalarType::Bool, wanted.into()).atoms()[0]));
+        if !self.region().variance.varies(truth) {
+            provisos.push(format!("{}{}", if wanted { "" } else { "!" }, self.uniform(truth)));
             return Some(());
         }
         match (self.scope.facts.prim(truth)?, wanted) {
@@ -113,6 +112,22 @@ impl Emitter<'_, '_> {
             }
             _ => None,
         }
+    }
+
+    /// Computes the deferred values behind some operands, for use until the present C block ends.
+    pub(super) fn catch_up(&mut self, operands: &[Operand]) {
+        let Some(variance) = self.region.as_ref().map(|region| region.variance.clone()) else { return };
+        let mut done = Vec::new();
+        operands.iter().for_each(|&operand| self.compute_deferred(operand, &variance, &mut done));
+    }
+
+    fn compute_deferred(&mut self, operand: Operand, variance: &Variance, done: &mut Vec<Var>) {
+        let deferred = operand.as_var().filter(|var| variance.deferred.contains(var) && !done.contains(var));
+        let (Some(var), Some((prim, args))) = (deferred, self.scope.facts.prim(operand)) else { return };
+        args.iter().for_each(|&arg| self.compute_deferred(arg, variance, done));
+        let value = self.prim_stmt(prim, args, var);
+        self.bind(var, value);
+        done.push(var);
     }
 
     /// Opens the branch that is taken when a proviso fails.
