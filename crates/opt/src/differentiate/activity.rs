@@ -7,7 +7,6 @@ use raido_ir::{Block, Lambda, Monoid, Op, Operand, Par, Sink, Stmt, Var, Vars};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::scalar::Application;
-use super::splice::contains;
 
 pub struct Activity(FxHashSet<Var>);
 
@@ -38,7 +37,7 @@ impl Activity {
     /// Whether a statement has an active result, or sends values to an accumulator that has one.
     pub fn involves(&self, stmt: &Stmt) -> bool {
         stmt.results.iter().any(|&result| self.has(result))
-            || contains(&stmt.op, &|op| matches!(op, Op::Emit { handle, .. } if self.has(*handle)))
+            || stmt.op.contains(|op| matches!(op, Op::Emit { handle, .. } if self.has(*handle)))
     }
 }
 

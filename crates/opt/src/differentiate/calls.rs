@@ -53,7 +53,7 @@ impl<'a> Functions<'a> {
         Ok(Self { program, inlined, derived: FxHashMap::default(), origin: None })
     }
 
-    /// Stands for the source of a loop that has none.
+    /// Stands for the source of a statement that has none.
     pub fn unknown_origin(&mut self) -> OriginId {
         let origin = Origin { construct: "derivative".into(), ..Origin::default() };
         *self.origin.get_or_insert_with(|| self.program.add_origin(origin))
@@ -151,8 +151,8 @@ fn choose_inlined(program: &Program, callees: &[Vec<usize>]) -> Vec<bool> {
     while let Some((function, leaving)) = pending.pop() {
         if leaving {
             let within = callees[function].iter().filter(|&&callee| inlined[callee]);
-            let mut size: usize = within.filter_map(|&callee| sizes[callee]).sum();
-            program.functions[function].body.for_each_stmt(&mut |_| size += 1);
+            let size =
+                program.functions[function].body.size() + within.filter_map(|&callee| sizes[callee]).sum::<usize>();
             inlined[function] &= size <= INLINE_LIMIT;
             sizes[function] = Some(size);
         } else if entered[function] {

@@ -16,10 +16,11 @@ mod splice;
 use raido_ir::{Block, Builder, Derivative, Function, FunctionId, Lambda, Mode, Op, Operand, Program, Var};
 use rustc_hash::FxHashSet;
 
+use crate::rewrite::with_builder;
 use activity::Activity;
 use build::append;
 use calls::Functions;
-use splice::{contains, keep, splice, use_primals};
+use splice::{keep, splice, use_primals};
 
 /// Why a program has no derivative.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,34 +35,28 @@ pub enum DifferentiateError {
 pub fn differentiate(program: &mut Program) -> Result<(), DifferentiateError> {
     let is_derivative = |op: &Op| matches!(op, Op::Derivative(_));
     let is_custom = |op: &Op| matches!(op, Op::CustomAdjoint { .. });
-    if program.functions.iter().any(|function| holds(function, &is_derivative)) {
-        for function in program.functions.iter_mut().filter(|function| holds(function, &is_custom)) {
+    if program.functions.iter().any(|function| function.body.contains(is_derivative)) {
+        for function in program.functions.iter_mut().filter(|function| function.body.contains(is_custom)) {
             rebuild(function, reverse::expose_free_variables);
         }
         let mut functions = Functions::new(program)?;
         // Derivatives of functions join the list as they are asked for.
         let mut id = FunctionId(0);
         while let Some(function) = functions.program.functions.get(id.index()) {
-            if holds(function, &is_derivative) {
+            if function.body.contains(is_derivative) {
                 functions.program[id] = expand(function.clone(), &mut functions)?;
             }
             id.0 += 1;
         }
     }
-    for function in program.functions.iter_mut().filter(|function| holds(function, &is_custom)) {
+    for function in program.functions.iter_mut().filter(|function| function.body.contains(is_custom)) {
         rebuild(function, use_primals);
     }
     Ok(())
 }
 
-fn holds(function: &Function, wanted: &impl Fn(&Op) -> bool) -> bool {
-    function.body.stmts.iter().any(|stmt| contains(&stmt.op, wanted))
-}
-
 fn rebuild(function: &mut Function, pass: impl FnOnce(&mut Builder, Block) -> Block) {
-    let mut b = Builder::with_vars(std::mem::take(&mut function.vars));
-    function.body = pass(&mut b, std::mem::take(&mut function.body));
-    function.vars = b.vars;
+    with_builder(function, |b, body| *body = pass(b, std::mem::take(body)));
 }
 
 fn expand(mut function: Function, functions: &mut Functions) -> Result<Function, DifferentiateError> {

@@ -42,6 +42,9 @@ impl Application<'_> {
             (Sub | Neg, _) => -g,
             (Mul | Fma, _) => g * self.args[1 - position],
             (Div, 0) if float => g / y(),
+            (Div, _) if float && self.args[0] == Operand::Const(Scalar::from_int(to, 1)) => {
+                -(g * self.result * self.result)
+            }
             (Div, _) if float => -(g / y() * self.result),
             (Div | Quot, 0) => g * e(1).binary(self.prim, y()),
             (Div | Quot, _) => g * (-x()).binary(self.prim, y() * y()),

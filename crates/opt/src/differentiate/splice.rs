@@ -75,8 +75,3 @@ pub fn remove_effects(stmts: &mut Vec<Stmt>) {
     remove_checks(stmts);
     remove_outer_emits(stmts);
 }
-
-/// Whether an operation, or one within it, is of the kind that `wanted` picks.
-pub fn contains(op: &Op, wanted: &impl Fn(&Op) -> bool) -> bool {
-    wanted(op) || op.blocks().iter().flat_map(|block| &block.stmts).any(|stmt| contains(&stmt.op, wanted))
-}

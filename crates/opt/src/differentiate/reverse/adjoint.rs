@@ -20,6 +20,11 @@ impl Adjoint {
         Self { value: Some(value.into()), terms: Vec::new() }
     }
 
+    pub fn for_each_use(&self, visit: &mut impl FnMut(Var)) {
+        self.value.and_then(Operand::as_var).into_iter().for_each(&mut *visit);
+        self.terms.iter().for_each(|term| term.for_each_use(visit));
+    }
+
     /// The terms that `pick` takes, and the rest.
     pub fn partition(self, pick: impl FnMut(&Term) -> bool) -> (Vec<Term>, Self) {
         let (picked, terms) = self.terms.into_iter().partition(pick);

@@ -16,6 +16,7 @@ use super::term::Term;
 use super::{Sweep, Swept};
 use crate::differentiate::build::zero;
 use crate::differentiate::splice::lookup;
+use crate::rewrite::placeholder;
 
 /// The results of a branch that is being built.
 #[derive(Default)]
@@ -58,7 +59,7 @@ impl Sweep<'_, '_> {
             let body =
                 Block { stmts: std::mem::take(&mut swept[side].backward), results: backward.values[side].clone() };
             self.replay_arm(&swept[side], body, runs, |sweep, var| {
-                let (stmts, nothing) = sweep.collect(|sweep| sweep.placeholder(var));
+                let (stmts, nothing) = sweep.collect(|sweep| placeholder(sweep.b, sweep.b.vars[var]));
                 placeholders[1 - side].extend(stmts);
                 sweep.one_sided(&mut forward, side, var.into(), nothing)
             })
@@ -95,14 +96,6 @@ impl Sweep<'_, '_> {
 
     fn one_sided(&mut self, results: &mut Results, side: usize, value: Operand, otherwise: Operand) -> Var {
         self.result(results, if side == 0 { [value, otherwise] } else { [otherwise, value] })
-    }
-
-    /// Some value of a variable's type, which nothing reads.
-    fn placeholder(&mut self, var: Var) -> Operand {
-        match self.b.vars[var] {
-            ty if ty.is_array() => self.b.push_one(Op::Blank(vec![Operand::index(0); ty.rank]), ty).into(),
-            ty => zero(ty.elem),
-        }
     }
 
     /// Gives an arm's terms for single cells as they are outside, and sends its other terms for

@@ -37,14 +37,17 @@ impl Scope {
     pub fn new<'a>(index: Option<Var>, stmts: impl IntoIterator<Item = &'a Stmt>) -> Self {
         let mut locals = FxHashMap::default();
         for stmt in stmts {
-            let movable = matches!(stmt.op, Op::Prim(..) | Op::Index(..) | Op::View(..) | Op::Dim(..));
-            locals.extend(stmt.results.iter().map(|&result| (result, movable.then(|| stmt.clone()))));
+            locals.extend(stmt.results.iter().map(|&result| (result, is_movable(stmt).then(|| stmt.clone()))));
         }
         Self { index, locals }
     }
 
+    pub fn defines(&self, var: Var) -> bool {
+        self.locals.contains_key(&var)
+    }
+
     pub fn is_outer(&self, value: Operand) -> bool {
-        value.as_var().is_none_or(|var| Some(var) != self.index && !self.locals.contains_key(&var))
+        value.as_var().is_none_or(|var| Some(var) != self.index && !self.defines(var))
     }
 
     /// An integer as a function of the index and of values from outside.
@@ -84,7 +87,7 @@ impl Scope {
         let mut capture = Capture::default();
         let mut seen = FxHashSet::default();
         term.body.for_each_use(&mut |var| {
-            if self.locals.contains_key(&var) && seen.insert(var) {
+            if self.defines(var) && seen.insert(var) {
                 let mut stmts = Vec::new();
                 match self.derive(var, &mut stmts, &mut { REACH }) {
                     Some(()) if stmts.iter().map(|stmt| cost(stmt, vars)).sum::<u32>() <= allowance(var) => {
@@ -109,6 +112,10 @@ impl Scope {
         }
         Some(())
     }
+}
+
+pub fn is_movable(stmt: &Stmt) -> bool {
+    matches!(stmt.op, Op::Prim(..) | Op::Index(..) | Op::View(..) | Op::Dim(..))
 }
 
 /// Loads and simple index arithmetic count for nothing, as a stored value needs them too.

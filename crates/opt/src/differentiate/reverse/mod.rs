@@ -38,7 +38,6 @@ use super::activity::Activity;
 use super::build::{self, array, cell, chosen, extents, guarded, in_bounds, operands, types, zero, zeros};
 use super::calls::{Functions, Request};
 use super::scalar::Application;
-use super::splice::contains;
 use adjoint::Adjoint;
 use replay::{Forward, Step};
 use shapes::Shapes;
@@ -59,7 +58,9 @@ pub fn transform(b: &mut Builder, functions: &mut Functions, function: Lambda, p
     let mut live = FxHashSet::default();
     backward.for_each_use(&mut |var| _ = live.insert(var));
     params.extend(seeds);
-    let stmts = [swept.forward.run(live), backward.stmts].concat();
+    let mut stmts = swept.forward.run(live);
+    replay::fence(b, functions, &mut stmts);
+    stmts.extend(backward.stmts);
     Lambda { params, body: Block { stmts, results: backward.results } }
 }
 
@@ -100,13 +101,10 @@ impl Swept {
         let mut note = |var| _ = live.insert(var);
         self.backward.iter().for_each(|stmt| stmt.op.for_each_use(&mut note));
         for adjoint in self.adjoints.values() {
-            adjoint.value.iter().filter_map(|value| value.as_var()).for_each(&mut note);
-            for term in &adjoint.terms {
-                term.for_each_use(&mut |var| {
-                    note(var);
-                    shapes.known(var).iter().flatten().filter_map(|extent| extent.as_var()).for_each(&mut note);
-                });
-            }
+            adjoint.for_each_use(&mut |var| {
+                note(var);
+                shapes.of(var).into_iter().filter_map(Operand::as_var).for_each(&mut note);
+            });
         }
         live
     }
@@ -180,7 +178,7 @@ impl<'a, 'p> Sweep<'a, 'p> {
     fn stmt(&mut self, stmt: &Stmt) -> Vec<Stmt> {
         let Stmt { results, op } = stmt;
         let sends = |op: &Op| matches!(op, Op::Emit { handle, .. } if self.received.contains_key(handle));
-        if !results.iter().any(|result| self.adjoints.contains_key(result)) && !contains(op, &sends) {
+        if !results.iter().any(|result| self.adjoints.contains_key(result)) && !op.contains(sends) {
             return Vec::new();
         }
         match op {

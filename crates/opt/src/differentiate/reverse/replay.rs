@@ -1,9 +1,11 @@
 //! The forward code of a block, and the parts of it that are run again for the backward code.
 
-use raido_ir::{Lambda, Op, Operand, Sink, Stmt, Var};
+use raido_ir::{Builder, Check, CheckKind, Lambda, Op, Operand, Prim, Sink, Stmt, Type, Var};
 use rustc_hash::FxHashSet;
 
-use crate::differentiate::splice::{contains, remove_effects};
+use crate::differentiate::build::monoid;
+use crate::differentiate::calls::Functions;
+use crate::differentiate::splice::remove_effects;
 
 /// The least cost of a scalar operation whose result is worth a store and a load.
 const COSTLY: u32 = 20;
@@ -48,11 +50,11 @@ impl Step {
             Op::Par(par) => par.sinks.iter().any(|sink| !matches!(sink, Sink::Store { .. })),
             _ => matches!(op, Op::Loop(_) | Op::Scan { .. } | Op::Call(..) | Op::CallC { .. }),
         };
-        // A `Dim` is cheap in itself, but needs its array.
         let is_costly = |op: &Op| matches!(op, Op::Prim(prim, _) if prim.cost() >= COSTLY);
         match &self.plain.op {
-            op if contains(op, &is_deep) => Cost::Deep,
-            op if contains(op, &is_costly) || matches!(op, Op::Dim(..)) => Cost::Costly,
+            op if op.contains(is_deep) => Cost::Deep,
+            // A `Dim` is cheap in itself, but needs its array.
+            op if op.contains(is_costly) || matches!(op, Op::Dim(..)) => Cost::Costly,
             _ => Cost::Cheap,
         }
     }
@@ -121,6 +123,29 @@ impl Forward {
         }
         Replay { saved, stmts: stmts.into_iter().rev().flatten().collect(), live }
     }
+}
+
+/// Keeps later code behind the checks within the `Par`s of a forward run.
+///
+/// Replayed code has no checks of its own, and other passes take those within a `Par` to concern
+/// only its own iterations. So each such `Par` also gives a truth that they cannot see through, and
+/// that is checked after it.
+pub fn fence(b: &mut Builder, functions: &mut Functions, stmts: &mut Vec<Stmt>) {
+    let mut checks = Vec::new();
+    for Stmt { results, op } in stmts.iter_mut() {
+        let Op::Par(par) = op else { continue };
+        if par.body.contains(|op| matches!(op, Op::Check(_) | Op::Call(..))) {
+            let [passed, all_passed] = [(); 2].map(|()| b.fresh(Type::BOOL));
+            par.body.stmts.push(Stmt { results: vec![passed], op: Op::Opaque(true.into()) });
+            par.body.results.push(passed.into());
+            par.sinks.push(Sink::Reduce(monoid(b, Prim::And, true.into())));
+            results.push(all_passed);
+            let (condition, origin) = (all_passed.into(), functions.unknown_origin());
+            let check = Check { condition, kind: CheckKind::Assertion, message: Vec::new(), origin };
+            checks.push(Stmt { results: Vec::new(), op: Op::Check(check) });
+        }
+    }
+    stmts.append(&mut checks);
 }
 
 pub fn variables(values: &[Operand]) -> FxHashSet<Var> {

@@ -9,7 +9,8 @@
 //! Reading one cell gives a term with no axes and no sums. Each `Par` that the term leaves adds an
 //! axis, where the cell moves with the index, or else a sum.
 
-use raido_ir::{Axis, Block, Builder, Operand, Par, Renamer, ScalarType, Sink, Type, Var, Window};
+use raido_ir::{Axis, Block, Builder, Op, Operand, Par, Prim, Renamer, ScalarType, Sink, Stmt, Type, Var, Window};
+use rustc_hash::FxHashSet;
 
 use crate::differentiate::build::{append, cell, emit, locate, operands, par, sum_monoid};
 use crate::differentiate::expr::e;
@@ -84,6 +85,26 @@ impl Term {
             [outer, inner] => inner.step == Operand::index(1) && outer.step == inner.extent,
             _ => false,
         })
+    }
+
+    /// Whether it is a linear function of the array `input`, and does not depend on `index`.
+    pub fn is_linear_in(&self, input: Var, index: Var) -> bool {
+        let mut linear = FxHashSet::from_iter([input]);
+        for Stmt { results, op } in &self.body.stmts {
+            let mut uses = Vec::new();
+            op.for_each_use(&mut |var| uses.extend((linear.contains(&var) || var == index).then_some(var)));
+            let stays_linear = match (op, &uses[..]) {
+                (_, []) => continue,
+                (Op::Index(array, _) | Op::View(array, _), [only]) => array == only,
+                (Op::Prim(Prim::Neg | Prim::Mul, _), [_]) | (Op::Prim(Prim::Add | Prim::Sub, _), [_, _]) => true,
+                _ => false,
+            };
+            if !stays_linear || uses.contains(&index) {
+                return false;
+            }
+            linear.extend(results);
+        }
+        self.body.results[0].as_var().is_some_and(|result| linear.contains(&result))
     }
 
     /// What it adds to one row, given that it spans the rows or stays in that one.

@@ -14,7 +14,7 @@
 use raido_ir::{Op, Operand, Par, Prim, Sink, Stmt, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Body, Departure, stored_by};
+use super::{Body, Departure, position, stored_by};
 use crate::differentiate::build::{operands, update};
 use crate::differentiate::expr::e;
 use crate::differentiate::reverse::Sweep;
@@ -25,6 +25,15 @@ use crate::differentiate::reverse::term::Term;
 const BLOCK: i64 = 128;
 /// The length of a table's last axis. At a power of two, the rows would compete for the same sets of the cache.
 const PITCH: i64 = BLOCK + 16;
+
+impl Departure {
+    /// The one stored array of a term that applies the same matrix to it in every iteration.
+    fn linear_input(&self, index: Var) -> Option<Var> {
+        let [input] = self.capture.stored[..] else { return None };
+        let is_product = !self.term.sums.is_empty() && self.capture.repeated.is_empty();
+        (is_product && self.term.is_linear_in(input, index)).then_some(input)
+    }
+}
 
 impl Sweep<'_, '_> {
     pub(super) fn run_in_blocks(&mut self, par: &Par, mut body: Body) {
@@ -57,8 +66,13 @@ impl Sweep<'_, '_> {
         }
         for departure in summed {
             let root = departure.root;
-            let mut term = self.depart(departure, offset, count, &factors, &tables);
-            term.body.stmts.insert(0, index.clone());
+            let term = if let Some(input) = departure.linear_input(par.index) {
+                self.apply_to_sum(departure, input, tables[position(&factors, input)])
+            } else {
+                let mut term = self.depart(departure, offset, count, &factors, &tables);
+                term.body.stmts.insert(0, index.clone());
+                term
+            };
             self.send(root, term);
         }
         // The rows for the other terms are padded to whole blocks, and laid end to end.
@@ -79,6 +93,17 @@ impl Sweep<'_, '_> {
         let flatten = |&table: &Var| self.b.push_one(Op::Flatten(table), self.b.vars[table].peeled(1));
         let tables: Vec<Var> = padded.iter().map(flatten).collect();
         self.hand_out(par, body, &totals, &kept, &tables);
+    }
+
+    /// `Σⱼ A xⱼ = A Σⱼ xⱼ`: the term for a whole block, which applies its formula once.
+    fn apply_to_sum(&mut self, departure: Departure, input: Var, table: Var) -> Term {
+        let mut rows = Term::whole(self.b, table.into(), &self.shapes.of(table));
+        let (row, axis) = rows.axes.remove(0);
+        rows.sums.push((row, axis.extent));
+        let total = self.b.tabulate(&rows.extents(), &[], |b, at| rows.evaluate(b, at));
+        let mut term = departure.term;
+        term.body.map_uses(&mut |var| if var == input { total } else { var.into() });
+        Term { start: departure.start, ..term }
     }
 
     /// Where a contraction reads the iteration's own row of an outer array, has it read a table instead.

@@ -16,6 +16,7 @@
 //! an outermost `Par`, it runs in [`blocks`].
 
 mod blocks;
+mod sums;
 
 use raido_ir::{Axis, Block, Op, Operand, Par, Sink, Stmt, Var, Window};
 
@@ -168,13 +169,15 @@ impl Sweep<'_, '_> {
     fn sort_out(&mut self, par: &Par, replay: Vec<Stmt>, swept: Swept) -> (Body, bool) {
         let mut body = Body { stmts: [replay, swept.backward].concat(), ..Body::default() };
         let scope = Scope::new(Some(par.index), &body.stmts);
+        let used_once = sums::used_once(&body.stmts, &swept.adjoints);
         let mut departures = Vec::new();
         for (var, adjoint) in swept.adjoints {
             if let Some(value) = adjoint.value {
                 let to = if var == par.index { par.extent.as_var() } else { Some(var) };
                 body.sums.extend(to.map(|to| (value, to, Vec::new())));
             }
-            for term in adjoint.terms {
+            for mut term in adjoint.terms {
+                sums::reopen_sum(self.b, &mut term, &used_once, &scope);
                 match self.follow(&scope, par, &term) {
                     Some((start, axis)) => {
                         let capture = scope.capture(&term, &[], &self.b.vars);

@@ -17,7 +17,7 @@ use crate::differentiate::build::{self, alias, append, chosen, load, operands, r
 use crate::differentiate::calls::Functions;
 use crate::differentiate::expr::e;
 use crate::differentiate::operator::is_sum;
-use crate::differentiate::splice::{keep, remove, remove_checks, remove_effects, remove_outer_emits, splice};
+use crate::differentiate::splice::{keep, remove, remove_checks, remove_outer_emits, splice};
 
 pub fn restate(b: &mut Builder, functions: &mut Functions, function: Lambda) -> Lambda {
     let activity = Activity::of(&function, &b.vars);
@@ -56,7 +56,7 @@ pub fn expose_free_variables(b: &mut Builder, block: Block) -> Block {
         let values = keep(b, stmt);
         let args = operands(&constant(b, &args));
         let mut copy = b.block(|b| b.inline(&primal, &args).split_off(tape));
-        remove_effects(&mut copy.stmts);
+        remove_outer_emits(&mut copy.stmts);
         append(b, copy.stmts);
         let results = fresh_like(b, &values);
         graft(b, &results, &values, &[&values[..], &copy.results].concat(), |_, seeds| [seeds, seeds].concat());
@@ -177,7 +177,6 @@ impl Rules<'_> {
         let values = build::par(self.b, par.extent, sinks, |b, index| b.inline(&before, &[index]));
         let scanned = fresh_like(self.b, &operands(&values));
         self.scan(&scanned, &self.activity.flags(&results), monoid, &values);
-        remove_checks(&mut par.body.stmts);
         for (result, array) in results.into_iter().zip(scanned) {
             par.body.stmts.push(load(result, array, self.b.row_window(array, &[par.index.into()])));
         }

@@ -22,14 +22,12 @@ use crate::differentiate::build::{
 };
 use crate::differentiate::expr::e;
 use crate::differentiate::operator::is_sum;
-use crate::differentiate::splice::remove_checks;
 
 /// The most active components for which the recurrence is solved by a scan.
 const WIDEST_SCAN: usize = 2;
 
 /// The steps of a scan that has run.
 struct Chain {
-    /// Without its checks.
     monoid: Monoid,
     /// Which components are active.
     flags: Vec<bool>,
@@ -91,10 +89,9 @@ impl Rules<'_> {
         self.b.push_stmt(Stmt { results: results.to_vec(), op: Op::If { condition, then, otherwise } });
     }
 
-    fn chain(&mut self, mut monoid: Monoid, flags: &[bool], values: &[Var]) -> Chain {
+    fn chain(&mut self, monoid: Monoid, flags: &[bool], values: &[Var]) -> Chain {
         let copy = self.copy(&monoid);
         let scanned = scan(self.b, copy, values);
-        remove_checks(&mut monoid.op.body.stmts);
         Chain { monoid, flags: flags.to_vec(), length: self.b.dim(values[0], 0), values: values.to_vec(), scanned }
     }
 }

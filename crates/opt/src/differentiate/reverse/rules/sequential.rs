@@ -8,7 +8,7 @@ use raido_ir::{Block, Builder, Loop, LoopKind, Monoid, Op, Operand, OriginId, Pa
 
 use super::{Rules, fresh_like};
 use crate::differentiate::build::{self, append, array, cell, guarded, in_bounds, operands};
-use crate::differentiate::splice::{contains, remove, remove_checks, remove_outer_emits};
+use crate::differentiate::splice::{remove, remove_outer_emits};
 
 impl Rules<'_> {
     pub(super) fn sequential(&mut self, results: &[Var], par: &Par, sink: Sink) {
@@ -63,8 +63,7 @@ impl Sends<'_> {
     fn iterate(&self, b: &mut Builder, results: Vec<Var>, par: &Par, initial: Vec<Operand>) {
         let mut renamer = Renamer::within(&mut b.vars);
         let index = renamer.bind(par.index);
-        let mut stmts = renamer.block(&par.body).stmts;
-        remove_checks(&mut stmts);
+        let stmts = renamer.block(&par.body).stmts;
         let params = fresh_like(b, &initial);
         let mut body = self.block(b, Block { stmts, results: Vec::new() }, operands(&params));
         remove_outer_emits(&mut body.stmts);
@@ -83,7 +82,7 @@ impl Sends<'_> {
     }
 
     fn stmt(&self, b: &mut Builder, mut stmt: Stmt, arrays: Vec<Operand>) -> Vec<Operand> {
-        if !contains(&stmt.op, &|op| self.picks(op)) {
+        if !stmt.op.contains(|op| self.picks(op)) {
             b.push_stmt(stmt);
             return arrays;
         }
