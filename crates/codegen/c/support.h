@@ -3,8 +3,14 @@
 #define rd_min(a, b) ((a) < (b) ? (a) : (b))
 #define rd_max(a, b) ((a) > (b) ? (a) : (b))
 
+/* The message's `count` values follow as arguments, which compile faster than an array of them. */
 RD_OUTLINE __attribute__((cold)) int rd_fail(rd_worker *worker, i32 kind, const char *place, const char *message,
-                                             const i64 *values) {
+                                             i32 count, ...) {
+  i64 values[count + 1];
+  __builtin_va_list arguments;
+  __builtin_va_start(arguments, count);
+  for (i32 k = 0; k < count; k++) values[k] = __builtin_va_arg(arguments, i64);
+  __builtin_va_end(arguments);
   worker->runtime->fail(worker, kind, place, message, values);
   return 1;
 }

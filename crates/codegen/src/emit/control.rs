@@ -30,7 +30,7 @@ impl Emitter<'_, '_> {
         };
         let place = self.module.program.origins.get(check.origin.index()).map(ToString::to_string).unwrap_or_default();
         let (place, message) = (string_literal(place.as_bytes()), string_literal(message.as_bytes()));
-        let values = if values.is_empty() { "0".into() } else { format!("(i64[]){{{}}}", join(values, ", ")) };
+        let values = format!("{}{}", values.len(), join(values.iter().map(|value| format!(", (i64){value}")), ""));
         let condition = self.uniform(check.condition);
         self.code.line(format_args!(
             "if (rd_unlikely(!{condition})) return rd_fail(worker, {kind}, {place}, {message}, {values});"

@@ -42,6 +42,7 @@ pub fn expression(prim: Prim, ty: ScalarType, args: &[Atom]) -> String {
 /// Goes through unsigned words wherever C leaves signed overflow undefined.
 fn integer(prim: Prim, ty: ScalarType, a: Atom, b: Atom) -> String {
     let (bits, word) = (ty.bits(), ty.bits().max(32));
+    let by_positive = b.as_int() > Some(0);
     let unsigned = format!("(u64)(u{bits}){a}");
     match prim {
         Prim::Add => format!("(u{word}){a} + {b}"),
@@ -60,6 +61,10 @@ fn integer(prim: Prim, ty: ScalarType, a: Atom, b: Atom) -> String {
         Prim::Shr => format!("{a} >> ({b} & {})", bits - 1),
         Prim::Div | Prim::Quot if ty.is_unsigned() => format!("{b} ? {a} / {b} : 0"),
         Prim::Mod | Prim::Rem if ty.is_unsigned() => format!("{b} ? {a} % {b} : 0"),
+        Prim::Quot if by_positive => format!("{a} / {b}"),
+        Prim::Rem if by_positive => format!("{a} % {b}"),
+        Prim::Div if by_positive => format!("{a} / {b} - ({a} % {b} < 0)"),
+        Prim::Mod if by_positive => format!("{a} % {b} + ({a} % {b} >> {} & {b})", word - 1),
         Prim::Div => format!("rd_div_i{word}({a}, {b})"),
         Prim::Mod => format!("rd_mod_i{word}({a}, {b})"),
         Prim::Quot => format!("rd_quot_i{word}({a}, {b})"),
