@@ -73,7 +73,7 @@ impl Emitter<'_, '_> {
         self.report_parallel(par, &plan, threads);
         let outer = self.nesting;
         self.nesting.parallel_loops += 1;
-        self.nesting.no_threads = threads.map(|_| "it is within a loop that runs on one thread");
+        self.nesting.no_threads = outer.no_threads.or(threads.map(|_| "it is within a loop that runs on one thread"));
         let totals = match (self.cell(par.extent).as_uniform(), threads) {
             (None, _) => self.divergent_par(par),
             (Some(_), None) => self.threaded(par, plan.as_ref().ok(), &stores),
