@@ -168,7 +168,7 @@ pub fn negative_extent<T>(extent: i64) -> Outcome<T> {
     fail(Unchecked, format!("An array cannot have the extent {extent}."))
 }
 
-fn too_large<T>(extents: impl Iterator<Item = i64>, elem: ScalarType) -> Outcome<T> {
+pub fn too_large<T>(extents: impl Iterator<Item = i64>, elem: ScalarType) -> Outcome<T> {
     fail(OutOfMemory, format!("Out of memory: cannot allocate an array of type {}{elem}.", show_shape(extents)))
 }
 

@@ -1,9 +1,10 @@
 //! Runs Raido's IR without a C compiler: the plain scalar judge that compiled code is tested against.
 //!
 //! It does one thing at a time, in the order written. Whatever the IR leaves undefined, such as an
-//! unchecked index out of bounds, is a [`Failure`] here.
+//! unchecked index out of bounds, is a [`Failure`] here. [`block`] is the fast way to run the same IR.
 
 mod array;
+pub mod block;
 mod failure;
 mod lifetimes;
 mod machine;

@@ -3,7 +3,7 @@
 //! The evaluator lets go of them there, so that a later update finds itself their only holder and
 //! works in place. Asking for an extent does not count as a read: the shape is kept.
 
-use raido_ir::{Block, Function, Monoid, Op, Renamer, Sink, Var, Vars};
+use raido_ir::{Block, Function, Monoid, Op, Renamer, Sink, Type, Var, Vars};
 use rustc_hash::FxHashSet;
 
 /// When the arrays that a block is responsible for die.
@@ -37,11 +37,16 @@ pub struct Plan {
 
 impl Plan {
     pub fn of(function: &Function) -> Self {
+        Self::tracking(function, Type::is_array)
+    }
+
+    /// With lifetimes for the variables of the `tracked` types.
+    pub fn tracking(function: &Function, tracked: fn(Type) -> bool) -> Self {
         let mut vars = Vars::default();
         let mut renamer = Renamer::between(&function.vars, &mut vars);
         let params: Vec<Var> = function.params.iter().map(|&param| renamer.bind(param)).collect();
         let body = renamer.block(&function.body);
-        let lifetimes = analyse(&vars, &body, params.clone());
+        let lifetimes = analyse(&|var| tracked(vars[var]), &body, params.clone());
         Self { vars, params, body, lifetimes }
     }
 }
@@ -68,9 +73,9 @@ fn reads_within(op: &Op, visit: &mut impl FnMut(Var)) {
 
 /// Walks backwards, so that the first read met is the last one made. The block is responsible for
 /// the arrays that it binds, and for those it is `given`.
-fn analyse(vars: &Vars, block: &Block, given: Vec<Var>) -> Lifetimes {
+fn analyse(tracked: &dyn Fn(Var) -> bool, block: &Block, given: Vec<Var>) -> Lifetimes {
     let bound = block.stmts.iter().flat_map(|stmt| &stmt.results);
-    let mut unread: FxHashSet<Var> = given.iter().chain(bound).copied().filter(|&var| vars[var].is_array()).collect();
+    let mut unread: FxHashSet<Var> = given.iter().chain(bound).copied().filter(|&var| tracked(var)).collect();
     let at_exit = block.results.iter().filter_map(|result| unread.take(&result.as_var()?)).collect();
     let mut stmts = Vec::new();
     for stmt in block.stmts.iter().rev() {
@@ -80,7 +85,7 @@ fn analyse(vars: &Vars, block: &Block, given: Vec<Var>) -> Lifetimes {
         // A branch runs once, so it can take charge of the arrays that die in it. Other blocks
         // own just their parameters.
         let blocks =
-            inner_blocks(&stmt.op, &late).into_iter().map(|(inner, given)| analyse(vars, inner, given)).collect();
+            inner_blocks(&stmt.op, &late).into_iter().map(|(inner, given)| analyse(tracked, inner, given)).collect();
         late.extend(stmt.results.iter().filter_map(|result| unread.take(result)));
         stmts.push(StmtLifetimes { early, late, blocks });
     }

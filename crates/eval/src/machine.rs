@@ -44,7 +44,7 @@ impl std::ops::Deref for Indices {
     }
 }
 
-fn native_stack_address() -> usize {
+pub fn native_stack_address() -> usize {
     let marker = 0u8;
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
