@@ -15,7 +15,7 @@ pub use lexer::ParseError;
 pub use parser::parse;
 pub(crate) use printer::show_stmt;
 
-use crate::{CheckKind, Inlining, Math, Mode, Order, Origin, Port, Prim, ScalarType, Type, Var};
+use crate::{CheckKind, Inlining, Math, Mode, Order, Port, Prim, ScalarType, Type, Var};
 
 /// The words for the variants of an enum.
 type Words<T> = &'static [(T, &'static str)];
@@ -38,11 +38,6 @@ fn word_for<T: PartialEq>(words: Words<T>, value: T) -> &'static str {
 
 fn meaning_of<T: Copy>(words: Words<T>, word: &str) -> Option<T> {
     words.iter().find(|(_, other)| *other == word).map(|(value, _)| *value)
-}
-
-/// What a statement has when the text gives it no origin.
-fn unknown_origin() -> Origin {
-    Origin { file: String::new(), line: 0, column: 0, construct: String::new() }
 }
 
 /// What an entry point has when the text gives it no ports: one for each value.

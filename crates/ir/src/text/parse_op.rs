@@ -2,7 +2,7 @@
 
 use super::lexer::Parsed;
 use super::parser::Parser;
-use super::{CHECK_KINDS, MODES, ORDERS, meaning_of, prim_named, unknown_origin};
+use super::{CHECK_KINDS, MODES, ORDERS, meaning_of, prim_named};
 use crate::{
     Axis, Block, Check, Derivative, Lambda, Loop, LoopKind, Mode, Monoid, Op, Operand, Order, Origin, OriginId, Par,
     Piece, Sink, Type, Var, Window,
@@ -98,7 +98,7 @@ impl<'t> Parser<'t> {
     }
 
     fn origin(&mut self) -> Parsed<OriginId> {
-        let mut origin = unknown_origin();
+        let mut origin = Origin::default();
         if self.tokens.eat("@") {
             origin.file = self.tokens.string()?;
             origin.line = self.after(":", |parser| parser.tokens.count())?;

@@ -5,10 +5,10 @@ use std::fmt::{self, Display, Formatter};
 use rustc_hash::FxHashMap;
 
 use super::lexer::{continues_name, quoted, starts_name};
-use super::{CHECK_KINDS, Commas, INLININGS, MODES, ORDERS, plain_ports, unknown_origin, word_for};
+use super::{CHECK_KINDS, Commas, INLININGS, MODES, ORDERS, plain_ports, word_for};
 use crate::{
-    Block, Entry, Function, FunctionId, Inlining, Lambda, Loop, LoopKind, Monoid, Op, Operand, OriginId, Par, Piece,
-    Port, Prim, Program, Sink, Stmt, Type, Var, Window,
+    Block, Entry, Function, FunctionId, Inlining, Lambda, Loop, LoopKind, Monoid, Op, Operand, Origin, OriginId, Par,
+    Piece, Port, Prim, Program, Sink, Stmt, Type, Var, Window,
 };
 
 impl Display for Program {
@@ -270,7 +270,7 @@ impl<'a> Printer<'a> {
 
     fn origins(&mut self, ids: &[OriginId]) -> &mut Self {
         let origins = ids.iter().filter_map(|id| self.program.origins.get(id.index()));
-        for origin in origins.filter(|origin| **origin != unknown_origin()) {
+        for origin in origins.filter(|origin| **origin != Origin::default()) {
             self.put(format_args!(" @{}:{}:{}", quoted(&origin.file), origin.line, origin.column));
             if !origin.construct.is_empty() {
                 self.put(" ").put(quoted(&origin.construct));
