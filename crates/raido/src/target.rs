@@ -3,15 +3,11 @@
 use crate::{Error, Target};
 
 /// Every target, the fastest first.
-pub const TARGETS: [Target; 3] = [Target::Avx512, Target::Avx2, Target::Portable];
+pub const TARGETS: [Target; 3] = Target::ALL;
 
 /// The name that `RAIDO_TARGET` knows it by.
 pub fn target_name(target: Target) -> &'static str {
-    match target {
-        Target::Avx512 => "avx512",
-        Target::Avx2 => "avx2",
-        Target::Portable => "portable",
-    }
+    target.name()
 }
 
 pub(crate) fn named(name: &str) -> Option<Target> {
@@ -19,22 +15,8 @@ pub(crate) fn named(name: &str) -> Option<Target> {
 }
 
 /// Whether this processor can run the target's code.
-#[cfg(target_arch = "x86_64")]
 pub fn runs_here(target: Target) -> bool {
-    macro_rules! has {
-        ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
-    }
-    match target {
-        Target::Avx512 => has!("avx512f", "avx512vl", "avx512dq", "avx512bw") && runs_here(Target::Avx2),
-        Target::Avx2 => has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt"),
-        Target::Portable => true,
-    }
-}
-
-/// Whether this processor can run the target's code.
-#[cfg(not(target_arch = "x86_64"))]
-pub fn runs_here(target: Target) -> bool {
-    target == Target::Portable
+    target.runs_here()
 }
 
 pub(crate) fn fastest_here() -> Target {

@@ -1,5 +1,7 @@
 //! Calls entry points: passes arguments in, takes results out and reclaims the rest.
 
+mod direct;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
@@ -8,6 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::memory::{Block, Header, pages};
 use crate::worker::Team;
 use crate::{Array, EntryPoint, Failure, MAX_THREADS, abi};
+
+pub use direct::{Buffer, Span};
 
 pub enum Argument<'a> {
     /// Only read.
@@ -39,13 +43,20 @@ impl Canceller {
 pub struct Context {
     team: Arc<Team>,
     leaked: usize,
+    /// Room for the arguments and results of [`Self::call_in_place`].
+    values: Vec<abi::Value>,
 }
+
+// SAFETY: the pointers in `values` mean nothing between calls.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
 
 impl Context {
     /// `threads` counts the caller, and is held between one and [`MAX_THREADS`].
     /// `tuning` holds the tuning parameters that are set.
     pub fn new(threads: usize, tuning: HashMap<String, i64>) -> Self {
-        Self { team: Team::new(threads.clamp(1, MAX_THREADS), tuning), leaked: 0 }
+        Self { team: Team::new(threads.clamp(1, MAX_THREADS), tuning), leaked: 0, values: Vec::new() }
     }
 
     pub fn canceller(&self) -> Canceller {

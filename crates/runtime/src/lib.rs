@@ -27,12 +27,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use abi::{HEADER, MAX_RANK};
 pub use cache::{Cache, Key};
 pub use compiler::Compiler;
-pub use context::{Argument, Canceller, Context, ResultLayout};
+pub use context::{Argument, Buffer, Canceller, Context, ResultLayout, Span};
 pub use failure::{Failure, FailureKind};
 pub use footprint::release_executable_pages;
 pub use library::{EntryPoint, Library};
 pub use memory::Array;
-pub use pool::{MAX_THREADS, available_threads};
+pub use pool::{MAX_THREADS, Pool, available_threads};
 
 /// Why code could not be built or loaded.
 #[derive(Debug, thiserror::Error)]

@@ -88,7 +88,7 @@ struct Posting {
 // and read only by threads with a claimed chunk that they have not yet reported.
 unsafe impl Sync for Posting {}
 
-pub(crate) struct Pool {
+pub struct Pool {
     shares: Box<[Apart<Share>]>,
     posting: Apart<Posting>,
     unfinished: Apart<AtomicU32>,

@@ -40,6 +40,15 @@ pub(crate) struct Header {
 
 const _: () = assert!(size_of::<Header>() <= CELLS);
 
+/// The class of a header that stands for memory of the host's, which is never freed.
+pub(super) const HOST: usize = CLASSES + 1;
+
+impl Header {
+    pub fn of_host() -> Self {
+        Self { references: 1, class: HOST, next: std::ptr::null_mut(), slot: 0, extent: Extent { start: 0, len: 0 } }
+    }
+}
+
 /// Owns an allocation, whose cells start out with unspecified contents.
 pub(crate) struct Block(NonNull<Header>);
 

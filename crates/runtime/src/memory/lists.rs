@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
-use super::block::{Block, CLASSES, Header, SMALL, class_of};
+use super::block::{Block, CLASSES, HOST, Header, SMALL, class_of};
 use crate::lock;
 
 /// The most that one thread keeps spare. It bounds what piles up where one thread frees what others allocate.
@@ -124,9 +124,13 @@ impl FreeLists {
 }
 
 /// # Safety
-/// Nothing uses the block, which is in `ledger` and in no free list.
+/// Nothing uses the block, which is the host's, or else in `ledger` and in no free list.
 #[cold]
 unsafe fn release(header: *mut Header, ledger: &Ledger) {
     // SAFETY: the caller's promise.
-    drop(unsafe { ledger.remove(header) });
+    unsafe {
+        if (*header).class != HOST {
+            drop(ledger.remove(header));
+        }
+    }
 }
