@@ -37,3 +37,11 @@ entry ragged_checkpoints count (n: i64) =
 entry restored_checkpoints count (n: i64) =
   let step (xs: *[]f64) i = xs with [i % 6] = xs[i % 6] + 1e-5 * f64.sum (map (\x -> x * x / 9) xs)
   in in_a_map count (\v -> f64.sum (loop xs = flatten (replicate count v) for i < n do step xs i))
+
+-- ==
+-- entry: inner_while
+-- compiled input { 500000i64 } output { true }
+entry inner_while n =
+  let settle (xs: *[]f64) i =
+    (loop (xs, j) = (xs, i) while j > 0 && j > i - 3 && xs[j] > 0.7 do (xs with [j] = f64.sin (xs[j] * xs[j - 1]), j - 1)).0
+  in gradient_agrees (\v -> f64.sum (loop xs = copy v for i < n do settle xs i)) (sample n)

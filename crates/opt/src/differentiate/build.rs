@@ -128,6 +128,24 @@ pub fn par(
     b.par(Par { index, extent, body, sinks, origins: Vec::new() })
 }
 
+/// A nest of `Par`s that give nothing themselves. The outermost has the sinks.
+pub fn for_each_index(
+    b: &mut Builder,
+    shape: &[Operand],
+    sinks: Vec<Sink>,
+    body: impl FnOnce(&mut Builder, &[Operand]),
+) -> Vec<Var> {
+    let indices: Vec<Var> = shape.iter().map(|_| b.fresh(Type::INDEX)).collect();
+    shape.iter().for_each(|_| b.open());
+    body(b, &operands(&indices));
+    let mut results = Vec::new();
+    for (axis, (&index, &extent)) in indices.iter().zip(shape).enumerate().rev() {
+        let (body, sinks) = (b.close(Vec::new()), if axis == 0 { sinks.clone() } else { Vec::new() });
+        results = b.par(Par { index, extent, body, sinks, origins: Vec::new() });
+    }
+    results
+}
+
 /// Sinks for results with the shapes of `values`.
 pub fn stores_like(b: &mut Builder, values: &[Operand]) -> Vec<Sink> {
     values.iter().map(|&value| Sink::Store { row_shape: b.shape(value) }).collect()

@@ -1,5 +1,6 @@
 //! Optimises small programs, and checks both the code that is left and that it gives the same answers.
 
+mod differentiation;
 mod fusion;
 mod motion;
 mod simplification;

@@ -3,8 +3,10 @@
 use raido_ir::{Axis, Builder, Operand, Sink, Var};
 
 use super::Sweep;
-use super::term::{Term, send_all};
-use crate::differentiate::build::{add, array, cell, extents, guarded, in_bounds, locate, sum_monoid, update, zero};
+use super::term::Term;
+use crate::differentiate::build::{
+    add, array, cell, extents, for_each_index, guarded, in_bounds, locate, sum_monoid, update, zero,
+};
 use crate::differentiate::expr::e;
 
 /// The sum of a value and some terms. A scalar has no terms.
@@ -132,9 +134,14 @@ impl Sweep<'_, '_> {
 
     /// Sends a term to the accumulator of a shared array.
     pub(super) fn send(&mut self, root: Var, term: Term) {
-        let handle = *self.handles.entry(root).or_insert_with(|| self.b.fresh(self.b.vars[root]));
-        self.emitted.insert(root);
+        let handle = self.handle(root);
         term.send(self.b, handle);
+    }
+
+    /// The handle of an array's accumulator, which the outermost `Par` that shares it will bind.
+    pub(super) fn handle(&mut self, root: Var) -> Var {
+        self.emitted.insert(root);
+        *self.handles.entry(root).or_insert_with(|| self.b.fresh(self.b.vars[root]))
     }
 }
 
@@ -181,7 +188,8 @@ fn is_window(term: &Term) -> bool {
 fn accumulate(b: &mut Builder, target: Var, terms: &[Term]) -> Var {
     let handle = b.fresh(b.vars[target]);
     let sink = Sink::Accumulate { handle, targets: vec![target], combine: Some(sum_monoid(b, b.vars[target].elem)) };
-    send_all(b, terms, handle, &[], vec![sink])[0]
+    let send = |b: &mut Builder, at: &[Operand]| terms.iter().for_each(|term| term.send_cell(b, handle, at));
+    for_each_index(b, &terms[0].extents(), vec![sink], send)[0]
 }
 
 fn add_to_window(b: &mut Builder, target: Var, shape: &[Operand], term: &Term) -> Var {

@@ -8,7 +8,7 @@ use raido_ir::{Axis, Builder, Op, Operand, ScalarType, Type, Var, Window};
 use crate::differentiate::build::{array, guarded, load, update};
 use crate::differentiate::expr::{Expr, e};
 
-/// The cells that a buffer starts with where the size of its frames is not known.
+/// The cells that a buffer starts with on a tape that grows.
 const FIRST_CAPACITY: i32 = 256;
 
 /// A variable on the tape, with those of its extents that are the same in every frame.
@@ -21,24 +21,22 @@ pub struct Tape {
     slots: Vec<Slot>,
     /// The element type of each buffer.
     types: Vec<ScalarType>,
+    /// Whether its size is unknown when it starts.
+    pub grows: bool,
 }
 
 impl Tape {
     pub fn new(b: &Builder, slots: Vec<Slot>) -> Self {
-        let mut tape = Self { types: slots.iter().map(|slot| b.vars[slot.var].elem).collect(), slots };
-        tape.types.extend(tape.is_ragged().then_some(ScalarType::I64));
-        tape.types.sort();
-        tape.types.dedup();
-        tape
+        let is_ragged = slots.iter().any(|slot| slot.shape.contains(&None));
+        let mut types: Vec<ScalarType> = slots.iter().map(|slot| b.vars[slot.var].elem).collect();
+        types.extend(is_ragged.then_some(ScalarType::I64));
+        types.sort();
+        types.dedup();
+        Self { slots, types, grows: is_ragged }
     }
 
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
-    }
-
-    /// Whether frames may differ in size.
-    pub fn is_ragged(&self) -> bool {
-        self.slots.iter().any(|slot| slot.shape.contains(&None))
     }
 
     /// The values in a state: the buffers, and then their cursors.
@@ -55,7 +53,7 @@ impl Tape {
         self.bytes_of(self.cursors(state).iter().map(|&cursor| e(cursor)))
     }
 
-    /// The bytes of a frame, on a tape that is not ragged.
+    /// The bytes of a frame, on a tape that does not grow.
     pub fn frame_bytes(&self, b: &Builder) -> Expr {
         self.bytes_of(self.types.iter().map(|&ty| self.frame_cells(b, ty)))
     }
@@ -74,7 +72,7 @@ impl Tape {
         let mut state = Vec::new();
         for &ty in &self.types {
             let capacity =
-                if self.is_ragged() { e(frames).min(1) * FIRST_CAPACITY } else { self.frame_cells(b, ty) * frames };
+                if self.grows { e(frames).min(1) * FIRST_CAPACITY } else { self.frame_cells(b, ty) * frames };
             state.push(blank(b, ty, capacity).into());
         }
         state.resize(self.state_size(), Operand::index(0));
@@ -97,7 +95,7 @@ impl Tape {
         for (position, &ty) in self.types.iter().enumerate() {
             let (mut buffer, mut cursor) = (array(state[position]), state[self.types.len() + position]);
             let items: Vec<_> = items.iter().filter(|(value, _)| b.type_of(*value).elem == ty).collect();
-            if self.is_ragged() {
+            if self.grows {
                 let end = items.iter().fold(e(cursor), |end, (_, shape)| end + cells(shape)).build(b);
                 buffer = reserve(b, buffer, cursor, end);
             }

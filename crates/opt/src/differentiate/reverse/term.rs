@@ -12,7 +12,7 @@
 use raido_ir::{Axis, Block, Builder, Op, Operand, Par, Prim, Renamer, ScalarType, Sink, Stmt, Type, Var, Window};
 use rustc_hash::FxHashSet;
 
-use crate::differentiate::build::{append, cell, emit, locate, operands, par, sum_monoid};
+use crate::differentiate::build::{append, cell, emit, for_each_index, locate, operands, sum_monoid};
 use crate::differentiate::expr::e;
 
 #[derive(Clone)]
@@ -176,20 +176,11 @@ impl Term {
     /// Computes it for every cell of its window, and sends the values to an accumulator.
     pub fn send(mut self, b: &mut Builder, handle: Var) {
         self.sort_axes();
-        send_all(b, &[self], handle, &[], Vec::new());
+        for_each_index(b, &self.extents(), Vec::new(), |b, at| self.send_cell(b, handle, at));
     }
-}
 
-/// Sends the cells under the leading indices `at` of terms with equal extents, from one nest whose
-/// outermost `Par` has the given sinks.
-pub fn send_all(b: &mut Builder, terms: &[Term], handle: Var, at: &[Operand], sinks: Vec<Sink>) -> Vec<Var> {
-    if let Some(&extent) = terms[0].extents().get(at.len()) {
-        let row = |b: &mut Builder, index| operands(&send_all(b, terms, handle, &[at, &[index]].concat(), Vec::new()));
-        return par(b, extent, sinks, row);
-    }
-    for term in terms {
-        let (indices, value) = (locate(b, &term.window(), at), term.evaluate(b, at));
+    pub fn send_cell(&self, b: &mut Builder, handle: Var, at: &[Operand]) {
+        let (indices, value) = (locate(b, &self.window(), at), self.evaluate(b, at));
         emit(b, handle, indices, vec![value]);
     }
-    Vec::new()
 }

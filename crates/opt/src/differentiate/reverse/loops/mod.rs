@@ -1,4 +1,4 @@
-//! The adjoint of a counted loop.
+//! The adjoint of a sequential loop.
 //!
 //! For `pᵢ₊₁ = f(pᵢ, θ)`, the adjoints obey `(p̄ᵢ, θ̄ᵢ) = f′(pᵢ, θ)ᵀ p̄ᵢ₊₁` and `θ̄ = Σ θ̄ᵢ`: a loop from
 //! the last iteration to the first. The forward loop pushes a frame for each iteration, with the
@@ -7,22 +7,24 @@
 mod in_place;
 mod segments;
 
-use raido_ir::{Block, Builder, Loop, LoopKind, Op, Operand, ScalarType, Stmt, Var};
+use raido_ir::{Block, Loop, LoopKind, Op, Operand, ScalarType, Stmt, Type, Var};
 
 use super::adjoint::Adjoint;
 use super::hoist::Scope;
 use super::replay::{Cost, Step, variables};
 use super::tape::{Slot, Tape};
 use super::{Sweep, Swept};
-use crate::differentiate::build::{operands, types};
+use crate::differentiate::build::{append, operands, types};
 use crate::differentiate::expr::e;
-use in_place::{Journal, updated_in_place};
+use in_place::Journal;
+pub use in_place::updated_in_place;
 use segments::{Plan, Record};
 
 impl Sweep<'_, '_> {
     pub(super) fn repeat(&mut self, results: &[Var], repeat: &Loop) -> Vec<Stmt> {
-        let LoopKind::For { index, bound } = repeat.kind else {
-            unreachable!("an active `while` loop is counted first")
+        let (index, bound) = match repeat.kind {
+            LoopKind::For { index, bound } => (index, Some(bound)),
+            LoopKind::While => (self.b.fresh(Type::INDEX), None),
         };
         let active: Vec<usize> =
             (0..results.len()).filter(|&position| self.activity.has(repeat.params[position])).collect();
@@ -49,7 +51,7 @@ impl Sweep<'_, '_> {
             }
             next
         });
-        let (tape, journals, mut backward) = self.replay_body(repeat, index, &mut swept, next);
+        let (mut tape, journals, mut backward) = self.replay_body(repeat, index, &mut swept, next);
         self.overwritten = enclosing;
         for journal in journals {
             initial.push(results[journal.position].into());
@@ -58,17 +60,18 @@ impl Sweep<'_, '_> {
             backward.results.push(repeat.params[journal.position].into());
         }
 
-        let count = |b: &mut Builder| e(bound).convert(ScalarType::I64).max(0).build(b);
-        let recording = swept.forward.run_for(&[repeat.body.results.clone(), tape.variables()].concat());
-        let mut plan = Plan { repeat, index, iterations: bound, tape, recording, carried, backward };
-        let (recording, record) = if plan.tape.is_empty() {
-            plan.iterations = count(self.b);
-            (Vec::new(), Record::empty(plan.iterations))
+        tape.grows |= bound.is_none();
+        let (mut recording, iterations) =
+            self.collect(|sweep| bound.map_or(e(0), e).convert(ScalarType::I64).max(0).build(sweep.b));
+        let body = swept.forward.run_for(&[repeat.body.results.clone(), tape.variables()].concat());
+        let plan = Plan { repeat, index, iterations, tape, recording: body, carried, backward };
+        let record = if plan.tape.is_empty() && bound.is_some() {
+            append(self.b, recording.drain(..));
+            Record::empty(iterations)
         } else {
-            self.collect(|sweep| {
-                plan.iterations = count(sweep.b);
-                sweep.record(&plan, results)
-            })
+            let (stmts, record) = self.collect(|sweep| sweep.record(&plan, results));
+            recording.extend(stmts);
+            record
         };
         let totals = plan.unwind_all(self.b, &record, initial);
         let receivers =

@@ -24,6 +24,7 @@ const SHORT: i128 = 64;
 pub struct Plan<'a> {
     pub repeat: &'a Loop,
     pub index: Var,
+    /// Of a `for` loop.
     pub iterations: Operand,
     pub tape: Tape,
     /// Gives the body's results and the slots of the tape.
@@ -60,13 +61,17 @@ impl Sweep<'_, '_> {
     /// Appends the forward run, which binds the loop's `results`.
     pub(super) fn record(&mut self, plan: &Plan, results: &[Var]) -> Record {
         let (b, n, params) = (&mut *self.b, plan.iterations, &plan.repeat.params);
-        let is_short = n.as_int().is_some_and(|n| n <= SHORT);
+        let is_counted = plan.repeat.kind != LoopKind::While;
+        let is_short = !is_counted || n.as_int().is_some_and(|n| n <= SHORT);
         let budget = if self.depth == 0 { BUDGET } else { NESTED_BUDGET };
         let root = || e(n).convert(ScalarType::F64).unary(Prim::Sqrt).convert(ScalarType::I64);
         let initial = plan.repeat.initial.clone();
-        let (length, mut state) = if plan.tape.is_ragged() && !is_short {
+        let (length, mut state) = if !is_counted {
+            plan.record_while(b, initial, |_, state| e(state[0]))
+        } else if plan.tape.grows && !is_short {
             let least = root().build(b);
-            plan.record_while(b, initial, |done, tape| e(done).below(least) | plan.tape.bytes(tape).below(budget))
+            let has_room = |done, tape: &[Operand]| e(done).below(least) | plan.tape.bytes(tape).below(budget);
+            plan.record_while(b, initial, |done, state| e(done).below(n) & has_room(done, &state[params.len()..]))
         } else {
             let length =
                 if is_short { n } else { (e(budget) / plan.tape.frame_bytes(b).max(1)).max(root()).min(n).build(b) };
@@ -153,23 +158,25 @@ impl Plan<'_> {
         })
     }
 
-    /// The same from the start and for as long as `has_room`. Gives the number of iterations too.
+    /// The same from the start and for as long as `wanted`, which is given the count so far and the
+    /// state. Gives the number of iterations too.
     fn record_while(
         &self,
         b: &mut Builder,
         values: Vec<Operand>,
-        has_room: impl Fn(Operand, &[Operand]) -> Expr,
+        wanted: impl Fn(Operand, &[Operand]) -> Expr,
     ) -> (Operand, Vec<Operand>) {
-        let (n, tape) = (self.iterations, self.tape.start(b, self.iterations));
+        let tape = self.tape.start(b, Operand::index(1));
         let [goes_on, done] = [Type::BOOL, Type::INDEX].map(|ty| b.fresh(ty));
         let step = b.lambda(&types(b, &tape), |b, tape| {
             let state = self.record_one(b, e(done), &operands(tape));
             let done = (e(done) + 1).build(b);
-            let goes_on = (e(done).below(n) & has_room(done, &state[values.len()..])).build(b);
+            let goes_on = wanted(done, &state).build(b);
             [vec![goes_on, done], state].concat()
         });
         let params = [&[goes_on, done], &self.repeat.params[..], &step.params].concat();
-        let initial = [vec![e(0).below(n).build(b), Operand::index(0)], values, tape].concat();
+        let (none, state) = (Operand::index(0), [values, tape].concat());
+        let initial = [vec![wanted(none, &state).build(b), none], state].concat();
         let results =
             b.repeat(Loop { params, initial, kind: LoopKind::While, body: step.body, origin: self.repeat.origin });
         (results[1].into(), operands(&results[2..]))
@@ -199,7 +206,7 @@ impl Plan<'_> {
     /// Appends the backward run.
     pub fn unwind_all(&self, b: &mut Builder, record: &Record, mut values: Vec<Operand>) -> Vec<Operand> {
         let Some(later) = &record.later else {
-            return self.unwind(b, Operand::index(0), self.iterations, &record.first, values);
+            return self.unwind(b, Operand::index(0), record.length, &record.first, values);
         };
         let carried = values.len();
         values.extend(later.tape.cursors(&later.state));

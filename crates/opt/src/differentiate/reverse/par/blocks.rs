@@ -11,11 +11,11 @@
 //! The tables have `j` last. It is the one axis that is known to be long, so both steps fill their
 //! vectors from neighbouring cells, however short the rows.
 
-use raido_ir::{Op, Operand, Par, Prim, Sink, Stmt, Type, Var};
+use raido_ir::{Builder, Op, Operand, Par, Prim, Sink, Stmt, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Body, Departure, position, stored_by};
-use crate::differentiate::build::{operands, update};
+use crate::differentiate::build::{emit, for_each_index, guarded, locate, operands, update};
 use crate::differentiate::expr::e;
 use crate::differentiate::reverse::Sweep;
 use crate::differentiate::reverse::term::Term;
@@ -25,6 +25,10 @@ use crate::differentiate::reverse::term::Term;
 const BLOCK: i64 = 128;
 /// The length of a table's last axis. At a power of two, the rows would compete for the same sets of the cache.
 const PITCH: i64 = BLOCK + 16;
+
+/// The bytes of the neighbouring cells that one loop sums together, so that they share a factor's
+/// loads. Their partial sums fill half of sixteen vector registers.
+const TILE_BYTES: usize = 16;
 
 impl Departure {
     /// The one stored array of a term that applies the same matrix to it in every iteration.
@@ -73,7 +77,8 @@ impl Sweep<'_, '_> {
                 term.body.stmts.insert(0, index.clone());
                 term
             };
-            self.send(root, term);
+            let handle = self.handle(root);
+            send_in_tiles(self.b, term, handle);
         }
         // The rows for the other terms are padded to whole blocks, and laid end to end.
         let (mut results, mut sinks) = (operands(&parts), self.sum_sinks(&parts));
@@ -144,4 +149,29 @@ impl Sweep<'_, '_> {
         stmts.extend(self.collect(|sweep| column.send(sweep.b, handle)).0);
         Sink::Accumulate { handle, targets: vec![table], combine: None }
     }
+}
+
+/// Sends a term, and where it is a matrix computes a few cells of each row at a time. The last tile
+/// of a row repeats its last cell.
+fn send_in_tiles(b: &mut Builder, mut term: Term, handle: Var) {
+    term.sort_axes();
+    let (extents, width) = (term.extents(), (TILE_BYTES / term.ty(b).bytes().max(4)) as i32);
+    let Some((columns, rows)) = extents.split_last().filter(|(_, rows)| !rows.is_empty()) else {
+        return term.send(b, handle);
+    };
+    let tiles = ((e(*columns) + (width - 1)) / width).build(b);
+    for_each_index(b, &[rows, &[tiles]].concat(), Vec::new(), |b, at| {
+        let (row, first) = (&at[..rows.len()], e(at[rows.len()]) * width);
+        let mut cell = |offset| {
+            let column = (first.clone() + offset).build(b);
+            let at = [row, &[e(column).min(e(*columns) - 1).build(b)]].concat();
+            (column, locate(b, &term.window(), &at), term.evaluate(b, &at))
+        };
+        for (column, indices, value) in (0..width).map(&mut cell).collect::<Vec<_>>() {
+            guarded(b, e(column).below(*columns), &[], |b| {
+                emit(b, handle, indices, vec![value]);
+                Vec::new()
+            });
+        }
+    });
 }

@@ -142,7 +142,7 @@ impl Sweep<'_, '_> {
         }
         stmts.extend(replay.stmts);
         forward.body.stmts = swept.forward.run_for(&forward.body.results);
-        let recording = (outputs.len() > results.len()).then(|| Stmt { results: outputs, op: Op::Par(forward) });
+        let recording = (outputs.len() > results.len()).then_some(Stmt { results: outputs, op: Op::Par(forward) });
         (recording.into_iter().collect(), stmts)
     }
 

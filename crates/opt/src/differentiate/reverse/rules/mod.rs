@@ -2,7 +2,11 @@
 //!
 //! A scan, or a reduction or histogram that is no sum, is taken out of its `Par`, which stores the
 //! operands instead. The operation then runs on those arrays, and a custom adjoint is grafted onto
-//! its results. A `while` loop is run once to count its iterations.
+//! its results.
+//!
+//! A `while` loop is run once to count its iterations, so that its checkpoints can be planned. That
+//! would copy any array that it updates in place, which an inner loop cannot afford: such a one stays
+//! as it is, and its tape joins that of the loop around it.
 
 mod histogram;
 mod scan;
@@ -11,7 +15,9 @@ mod sequential;
 use raido_ir::{
     Block, Builder, Lambda, Loop, LoopKind, Monoid, Op, Operand, OriginId, Par, Renamer, Sink, Stmt, Type, Var,
 };
+use rustc_hash::FxHashSet;
 
+use super::loops::updated_in_place;
 use crate::differentiate::activity::Activity;
 use crate::differentiate::build::{self, alias, append, chosen, load, operands, rows, stores_like, types};
 use crate::differentiate::calls::Functions;
@@ -21,10 +27,22 @@ use crate::differentiate::splice::{keep, remove, remove_checks, remove_outer_emi
 
 pub fn restate(b: &mut Builder, functions: &mut Functions, function: Lambda) -> Lambda {
     let activity = Activity::of(&function, &b.vars);
+    let mut within_loops = FxHashSet::default();
+    function.body.for_each_stmt(&mut |stmt| {
+        if let Op::Loop(outer) = &stmt.op {
+            outer.body.for_each_stmt(&mut |stmt| within_loops.extend(stmt.results.first().copied()));
+        }
+    });
+    let can_count = |b: &Builder, results: &[Var], repeat: &Loop| {
+        repeat.kind == LoopKind::While
+            && (!within_loops.contains(&results[0]) || updated_in_place(repeat, b).is_empty())
+    };
     let body = splice(b, function.body, &mut |b, stmt| {
         let (results, is_active) = (operands(&stmt.results), activity.involves(&stmt));
         match stmt.op {
-            Op::Loop(repeat) if is_active && repeat.kind == LoopKind::While => count_first(b, stmt.results, repeat),
+            Op::Loop(repeat) if is_active && can_count(b, &stmt.results, &repeat) => {
+                count_first(b, stmt.results, repeat)
+            }
             Op::Par(par) if is_active => {
                 let origin = par.origins.first().copied().unwrap_or_else(|| functions.unknown_origin());
                 let mut stmts = b.block(|b| {
