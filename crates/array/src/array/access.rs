@@ -1,0 +1,147 @@
+//! Reading and writing cells from Rust, under the storage's guard.
+
+#![allow(unsafe_code, reason = "stored cells are lent as slices")]
+
+use std::slice::{from_raw_parts, from_raw_parts_mut};
+
+use smallvec::SmallVec;
+
+use super::Array;
+use crate::error::refuse;
+use crate::layout::resolve_index;
+use crate::storage::Right;
+use crate::{Element, Index, Result, Value};
+
+impl Array {
+    /// The cell at an index. Negative indices count from the end.
+    pub fn get<I: TryInto<i64> + Copy>(&self, index: impl AsRef<[I]>) -> Result<Value> {
+        self.cell_view(index.as_ref())?.value()
+    }
+
+    /// Sets the cell at an index, and unmasks it unless `value` is [`Value::Masked`].
+    pub fn set<I: TryInto<i64> + Copy>(&self, index: impl AsRef<[I]>, value: impl Into<Value>) -> Result<()> {
+        self.cell_view(index.as_ref())?.assign(value.into())
+    }
+
+    fn cell_view<I: TryInto<i64> + Copy>(&self, index: &[I]) -> Result<Self> {
+        if index.len() != self.rank() {
+            refuse!(Index, "{} indices do not pick one cell of shape {:?}", index.len(), self.shape());
+        }
+        let resolve = |(axis, (&index, &extent)): (usize, (&I, &usize))| {
+            resolve_index(index.try_into().unwrap_or(i64::MAX), axis, extent).map(Index::At)
+        };
+        self.slice(index.iter().zip(self.shape()).enumerate().map(resolve).collect::<Result<SmallVec<[_; 4]>>>()?)
+    }
+
+    /// The only cell, which may be masked.
+    pub fn value(&self) -> Result<Value> {
+        self.check_single()?;
+        self.with_bytes(
+            |bytes, mask| if mask == Some(&[true]) { Value::Masked } else { Value::read(self.dtype(), bytes) },
+        )
+    }
+
+    /// The only cell, which is of type `T` and not masked.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        self.check_single()?;
+        self.with_cells(|cells: &[T], mask| check_present(mask).map(|()| cells[0]))?
+    }
+
+    fn check_single(&self) -> Result<()> {
+        if self.len() != 1 {
+            refuse!(Shape, "an array of shape {:?} is not a single cell", self.shape());
+        }
+        Ok(())
+    }
+
+    /// The cells in row-major order. They are of type `T`, and none is masked.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        self.with_cells(|cells: &[T], mask| check_present(mask).and_then(|()| collect(cells.iter().copied())))?
+    }
+
+    /// The cells in row-major order, with `None` for the masked ones.
+    pub fn to_options<T: Element>(&self) -> Result<Vec<Option<T>>> {
+        self.with_cells(|cells: &[T], mask| {
+            collect(cells.iter().enumerate().map(|(at, &cell)| mask.is_none_or(|mask| !mask[at]).then_some(cell)))
+        })?
+    }
+
+    /// The cells of any type, in row-major order.
+    pub fn to_values(&self) -> Result<Vec<Value>> {
+        self.with_bytes(|bytes, mask| {
+            collect(bytes.chunks_exact(self.dtype().bytes()).enumerate().map(|(at, cell)| match mask {
+                Some(mask) if mask[at] => Value::Masked,
+                _ => Value::read(self.dtype(), cell),
+            }))
+        })?
+    }
+
+    /// Lends the row-major cells and the mask, which are copied only if the array is not contiguous.
+    ///
+    /// Other threads' writes wait meanwhile, and one from `read` itself is an error.
+    pub fn with_cells<T: Element, R>(&self, read: impl FnOnce(&[T], Option<&[bool]>) -> R) -> Result<R> {
+        self.check_element::<T>()?;
+        // SAFETY: the bytes are those of aligned cells of this type.
+        self.with_bytes(|bytes, mask| read(unsafe { from_raw_parts(bytes.as_ptr().cast(), self.len()) }, mask))
+    }
+
+    /// The same for the cells' bytes, in this machine's order.
+    pub fn with_bytes<R>(&self, read: impl FnOnce(&[u8], Option<&[bool]>) -> R) -> Result<R> {
+        let Some((root, layout)) = self.stored().filter(|_| self.is_contiguous()) else {
+            return self.copy()?.with_bytes(read);
+        };
+        let (first, length) = (if self.is_empty() { 0 } else { layout.offset }, self.len());
+        root.lend(Right::Read, || {
+            // SAFETY: the cells lie in the root, which nothing writes while it is lent.
+            let bytes = unsafe { from_raw_parts(root.cell(first), length * root.dtype.bytes()) };
+            // SAFETY: the same, and a mask holds only zeros and ones.
+            let mask = root.mask().map(|mask| unsafe { from_raw_parts(mask.cells.add(first as usize).cast(), length) });
+            read(bytes, mask)
+        })
+    }
+
+    /// Lends the address of the first cell and the strides, in cells. Only a view that gathers or converts is copied.
+    pub fn with_strided<T: Element, R>(&self, read: impl FnOnce(*const T, &[isize]) -> R) -> Result<R> {
+        self.check_element::<T>()?;
+        let Some((root, layout)) = self.stored() else { return self.copy()?.with_strided(read) };
+        let strides: SmallVec<[isize; 4]> = layout.strides.iter().map(|&stride| stride as isize).collect();
+        root.lend(Right::Read, || read(root.cell(if self.is_empty() { 0 } else { layout.offset }).cast(), &strides))
+    }
+
+    /// Lends the cells of a contiguous array to be changed, and leaves the mask as it is.
+    ///
+    /// Other threads wait meanwhile, and any other use of the same storage by `write` is an error.
+    pub fn with_cells_mut<T: Element, R>(&self, write: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        self.check_element::<T>()?;
+        self.check_writable()?;
+        let Some((root, layout)) = self.stored().filter(|_| self.is_contiguous()) else {
+            refuse!(Value, "only a contiguous array can lend its cells to be changed");
+        };
+        let first = root.cell(if self.is_empty() { 0 } else { layout.offset });
+        // SAFETY: the cells lie in the root, which nothing else touches while it is lent.
+        root.lend(Right::Write, || write(unsafe { from_raw_parts_mut(first.cast(), self.len()) }))
+    }
+
+    fn check_element<T: Element>(&self) -> Result<()> {
+        if self.dtype() != T::DTYPE {
+            refuse!(Type, "the cells are {}, not {}: cast the array first", self.dtype(), T::DTYPE);
+        }
+        Ok(())
+    }
+}
+
+fn check_present(mask: Option<&[bool]>) -> Result<()> {
+    match mask.and_then(|mask| mask.iter().position(|&masked| masked)) {
+        Some(at) => refuse!(Value, "the cell at position {at} is masked: use `filled`, `to_options` or `value`"),
+        None => Ok(()),
+    }
+}
+
+fn collect<T>(cells: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut vector = Vec::new();
+    if vector.try_reserve_exact(cells.len()).is_err() {
+        refuse!(Memory, "cannot allocate a vector of {} cells", cells.len());
+    }
+    vector.extend(cells);
+    Ok(vector)
+}

@@ -1,0 +1,159 @@
+//! The immutable graph that arrays and expressions are handles on.
+//!
+//! A node is a function from an index to a cell. Operands broadcast without a node of their own:
+//! each takes the trailing indices, and ignores those of its axes of extent one.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::elementwise::Operation;
+use crate::error::refuse;
+use crate::layout::{Layout, Shape, checked_size};
+use crate::reduce::Folding;
+use crate::storage::Root;
+use crate::{DType, Result, Value};
+
+/// The longest chain of operations in an expression. It bounds the stack that walking one takes.
+const MAX_DEPTH: u16 = 400;
+
+pub(crate) type Term = Arc<Node>;
+pub(crate) type Terms = SmallVec<[Term; 3]>;
+
+pub(crate) struct Node {
+    pub dtype: DType,
+    pub shape: Shape,
+    pub kind: Kind,
+    /// Whether a check may fail while its cells are computed.
+    pub can_fail: bool,
+    /// How many views of computed cells it nests. Each multiplies the places where those cells are computed.
+    pub nesting: u8,
+    depth: u16,
+}
+
+pub(crate) enum Kind {
+    Stored(Arc<Root>, Layout),
+    /// The positions of a layout themselves, as `i64`s.
+    Position(Layout),
+    /// A weak constant is a bare number, which takes the width of the arrays that it meets.
+    Constant {
+        value: Value,
+        weak: bool,
+    },
+    Map(Operation, Terms),
+    Gather(Box<Gather>),
+    /// Its operand, computed into memory before anything reads it.
+    Stage(Term),
+    Reduce(Term, Folding),
+    /// A folding with one axis.
+    Scan(Term, Folding),
+    /// The value of a scalar stage, and its gradient for each of the stages that stand for its variables.
+    Gradient {
+        variables: Terms,
+        value: Term,
+    },
+    CustomAdjoint(Box<CustomAdjoint>),
+    /// One of the arrays of a gradient.
+    Output(Term, usize),
+}
+
+/// Every view that strides cannot express: the source's cell at the index that other terms give.
+pub(crate) struct Gather {
+    pub source: Term,
+    /// `i64`s that are in bounds even where they are masked: one for each axis, or one row-major position.
+    pub indices: Terms,
+    pub is_flat: bool,
+    /// A boolean that says where the indices apply, and the cell to give elsewhere.
+    pub border: Option<[Term; 2]>,
+}
+
+/// All of these are stages. `adjoints` may read the variables, the primal and the seed.
+pub(crate) struct CustomAdjoint {
+    pub variables: Terms,
+    pub primal: Term,
+    pub seed: Term,
+    pub adjoints: Terms,
+}
+
+impl Kind {
+    fn for_each_operand(&self, mut visit: impl FnMut(&Term)) {
+        match self {
+            Self::Stored(..) | Self::Position(_) | Self::Constant { .. } => {}
+            Self::Map(_, operands) => operands.iter().for_each(visit),
+            Self::Gather(gather) => {
+                gather.indices.iter().chain([&gather.source]).chain(gather.border.iter().flatten()).for_each(visit);
+            }
+            Self::Stage(operand) | Self::Reduce(operand, _) | Self::Scan(operand, _) | Self::Output(operand, _) => {
+                visit(operand);
+            }
+            Self::Gradient { variables, value } => variables.iter().chain([value]).for_each(visit),
+            Self::CustomAdjoint(custom) => {
+                custom.variables.iter().chain([&custom.primal, &custom.seed]).chain(&custom.adjoints).for_each(visit);
+            }
+        }
+    }
+}
+
+impl Node {
+    #[inline]
+    pub fn make(dtype: DType, shape: Shape, kind: Kind) -> Result<Term> {
+        checked_size(&shape)?;
+        let (mut depth, mut nesting, mut can_fail) = (0, 0, false);
+        kind.for_each_operand(|operand| {
+            (depth, nesting) = (depth.max(operand.depth + 1), nesting.max(operand.nesting));
+            can_fail |= operand.can_fail;
+        });
+        if depth > MAX_DEPTH {
+            refuse!(Limit, "an expression nests at most {MAX_DEPTH} operations: evaluate a part of it first");
+        }
+        match &kind {
+            Kind::Map(operation, _) => can_fail |= operation.can_fail(dtype),
+            Kind::Gather(gather) => nesting = nesting.saturating_add(gather.source.is_computed().into()),
+            _ => nesting = 0,
+        }
+        Ok(Arc::new(Self { dtype, shape, kind, can_fail, nesting, depth }))
+    }
+
+    /// A node without operands, whose shape is known to be valid.
+    #[inline]
+    pub fn leaf(dtype: DType, shape: Shape, kind: Kind) -> Term {
+        Arc::new(Self { dtype, shape, kind, can_fail: false, nesting: 0, depth: 0 })
+    }
+
+    #[inline]
+    pub fn constant(value: Value, dtype: DType, weak: bool) -> Term {
+        Self::leaf(dtype, Shape::new(), Kind::Constant { value, weak })
+    }
+
+    /// An `i64` that is passed at run time, like every constant.
+    pub fn integer(value: i64) -> Term {
+        Self::constant(value.into(), DType::I64, false)
+    }
+
+    pub fn position(shape: &[usize], layout: Layout) -> Result<Term> {
+        Self::make(DType::I64, shape.into(), Kind::Position(layout))
+    }
+
+    pub fn stage(operand: &Term) -> Result<Term> {
+        Self::make(operand.dtype, operand.shape.clone(), Kind::Stage(operand.clone()))
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The value of a bare number.
+    #[inline]
+    pub fn as_weak(&self) -> Option<Value> {
+        if let Kind::Constant { value, weak: true } = self.kind { Some(value) } else { None }
+    }
+
+    /// Whether its cells take arithmetic, as those of a view do not.
+    pub fn is_computed(&self) -> bool {
+        matches!(&self.kind, Kind::Map(operation, _) if !operation.is_view())
+    }
+}

@@ -1,0 +1,264 @@
+//! Generates a plan's IR from its key.
+//!
+//! The function takes the words, then each root's values and mask as arrays of one axis, and then the
+//! arrays that an assignment updates. It gives those arrays back, and then each result's values and mask.
+
+mod assign;
+mod code;
+mod complex;
+mod derivative;
+mod formula;
+mod operation;
+mod real;
+mod reduce;
+mod reducer;
+mod scan;
+
+use raido_ir::{Entry, Operand, Origin, Port, Prim, Program, ScalarType, Type, Var};
+use rustc_hash::FxHashMap;
+
+use crate::DType;
+use crate::kernel::{Frame, Operands};
+use crate::plan::key::{Access, Action, Key};
+use code::{flatten, load};
+use derivative::Functions;
+
+pub use code::{Cell, Code, Emit, ORIGIN, Output};
+
+/// What the host has to know of a plan's function.
+#[derive(Default)]
+pub(crate) struct Signature {
+    /// Whether it updates the first root's values, and its mask.
+    pub writes_values: bool,
+    pub writes_mask: bool,
+    /// Each result's type, and whether it has a mask.
+    pub results: Vec<(DType, bool)>,
+}
+
+pub(crate) struct Lowering<'a> {
+    pub key: &'a Key,
+    words: Vec<Operand>,
+    roots: Vec<Output>,
+    /// The flat arrays that steps have made.
+    arrays: FxHashMap<u32, Vec<Output>>,
+    constants: FxHashMap<u32, Cell>,
+    functions: Functions,
+}
+
+/// An index space, and the steps whose cells are computed in it.
+#[derive(Clone, Copy)]
+pub(crate) struct Space<'a> {
+    lowering: &'a Lowering<'a>,
+    pub extents: &'a [Operand],
+    cells: &'a [u32],
+}
+
+/// One index of a space, and the cells that have been computed for it.
+struct Point<'a> {
+    lowering: &'a Lowering<'a>,
+    index: &'a [Operand],
+    known: FxHashMap<u32, Cell>,
+}
+
+pub(crate) fn lower(key: &Key) -> (Program, Signature) {
+    let mut code = Code::default();
+    let mut params = Vec::new();
+    let mut param = |code: &mut Code, elem| {
+        params.push(code.fresh(Type::array(elem, 1)));
+        params[params.len() - 1]
+    };
+    let words = param(&mut code, ScalarType::I64);
+    let words = (0..key.words).map(|at| code.index(words, &[Operand::index(at.into())]).into()).collect();
+    let roots = key.roots.iter().map(|root| Output {
+        dtype: root.dtype,
+        cells: param(&mut code, root.dtype.part()),
+        mask: root.has_mask.then(|| param(&mut code, ScalarType::Bool)),
+    });
+    let (arrays, constants, functions) = Default::default();
+    let mut lowering = Lowering { key, words, roots: roots.collect(), arrays, constants, functions };
+    let last = key.steps.len() as u32 - 1;
+    (0..last).for_each(|id| lowering.prepare(&mut code, id));
+    let (signature, results) = lowering.finish(&mut code, last, &mut params);
+
+    let name = if let Action::Kernel { kernel, .. } = key.step(last).action { kernel.name } else { "expression" };
+    let mut program = Program::default();
+    program.add_origin(Origin::default());
+    let function = program.add_function(code.finish(name, params, results.into_iter().map(Operand::Var).collect()));
+    let port =
+        |values| vec![Port { name: String::new(), source_type: String::new(), values, opaque: true, consumed: false }];
+    let (params, results) = (port(program[function].params.len()), port(program[function].body.results.len()));
+    program.entries.push(Entry { name: name.into(), function, params, results });
+    (program, signature)
+}
+
+impl<'a> Lowering<'a> {
+    fn words(&self, id: u32) -> &[Operand] {
+        &self.words[self.key.step(id).first_word as usize..]
+    }
+
+    pub fn space(&self, id: u32) -> Space<'_> {
+        let Action::Space { rank } = self.key.step(id).action else { unreachable!("a space was expected") };
+        Space { lowering: self, extents: &self.words(id)[..rank.into()], cells: self.key.operands(id) }
+    }
+
+    /// Emits a step that stands outside all loops. The others are emitted wherever their cells are wanted.
+    fn prepare(&mut self, code: &mut Code, id: u32) {
+        let (step, operands) = (self.key.step(id), self.key.operands(id));
+        let made = match step.action {
+            Action::Constant { is_masked } => {
+                let parts: Vec<_> = self.words(id)[..step.dtype.parts()]
+                    .iter()
+                    .map(|&word| from_bits(code, word, step.dtype.part()))
+                    .collect();
+                let cell = Cell { masked: is_masked.then_some(true.into()), ..Cell::new(step.dtype, &parts) };
+                self.constants.insert(id, cell);
+                return;
+            }
+            Action::Store => {
+                let space = self.space(operands[0]);
+                code.store(space.extents, |code, index| space.cell(code, index))
+            }
+            Action::Reduce { reducer, tree, reduced, run } => {
+                let (space, words) = (self.space(operands[0]), self.words(id));
+                let folder = reducer::Folder::new(code, reducer, space, step.dtype);
+                reduce::Reduce::new(code, folder, space, [reduced, run]).emit(code, tree, [words[0], words[1]])
+            }
+            Action::Scan { reducer, axis } => {
+                scan::scan(code, reducer, self.space(operands[0]), axis.into(), step.dtype)
+            }
+            Action::Open => return self.open_function(code, operands),
+            Action::Gradient => return self.gradient(code, id, operands),
+            Action::Primal => return self.primal(code, id, operands),
+            Action::Adjoint => return self.adjoint(code, id, operands),
+            _ => return,
+        };
+        let flat = Output { cells: flatten(code, made.cells), mask: made.mask.map(|mask| flatten(code, mask)), ..made };
+        self.arrays.insert(id, vec![flat]);
+    }
+
+    /// Emits the last step, which may add parameters, and gives the function's results.
+    fn finish(&self, code: &mut Code, id: u32, params: &mut Vec<Var>) -> (Signature, Vec<Var>) {
+        let operands = self.key.operands(id);
+        let outputs = match self.key.step(id).action {
+            Action::Assign { in_order } => return assign::assign(code, self.space(operands[0]), in_order, params),
+            Action::Kernel { kernel, setting } => {
+                let operands = Operands { lowering: self, spaces: operands };
+                (kernel.build)(&mut Frame { code, operands, setting, words: self.words(id) })
+            }
+            _ => operands.iter().map(|operand| self.arrays[operand][0]).collect(),
+        };
+        let results = outputs.iter().map(|output| (output.dtype, output.mask.is_some())).collect();
+        let arrays = outputs.iter().flat_map(|output| [output.cells].into_iter().chain(output.mask)).collect();
+        (Signature { results, ..Signature::default() }, arrays)
+    }
+}
+
+/// The scalar whose bits are the low ones of a word.
+fn from_bits(code: &mut Code, word: Operand, ty: ScalarType) -> Operand {
+    if !ty.is_float() {
+        return code.convert(word, ty);
+    }
+    let unsigned = [ScalarType::U16, ScalarType::U32, ScalarType::U64][ty.bytes().ilog2() as usize - 1];
+    let bits = code.convert(word, unsigned);
+    code.prim(Prim::Bitcast(ty), &[bits])
+}
+
+impl<'a> Space<'a> {
+    fn at<'b>(self, index: &'b [Operand]) -> Point<'b>
+    where
+        'a: 'b,
+    {
+        Point { lowering: self.lowering, index, known: FxHashMap::default() }
+    }
+
+    pub fn cell(self, code: &mut Code, index: &[Operand]) -> Cell {
+        self.at(index).cell(code, self.cells[0])
+    }
+
+    /// A cell of no use but for its type and whether it has a mask: its statements are thrown away.
+    fn sample(self, code: &mut Code) -> Cell {
+        code.open();
+        let cell = self.cell(code, self.extents);
+        code.close(Vec::new());
+        cell
+    }
+
+    pub fn is_masked(self, code: &mut Code) -> bool {
+        self.sample(code).masked.is_some()
+    }
+}
+
+/// Where a gather leads from one point.
+struct Lookup<'a> {
+    source: Space<'a>,
+    index: Vec<Operand>,
+    /// The union of the indices' masks.
+    masked: Option<Operand>,
+    /// Whether the index applies, and the cell to give if not.
+    border: Option<(Operand, Cell)>,
+}
+
+impl<'a> Point<'a> {
+    fn cell(&mut self, code: &mut Code, id: u32) -> Cell {
+        if let Some(&cell) = self.known.get(&id).or(self.lowering.constants.get(&id)) {
+            return cell;
+        }
+        let lowering = self.lowering;
+        let (step, operands) = (lowering.key.step(id), lowering.key.operands(id));
+        let cell = match step.action {
+            Action::Position(access) => Cell::new(DType::I64, &[self.position(code, id, access)]),
+            Action::Load { root, access } => {
+                let position = self.position(code, id, access);
+                load(code, lowering.roots[root as usize], position)
+            }
+            Action::Read { output, access } => {
+                let position = self.position(code, id, access);
+                load(code, lowering.arrays[&operands[0]][output as usize], position)
+            }
+            Action::Map(operation) => {
+                let mut cells = Vec::new();
+                for &operand in operands {
+                    cells.push(self.cell(code, operand));
+                }
+                operation::apply(code, operation, step.dtype, &cells, lowering.functions.are_open())
+            }
+            _ => self.gathered(code, id),
+        };
+        self.known.insert(id, cell);
+        cell
+    }
+
+    fn position(&self, code: &mut Code, id: u32, access: Access) -> Operand {
+        let mut words = self.lowering.words(id).iter().copied();
+        let mut next = || words.next().expect("an access has a word for each stride that is not in its class");
+        let mut position = next();
+        for (axis, &index) in self.index.iter().enumerate().filter(|(axis, _)| access.zero >> axis & 1 == 0) {
+            let distance = if access.unit >> axis & 1 == 1 { index } else { code.times(index, next()) };
+            position = code.plus(position, distance);
+        }
+        position
+    }
+
+    fn gathered(&mut self, code: &mut Code, id: u32) -> Cell {
+        let Lookup { source, index, masked, border } = self.lookup(code, id);
+        let cell = source.cell(code, &index);
+        let cell = Cell { masked: code.either(cell.masked, masked), ..cell };
+        border.map_or(cell, |(inside, fill)| code.choose(inside, cell, fill))
+    }
+
+    fn lookup(&mut self, code: &mut Code, id: u32) -> Lookup<'a> {
+        let (key, mut cells) = (self.lowering.key, Vec::new());
+        let Action::Gather { is_flat, has_border } = key.step(id).action else { unreachable!("a gather was expected") };
+        let source = self.lowering.space(key.operands(id)[0]);
+        for &operand in &key.operands(id)[1..] {
+            cells.push(self.cell(code, operand));
+        }
+        let border = has_border.then(|| cells.split_off(cells.len() - 2)).map(|border| (border[0].re, border[1]));
+        let index = match is_flat {
+            true => code.unravel(cells[0].re, source.extents),
+            false => cells.iter().map(|cell| cell.re).collect(),
+        };
+        let masked = cells.iter().fold(None, |masked, cell| code.either(masked, cell.masked));
+        Lookup { source, index, masked, border }
+    }
+}

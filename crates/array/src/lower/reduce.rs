@@ -1,0 +1,140 @@
+//! Spells out the trees of [`crate::reduce::Tree`] as loops.
+
+use raido_ir::{Operand, Order, Prim};
+
+use super::reducer::{Folder, State};
+use super::{Code, Emit, ORIGIN, Output, Space};
+use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, Tree};
+
+/// Gives the state at a position.
+type Source<'a> = &'a dyn Fn(&mut Code, Operand) -> State;
+
+/// Some of a space's axes.
+struct Axes {
+    numbers: Vec<usize>,
+    extents: Vec<Operand>,
+    size: Operand,
+}
+
+pub(super) struct Reduce<'a> {
+    folder: Folder,
+    space: Space<'a>,
+    kept: Axes,
+    outer: Axes,
+    run: Axes,
+}
+
+impl<'a> Reduce<'a> {
+    pub fn new(code: &mut Code, folder: Folder, space: Space<'a>, [reduced, run]: [u16; 2]) -> Self {
+        let [kept, outer, run] = [!reduced, reduced & !run, run].map(|set| {
+            let numbers: Vec<usize> = (0..space.extents.len()).filter(|axis| set >> axis & 1 == 1).collect();
+            let extents: Vec<Operand> = numbers.iter().map(|&axis| space.extents[axis]).collect();
+            Axes { size: code.product(&extents), numbers, extents }
+        });
+        Self { folder, space, kept, outer, run }
+    }
+
+    /// `limits` are the least count and the ddof.
+    pub fn emit(&self, code: &mut Code, tree: Tree, limits: [Operand; 2]) -> Output {
+        let (zero, length) = (Operand::index(0), self.run.size);
+        let cells = code.times(self.outer.size, length);
+        let store = |code: &mut Code, total: &dyn Fn(&mut Code, &[Operand]) -> State| {
+            code.store(&self.kept.extents, |code, kept| {
+                let state = total(code, kept);
+                self.folder.finish(code, &state, cells, limits)
+            })
+        };
+        match tree {
+            Tree::Serial => {
+                store(code, &|code, kept| self.serial(code, zero, length, &self.along_run(kept, &[], zero)))
+            }
+            Tree::Lanes => store(code, &|code, kept| self.lanes(code, zero, length, &self.along_run(kept, &[], zero))),
+            Tree::Blocks => store(code, &|code, kept| self.blocks(code, kept)),
+            Tree::Columns => {
+                let blocks = count_blocks(code, length, COLUMN_BLOCK);
+                let totals = code.nest(&[&[blocks], &self.kept.extents[..]].concat(), &[ORIGIN], |code, index| {
+                    let (start, count) = block(code, index[0], length, COLUMN_BLOCK);
+                    self.serial(code, start, count, &self.along_run(&index[1..], &[], zero))
+                });
+                let groups = count_blocks(code, blocks, COLUMN_BLOCK);
+                store(code, &|code, kept| {
+                    self.serial(code, zero, groups, &|code, group| {
+                        let (start, count) = block(code, group, blocks, COLUMN_BLOCK);
+                        self.serial(code, start, count, &|code, at| read(code, &totals, &[&[at], kept].concat()))
+                    })
+                })
+            }
+        }
+    }
+
+    /// The states of the cells of one run, whose first has the position `first`.
+    fn along_run(&self, kept: &[Operand], outer: &[Operand], first: Operand) -> impl Fn(&mut Code, Operand) -> State {
+        move |code, at| {
+            let run = code.unravel(at, &self.run.extents);
+            let mut index = self.space.extents.to_vec();
+            for (axes, part) in [(&self.kept, kept), (&self.outer, outer), (&self.run, &run)] {
+                axes.numbers.iter().zip(part).for_each(|(&axis, &value)| index[axis] = value);
+            }
+            let (cell, position) = (self.space.cell(code, &index), code.plus(first, at));
+            self.folder.lift(code, cell, position)
+        }
+    }
+
+    fn serial(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
+        let body = |code: &mut Code, step| {
+            let at = code.plus(start, step);
+            source(code, at)
+        };
+        code.fold(count, body, |code| self.folder.monoid(code, Order::Serial))
+    }
+
+    fn lanes(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
+        let (zero, lanes) = (Operand::index(0), Operand::index(LANES));
+        let rows = code.prim(Prim::Quot, &[count, lanes]);
+        let partials = code.nest(&[lanes], &[ORIGIN], |code, lane| {
+            let first = code.plus(start, lane[0]);
+            self.serial(code, zero, rows, &|code, row| {
+                let distance = code.times(row, lanes);
+                let at = code.plus(first, distance);
+                source(code, at)
+            })
+        });
+        let head = self.serial(code, zero, lanes, &|code, lane| read(code, &partials, &[lane]));
+        let done = code.times(rows, lanes);
+        let (rest, left) = (code.plus(start, done), code.minus(count, done));
+        let tail = self.serial(code, rest, left, source);
+        self.folder.combine(code, &head, &tail)
+    }
+
+    fn blocks(&self, code: &mut Code, kept: &[Operand]) -> State {
+        let per_run = count_blocks(code, self.run.size, BLOCK);
+        let blocks = code.times(self.outer.size, per_run);
+        let totals = code.nest(&[blocks], &[ORIGIN], |code, index| {
+            let (run, within) = match self.outer.numbers.is_empty() {
+                true => (Operand::index(0), index[0]),
+                false => (code.prim(Prim::Quot, &[index[0], per_run]), code.prim(Prim::Rem, &[index[0], per_run])),
+            };
+            let (outer, first) = (code.unravel(run, &self.outer.extents), code.times(run, self.run.size));
+            let (start, count) = block(code, within, self.run.size, BLOCK);
+            self.lanes(code, start, count, &self.along_run(kept, &outer, first))
+        });
+        self.lanes(code, Operand::index(0), blocks, &|code, at| read(code, &totals, &[at]))
+    }
+}
+
+fn count_blocks(code: &mut Code, length: Operand, size: i64) -> Operand {
+    let padded = code.plus(length, Operand::index(size - 1));
+    code.prim(Prim::Quot, &[padded, Operand::index(size)])
+}
+
+/// The start and the length of one of the blocks of `length` cells.
+fn block(code: &mut Code, number: Operand, length: Operand, size: i64) -> (Operand, Operand) {
+    let start = code.times(number, Operand::index(size));
+    let left = code.minus(length, start);
+    (start, code.prim(Prim::Min, &[left, Operand::index(size)]))
+}
+
+/// The state at an index of arrays of its components.
+pub(super) fn read(code: &mut Code, arrays: &[Operand], index: &[Operand]) -> State {
+    arrays.iter().filter_map(|array| array.as_var()).map(|array| code.index(array, index).into()).collect()
+}

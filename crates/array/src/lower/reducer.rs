@@ -1,0 +1,168 @@
+//! Each reduction as a monoid on a tuple of scalars, with the ways into and out of that tuple.
+//!
+//! The tuple is the reduction's own state, followed by a count of the cells where that is needed.
+
+use raido_ir::{Monoid, Operand, Order, Prim, Scalar, ScalarType, Type};
+
+use super::formula::formula;
+use super::{Cell, Code, Emit, Space, operation};
+use crate::reduce::{Masking, Reducer};
+use crate::{DType, Operation, Reduction::*};
+
+pub(super) type State = Vec<Operand>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Folder {
+    reducer: Reducer,
+    /// The type of the cells that are folded, and that of the result.
+    dtype: DType,
+    result: DType,
+    has_masked_result: bool,
+    counts: bool,
+}
+
+impl Folder {
+    pub fn new(code: &mut Code, reducer: Reducer, space: Space, result: DType) -> Self {
+        let sample = space.sample(code);
+        let has_masked_result = match reducer.masking {
+            Masking::Never => false,
+            Masking::IfOperandIs => sample.masked.is_some(),
+            Masking::Always => true,
+        };
+        let skips = sample.masked.is_some() || reducer.skip_nan;
+        let counts = reducer.reduction == Count || (skips && (has_masked_result || reducer.reduction == Mean));
+        Self { reducer, dtype: sample.dtype, result, has_masked_result, counts }
+    }
+
+    /// The same without a minimum count.
+    pub fn for_scan(self) -> Self {
+        Self { has_masked_result: false, counts: self.reducer.reduction == Count, ..self }
+    }
+
+    /// Whether any grouping of the cells gives the same bits.
+    pub fn is_exact(self) -> bool {
+        !self.dtype.is_inexact() || matches!(self.reducer.reduction, All | Any | Count)
+    }
+
+    /// The IR's minimum and maximum skip NaNs, so whether there was one is kept beside them.
+    fn tracks_nan(self) -> bool {
+        matches!(self.reducer.reduction, Min | Max) && self.dtype.is_float() && !self.reducer.skip_nan
+    }
+
+    /// The value that every other beats.
+    fn worst(self) -> Scalar {
+        let (ty, seeks_least) = (self.dtype.part(), matches!(self.reducer.reduction, Min | ArgMin));
+        match ty.integer_range() {
+            Some((least, most)) => Scalar::from_int(ty, if seeks_least { most } else { least }),
+            None if self.reducer.skip_nan => Scalar::from_float(ty, f64::NAN),
+            None => Scalar::from_float(ty, if seeks_least { f64::INFINITY } else { f64::NEG_INFINITY }),
+        }
+    }
+
+    pub fn neutral(self) -> State {
+        let number =
+            |value| [value, 0].map(|part| Scalar::from_int(self.dtype.part(), part))[..self.dtype.parts()].to_vec();
+        let mut state = match self.reducer.reduction {
+            Sum | Mean => number(0),
+            Product => number(1),
+            Min | Max => [self.worst()].into_iter().chain(self.tracks_nan().then_some(false.into())).collect(),
+            ArgMin | ArgMax => vec![self.worst(), i64::MAX.into()],
+            All => vec![true.into()],
+            Any => vec![false.into()],
+            Count => Vec::new(),
+        };
+        state.extend(self.counts.then_some(Scalar::from(0i64)));
+        state.into_iter().map(Operand::Const).collect()
+    }
+
+    /// The state of one cell, which is at `position` among those that are folded together.
+    pub fn lift(self, code: &mut Code, cell: Cell, position: Operand) -> State {
+        let mut state = match self.reducer.reduction {
+            Sum | Mean | Product => cell.parts(),
+            Min | Max => [cell.re].into_iter().chain(self.tracks_nan().then(|| code.is_nan(cell))).collect(),
+            ArgMin | ArgMax => vec![cell.re, position],
+            All | Any => vec![code.cast(cell, DType::Bool).re],
+            Count => Vec::new(),
+        };
+        state.extend(self.counts.then_some(Operand::index(1)));
+        let is_nan = self.reducer.skip_nan.then(|| code.is_nan(cell));
+        let Some(skipped) = code.either(cell.masked, is_nan) else { return state };
+        state
+            .into_iter()
+            .zip(self.neutral())
+            .map(|(own, neutral)| code.prim(Prim::Select, &[skipped, neutral, own]))
+            .collect()
+    }
+
+    pub fn combine(self, code: &mut Code, left: &[Operand], right: &[Operand]) -> State {
+        let own = left.len() - usize::from(self.counts);
+        let mut pairwise = |prims: [Prim; 2]| (0..own).map(|at| code.prim(prims[at], &[left[at], right[at]])).collect();
+        let mut state: State = match self.reducer.reduction {
+            Sum | Mean | Count => pairwise([Prim::Add; 2]),
+            Min => pairwise([Prim::Min, Prim::Or]),
+            Max => pairwise([Prim::Max, Prim::Or]),
+            All => pairwise([Prim::And; 2]),
+            Any => pairwise([Prim::Or; 2]),
+            Product => {
+                let factors = [left, right].map(|parts| Cell::new(self.dtype, parts));
+                operation::value(code, Operation::Multiply, self.dtype, &factors).parts()
+            }
+            ArgMin | ArgMax => self.better(code, &[&left[..2], &right[..2]].concat()),
+        };
+        state.extend(self.counts.then(|| code.prim(Prim::Add, &[left[own], right[own]])));
+        state
+    }
+
+    /// The better of two values with their positions; of equals, the earlier.
+    fn better(self, code: &mut Code, pairs: &[Operand]) -> State {
+        formula(code, pairs, |pairs| {
+            let &[a, a_at, b, b_at] = pairs else { unreachable!("there are two pairs") };
+            let is_beyond = if self.reducer.reduction == ArgMin { b.lt(a) } else { b.gt(a) };
+            let is_earlier = b_at.lt(a_at);
+            let mut wins = is_beyond | b.eq(a) & is_earlier;
+            if self.dtype.is_float() {
+                wins = wins | if self.reducer.skip_nan { a.is_nan() } else { b.is_nan() & (is_earlier | !a.is_nan()) };
+            }
+            vec![wins.select(b, a), wins.select(b_at, a_at)]
+        })
+    }
+
+    pub fn monoid(self, code: &mut Code, order: Order) -> Monoid {
+        let neutral = self.neutral();
+        let types: Vec<Type> = neutral.iter().chain(&neutral).map(|&value| code.type_of(value)).collect();
+        let op = code.lambda(&types, |code, params| {
+            let params: Vec<Operand> = params.iter().map(|&param| param.into()).collect();
+            self.combine(code, &params[..neutral.len()], &params[neutral.len()..])
+        });
+        Monoid { op, neutral, order }
+    }
+
+    /// The result for a state that has been through `cells` cells, skipped ones included.
+    pub fn finish(self, code: &mut Code, state: &[Operand], cells: Operand, [min_count, ddof]: [Operand; 2]) -> Cell {
+        let count = if self.counts { state[state.len() - 1] } else { cells };
+        let zero = Operand::index(0);
+        let cell = match self.reducer.reduction {
+            Mean => {
+                let freedom = code.prim(Prim::Sub, &[count, ddof]);
+                let freedom = code.prim(Prim::Max, &[freedom, zero]);
+                let divisor = code.convert(freedom, self.dtype.part());
+                let parts: State =
+                    state[..self.dtype.parts()].iter().map(|&sum| code.prim(Prim::Div, &[sum, divisor])).collect();
+                Cell::new(self.dtype, &parts)
+            }
+            Min | Max if self.tracks_nan() => {
+                let nan = Operand::Const(Scalar::from_float(self.dtype.part(), f64::NAN));
+                Cell::new(self.dtype, &[code.prim(Prim::Select, &[state[1], nan, state[0]])])
+            }
+            Sum | Product | Min | Max => Cell::new(self.dtype, state),
+            ArgMin | ArgMax => {
+                let is_found = code.prim(Prim::Lt, &[state[1], cells]);
+                Cell::new(DType::I64, &[code.prim(Prim::Select, &[is_found, state[1], zero])])
+            }
+            All | Any => Cell::new(ScalarType::Bool.into(), state),
+            Count => Cell::new(DType::I64, &[count]),
+        };
+        let masked = self.has_masked_result.then(|| code.prim(Prim::Lt, &[count, min_count]));
+        Cell { masked, ..code.cast(cell, self.result) }
+    }
+}

@@ -1,0 +1,111 @@
+//! Each thread's settings, runtime context and recent plans, so that a warm call takes no global lock.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
+
+use raido_runtime::{Buffer, Context, MAX_THREADS, available_threads};
+use rustc_hash::FxBuildHasher;
+
+use super::key::Key;
+use super::{Plan, table};
+use crate::Result;
+use crate::error::refuse;
+
+const RECENT_PLANS: usize = 128;
+
+/// How operations are run. `RAIDO_TIER` sets the default: `auto`, `interpret` or `compile`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// Interprets a plan at first, and compiles it in the background once it has taken a few milliseconds.
+    Auto,
+    Interpret,
+    /// Waits for each plan to be compiled. Only where there is no C compiler is it interpreted.
+    Compile,
+}
+
+struct Local {
+    context: Context,
+    threads: usize,
+    recent: [Option<Arc<Plan>>; RECENT_PLANS],
+}
+
+thread_local! {
+    static TIER: Cell<Option<Tier>> = const { Cell::new(None) };
+    static THREADS: Cell<Option<usize>> = const { Cell::new(None) };
+    static LOCAL: RefCell<Option<Box<Local>>> = const { RefCell::new(None) };
+}
+
+/// Sets one of this thread's settings while `work` runs.
+fn with<T: Copy, R>(setting: &'static std::thread::LocalKey<Cell<Option<T>>>, value: T, work: impl FnOnce() -> R) -> R {
+    struct Restore<T: Copy + 'static>(&'static std::thread::LocalKey<Cell<Option<T>>>, Option<T>);
+    impl<T: Copy> Drop for Restore<T> {
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+    let _restore = Restore(setting, setting.replace(Some(value)));
+    work()
+}
+
+/// Runs the operations that this thread starts during `work` in one tier.
+pub fn with_tier<R>(tier: Tier, work: impl FnOnce() -> R) -> R {
+    with(&TIER, tier, work)
+}
+
+/// Runs the operations that this thread starts during `work` on so many threads. Results do not depend on it.
+pub fn with_threads<R>(threads: usize, work: impl FnOnce() -> R) -> R {
+    with(&THREADS, threads.clamp(1, MAX_THREADS), work)
+}
+
+/// How many threads an operation may use: by default, one for each processor.
+#[inline]
+pub fn threads() -> usize {
+    THREADS.get().unwrap_or_else(available_threads)
+}
+
+#[inline]
+fn tier() -> Result<Tier> {
+    static DEFAULT: OnceLock<Result<Tier>> = OnceLock::new();
+    let from_environment = || match &*std::env::var_os("RAIDO_TIER").unwrap_or_default().to_string_lossy() {
+        "" | "auto" => Ok(Tier::Auto),
+        "interpret" => Ok(Tier::Interpret),
+        "compile" => Ok(Tier::Compile),
+        other => refuse!(Value, "RAIDO_TIER is `{other}`, but the tiers are auto, interpret and compile"),
+    };
+    TIER.get().map_or_else(|| DEFAULT.get_or_init(from_environment).clone(), Ok)
+}
+
+impl Local {
+    #[cold]
+    fn new(threads: usize) -> Box<Self> {
+        Box::new(Self {
+            context: Context::new(threads, HashMap::new()),
+            threads,
+            recent: [const { None }; RECENT_PLANS],
+        })
+    }
+}
+
+#[inline]
+pub(super) fn with_plan(key: &Key, call: impl FnOnce(&Arc<Plan>, (&mut Context, Tier)) -> Result<()>) -> Result<()> {
+    let (tier, threads) = (tier()?, threads());
+    // It is taken out for the call, and a thread that is ending makes do with a new one.
+    let kept = LOCAL.try_with(RefCell::take).ok().flatten();
+    let mut local = kept.filter(|local| local.threads == threads).unwrap_or_else(|| Local::new(threads));
+    let slot = &mut local.recent[FxBuildHasher.hash_one(key) as usize % RECENT_PLANS];
+    let plan = match slot {
+        Some(plan) if plan.key == *key => plan,
+        _ => slot.insert(table::plan(key)?),
+    };
+    let outcome = call(plan, (&mut local.context, tier));
+    _ = LOCAL.try_with(|kept| kept.replace(Some(local)));
+    outcome
+}
+
+/// Keeps the buffer of an array that has been dropped for this thread's next result, if it is small.
+#[inline]
+pub(crate) fn recycle(buffer: Buffer) {
+    _ = LOCAL.try_with(|local| local.borrow_mut().as_mut().map(|local| local.context.recycle(buffer)));
+}

@@ -1,0 +1,215 @@
+//! Runs expressions: finds the plan for one's structure, guards its roots, and calls the better tier.
+
+#![allow(unsafe_code, reason = "plans are called on the cells of guarded roots")]
+
+mod background;
+mod compiled;
+mod describe;
+mod interpreted;
+pub(crate) mod key;
+mod local;
+mod table;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
+
+use raido_eval::block::Interpreter;
+use raido_runtime::{Buffer, Context, ResultLayout, Span};
+use smallvec::SmallVec;
+
+use crate::array::Writing;
+use crate::error::refuse;
+use crate::graph::Term;
+use crate::kernel::Kernel;
+use crate::layout::{Shape, checked_size};
+use crate::lower::{self, Signature};
+use crate::storage::{Guard, Right, Root};
+use crate::{Array, DType, Error, ErrorKind, Result};
+use compiled::Compiled;
+use describe::Description;
+use key::{Action, Key, RootClass};
+
+pub use background::wait_for_compiler;
+pub(crate) use local::recycle;
+pub use local::{Tier, threads, with_threads, with_tier};
+pub use table::{Statistics, statistics};
+
+/// A plan is compiled once the interpreter has spent this long on it, a fiftieth or so of what that takes.
+const WORTH_COMPILING_NANOSECONDS: u64 = 2_000_000;
+
+/// The code for one key. It holds no array.
+struct Plan {
+    key: Key,
+    program: raido_ir::Program,
+    signature: Signature,
+    /// Those of the results' values and masks, in order.
+    layouts: Vec<ResultLayout>,
+    interpreter: Interpreter,
+    /// Set once compiling has ended, to an error if it failed.
+    compiled: OnceLock<Result<Compiled>>,
+    interpreted_nanoseconds: AtomicU64,
+    /// The process that has queued it for compiling. A child of `fork` has to queue it again.
+    queued_by: AtomicU32,
+}
+
+/// An array that a plan has made: its cells and its extents in the IR.
+type Made = (Buffer, Shape);
+
+impl Plan {
+    fn new(key: Key) -> Result<Self> {
+        let (mut program, signature) = lower::lower(&key);
+        if cfg!(debug_assertions) {
+            raido_ir::verify(&program).map_err(internal)?;
+        }
+        if key.steps.iter().any(|step| step.action == Action::Open) {
+            raido_opt::optimise(&mut program, &raido_opt::Options::default()).map_err(|error| match error {
+                raido_opt::Error::Differentiation(cause) => Error::new(ErrorKind::Type, cause.to_string()),
+                fault => internal(fault),
+            })?;
+        }
+        let results = program[program.entries[0].function].result_types();
+        let made = results.iter().skip(usize::from(signature.writes_values) + usize::from(signature.writes_mask));
+        let layouts = made.map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
+        let interpreter = Interpreter::new(&program, program.entries[0].function);
+        let (compiled, interpreted_nanoseconds, queued_by) = Default::default();
+        Ok(Self { key, program, signature, layouts, interpreter, compiled, interpreted_nanoseconds, queued_by })
+    }
+
+    /// # Safety
+    /// The spans are those of a description with this key, whose roots are guarded.
+    #[inline]
+    unsafe fn call(
+        self: &Arc<Self>,
+        (context, tier): (&mut Context, Tier),
+        spans: [&[Span]; 2],
+        made: &mut SmallVec<[Made; 2]>,
+    ) -> Result<()> {
+        let compiled = match tier {
+            Tier::Auto => self.compiled.get().and_then(|outcome| outcome.as_ref().ok()),
+            Tier::Interpret => None,
+            Tier::Compile => background::compile_now(self)?,
+        };
+        if let Some(compiled) = compiled {
+            // SAFETY: the caller's promise.
+            return unsafe { compiled.call(context, spans, &self.layouts, made) };
+        }
+        let start = std::time::Instant::now();
+        // SAFETY: the caller's promise.
+        unsafe { interpreted::call(&self.interpreter, context, spans, made) }?;
+        let spent = start.elapsed().as_nanos() as u64;
+        if tier == Tier::Auto
+            && self.interpreted_nanoseconds.fetch_add(spent, Relaxed) + spent > WORTH_COMPILING_NANOSECONDS
+        {
+            background::request(self);
+        }
+        Ok(())
+    }
+}
+
+fn internal(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Internal, format!("a fault in Raido: {cause}"))
+}
+
+/// Runs a description whose last step is in place. With `Right::Write` its first root is assigned to.
+#[inline]
+fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Root, Shape) -> Result<()>) -> Result<()> {
+    let Description { key, words, roots, .. } = description;
+    // Taking guards in the order of their addresses rules out a deadlock.
+    let mut order = roots.clone();
+    order.sort_unstable_by_key(|&root| std::ptr::from_ref(root));
+    let mut guards = SmallVec::<[Guard; 4]>::new();
+    for root in order {
+        guards.push(root.lock(if std::ptr::eq(root, roots[0]) { first } else { Right::Read })?);
+    }
+    key.words = words.len() as u32;
+    let mut borrowed = SmallVec::<[Span; 8]>::new();
+    borrowed.push(Span { cells: words.as_mut_ptr().cast(), length: words.len(), cell_bytes: 8 });
+    for root in roots.iter() {
+        let mask = root.mask();
+        key.roots.push(RootClass { dtype: root.dtype, has_mask: mask.is_some() });
+        borrowed.push(root.values());
+        borrowed.extend(mask);
+    }
+    local::with_plan(key, |plan, state| {
+        let mut targets = SmallVec::<[Span; 2]>::new();
+        if plan.signature.writes_values {
+            targets.push(roots[0].values());
+        }
+        if plan.signature.writes_mask {
+            targets.push(roots[0].ensure_mask()?);
+        }
+        let mut made = SmallVec::new();
+        // SAFETY: the plan has this description's key, and the guards are held.
+        unsafe { plan.call(state, [&borrowed, &targets], &mut made) }?;
+        let mut made = made.into_iter();
+        for &(dtype, has_mask) in &plan.signature.results {
+            let (cells, extents) = made.next().expect("a plan makes each of its results");
+            let mask = if has_mask { made.next().map(|(mask, _)| mask) } else { None };
+            take(Root::new(dtype, extents.iter().product::<usize>() / dtype.parts(), cells, mask), extents)?;
+        }
+        Ok(())
+    })
+}
+
+pub(crate) fn evaluate(term: &Term) -> Result<Array> {
+    let mut result = None;
+    evaluate_each(std::slice::from_ref(term), |array| result = Some(array))?;
+    Ok(result.expect("there is a result for each term"))
+}
+
+pub(crate) fn evaluate_all(terms: &[Term]) -> Result<Vec<Array>> {
+    let mut results = Vec::new();
+    evaluate_each(terms, |array| results.push(array))?;
+    Ok(results)
+}
+
+#[inline]
+fn evaluate_each(terms: &[Term], mut take: impl FnMut(Array)) -> Result<()> {
+    let (mut description, mut results) = (Description::default(), SmallVec::<[u32; 4]>::new());
+    for term in terms {
+        if term.size().checked_mul(term.dtype.bytes()).is_none_or(|bytes| bytes > isize::MAX as usize) {
+            refuse!(Memory, "the size of shape {:?} in {} overflows", term.shape, term.dtype);
+        }
+        results.push(description.result(term)?);
+    }
+    description.push(Action::Return, DType::Bool, &results, &[]);
+    let mut shapes = terms.iter().map(|term| Shape::from_slice(&term.shape));
+    run(&mut description, Right::Read, |root, _| {
+        take(Array::of_root(root, shapes.next().unwrap_or_default()));
+        Ok(())
+    })
+}
+
+/// Writes a source that cannot fail. Gives false, and does nothing, if it overlaps the target.
+pub(crate) fn assign(target: &Array, source: &Term) -> Result<bool> {
+    if target.is_empty() {
+        return Ok(true);
+    }
+    let mut description = Description::default();
+    let space = description.assignment(target.root(), &target.term, source)?;
+    if description.overlaps {
+        return Ok(false);
+    }
+    description.push(Action::Assign { in_order: target.writing == Writing::Repeating }, DType::Bool, &[space], &[]);
+    run(&mut description, Right::Write, |_, _| Ok(())).map(|()| true)
+}
+
+pub(crate) fn run_kernel(
+    kernel: &'static Kernel,
+    setting: u64,
+    operands: &[&Term],
+    words: &[i64],
+) -> Result<Vec<Array>> {
+    let mut description = Description::default();
+    let spaces = operands.iter().map(|operand| description.operand(operand)).collect::<Result<Vec<_>>>()?;
+    description.push(Action::Kernel { kernel, setting }, DType::Bool, &spaces, words);
+    let mut results = Vec::new();
+    run(&mut description, Right::Read, |root, mut shape| {
+        shape.truncate(shape.len() - usize::from(root.dtype.is_complex()));
+        checked_size(&shape)?;
+        results.push(Array::of_root(root, shape));
+        Ok(())
+    })?;
+    Ok(results)
+}

@@ -1,0 +1,60 @@
+//! The order in which a reduction combines its cells.
+//!
+//! It is chosen from the shape and the axes alone, and spelled out in the IR with serial operators.
+//! Strides, fusion, tiers, vector widths and threads therefore cannot change a bit of the result.
+
+/// The partial results that a run of cells is dealt out to, in turn.
+pub(crate) const LANES: i64 = 16;
+/// The cells of a run that are folded together before they meet any others.
+pub(crate) const BLOCK: i64 = 4096;
+/// The same down a column.
+pub(crate) const COLUMN_BLOCK: i64 = 64;
+/// Up to this many cells are simply folded in order.
+const SHORT: usize = 32;
+/// A run takes in reduced axes until it is this long, which repays folding its lanes.
+const LONG_RUN: usize = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Tree {
+    /// In order.
+    Serial,
+    /// One block: across [`LANES`] lanes, then the lanes in order, then the cells that fill no whole row of them.
+    Lanes,
+    /// Each block of each run as in `Lanes`, and then the blocks' totals in the same way.
+    Blocks,
+    /// Each [`COLUMN_BLOCK`] cells in order, then as many of those totals, then the rest. The vectors are
+    /// left to the last axis, which is kept.
+    Columns,
+}
+
+/// What a reduction does with an axis. Neighbouring axes of one role can be walked as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Kept,
+    /// Reduced, and counts the runs.
+    Outer,
+    /// Reduced, and part of each run.
+    Run,
+}
+
+impl Tree {
+    /// The tree for reducing a set of axes, and those of them that make up a run.
+    pub fn choose(shape: &[usize], axes: u16) -> (Self, u16) {
+        let reduced = || (0..shape.len()).rev().filter(|axis| axes >> axis & 1 == 1);
+        let cells: usize = reduced().map(|axis| shape[axis]).product();
+        let kept_after = reduced().find(|&axis| shape[axis] != 1).map_or(0, |last| last + 1);
+        if shape[kept_after..].iter().product::<usize>() >= LANES as usize {
+            return (if cells <= COLUMN_BLOCK as usize { Self::Serial } else { Self::Columns }, axes);
+        }
+        if cells <= SHORT {
+            return (Self::Serial, axes);
+        }
+        let (mut run, mut length) = (0, 1);
+        for axis in reduced() {
+            if length < LONG_RUN {
+                (run, length) = (run | 1 << axis, length * shape[axis]);
+            }
+        }
+        if length == cells && cells <= BLOCK as usize { (Self::Lanes, axes) } else { (Self::Blocks, run) }
+    }
+}

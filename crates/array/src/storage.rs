@@ -1,0 +1,164 @@
+//! The memory behind arrays, and the guard that keeps its readers and writers apart.
+
+#![allow(unsafe_code, reason = "cells are shared memory, reached under a guard")]
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
+
+use raido_runtime::{Buffer, Span};
+
+use crate::error::refuse;
+use crate::{DType, Result, plan};
+
+/// What keeps a root's cells alive.
+enum Owner {
+    Buffer(Buffer),
+    Foreign { _keeper: Box<dyn Any + Send + Sync> },
+}
+
+/// The cells that an array and all its views share. They and the mask are touched only under the guard.
+pub(crate) struct Root {
+    pub dtype: DType,
+    pub length: usize,
+    cells: *mut u8,
+    owner: Option<Owner>,
+    /// One boolean for each cell, true where it has no value. It is made under the guard, by a writer.
+    mask: OnceLock<Buffer>,
+    guard: RwLock<()>,
+}
+
+// SAFETY: the pointer leads to memory that `owner` keeps, and the guard orders every access to it.
+unsafe impl Send for Root {}
+// SAFETY: as above.
+unsafe impl Sync for Root {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Right {
+    Read,
+    Write,
+}
+
+/// Holds a root's guard until it is dropped.
+#[expect(dead_code, reason = "the guards act when they are dropped")]
+pub(crate) enum Guard<'a> {
+    Read(RwLockReadGuard<'a, ()>),
+    Write(RwLockWriteGuard<'a, ()>),
+    /// This thread is already reading.
+    Inherited,
+}
+
+thread_local! {
+    /// The roots whose cells this thread has lent to a closure. Waiting for one of them would never end.
+    static LENT: RefCell<Vec<(*const Root, Right)>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Root {
+    #[inline]
+    pub fn new(dtype: DType, length: usize, cells: Buffer, mask: Option<Buffer>) -> Self {
+        let mask = mask.map_or_else(OnceLock::new, OnceLock::from);
+        Self { dtype, length, cells: cells.cells(), owner: Some(Owner::Buffer(cells)), mask, guard: RwLock::new(()) }
+    }
+
+    /// # Safety
+    /// While `keeper` lives, `cells` leads to `length` valid cells.
+    pub unsafe fn foreign(dtype: DType, length: usize, cells: *mut u8, keeper: Box<dyn Any + Send + Sync>) -> Self {
+        let owner = Some(Owner::Foreign { _keeper: keeper });
+        Self { dtype, length, cells, owner, mask: OnceLock::new(), guard: RwLock::new(()) }
+    }
+
+    #[inline]
+    pub fn lock(&self, right: Right) -> Result<Guard<'_>> {
+        let guard = match right {
+            Right::Read => if_free(self.guard.try_read()).map(Guard::Read),
+            Right::Write => if_free(self.guard.try_write()).map(Guard::Write),
+        };
+        guard.map_or_else(|| self.wait(right), Ok)
+    }
+
+    #[cold]
+    fn wait(&self, right: Right) -> Result<Guard<'_>> {
+        let lent = LENT.with_borrow(|lent| lent.iter().find(|&&(root, _)| std::ptr::eq(root, self)).copied());
+        Ok(match (lent, right) {
+            (None, Right::Read) => Guard::Read(self.guard.read().unwrap_or_else(PoisonError::into_inner)),
+            (None, Right::Write) => Guard::Write(self.guard.write().unwrap_or_else(PoisonError::into_inner)),
+            (Some((_, Right::Read)), Right::Read) => Guard::Inherited,
+            (Some(_), _) => refuse!(Busy, "the array's cells are borrowed by a closure that is still running"),
+        })
+    }
+
+    /// Runs a caller's code under the guard.
+    pub fn lend<T>(&self, right: Right, borrower: impl FnOnce() -> T) -> Result<T> {
+        struct Loan;
+        impl Drop for Loan {
+            fn drop(&mut self) {
+                LENT.with_borrow_mut(Vec::pop);
+            }
+        }
+        let _guard = self.lock(right)?;
+        LENT.with_borrow_mut(|lent| lent.push((self, right)));
+        let _loan = Loan;
+        Ok(borrower())
+    }
+
+    /// The address of the cell at a position.
+    pub fn cell(&self, position: i64) -> *mut u8 {
+        self.cells.wrapping_offset(position as isize * self.dtype.bytes() as isize)
+    }
+
+    /// The cells, as the scalars that they are made of.
+    #[inline]
+    pub fn values(&self) -> Span {
+        Span { cells: self.cells, length: self.length * self.dtype.parts(), cell_bytes: self.dtype.part().bytes() }
+    }
+
+    #[inline]
+    pub fn mask(&self) -> Option<Span> {
+        self.mask.get().map(|mask| Span { cells: mask.cells(), length: self.length, cell_bytes: 1 })
+    }
+
+    /// The mask, which is made clear if there is none. The caller is the root's writer.
+    pub fn ensure_mask(&self) -> Result<Span> {
+        if let Some(mask) = self.mask() {
+            return Ok(mask);
+        }
+        let clear = zeroed(Some(self.length))?;
+        Ok(Span { cells: self.mask.get_or_init(|| clear).cells(), length: self.length, cell_bytes: 1 })
+    }
+
+    /// Whether the two have memory in common, as distinct roots over foreign memory can.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let bytes = |root: &Self| -> Range<usize> { root.cells.addr()..root.cell(root.length as i64).addr() };
+        let (ours, theirs) = (bytes(self), bytes(other));
+        ours.start < theirs.end && theirs.start < ours.end
+    }
+}
+
+/// A panic in a borrower leaves only cells behind, and any cells are valid.
+#[inline]
+fn if_free<G>(attempt: Result<G, TryLockError<G>>) -> Option<G> {
+    match attempt {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
+/// `bytes` is `None` for a size that has overflowed.
+pub(crate) fn zeroed(bytes: Option<usize>) -> Result<Buffer> {
+    let buffer = Buffer::new(bytes)?;
+    // SAFETY: the buffer is new, and holds that many bytes.
+    unsafe { buffer.cells().write_bytes(0, bytes.unwrap_or(0)) };
+    Ok(buffer)
+}
+
+impl Drop for Root {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(Owner::Buffer(buffer)) = self.owner.take() {
+            plan::recycle(buffer);
+        }
+        self.mask.take().into_iter().for_each(plan::recycle);
+    }
+}
