@@ -22,6 +22,11 @@ entry truncating (xs: []f64) = (map i32.f64 xs, map u8.f64 xs, map bool.f64 xs)
 entry not_finite (xs: []f32) = (map i32.f32 xs, map u64.f32 xs)
 
 -- ==
+-- entry: beyond_i32
+-- input { [3e9, -1e20, 2147483647.5] } output { [-2147483648, -2147483648, 2147483647] 3000000000u32 }
+entry beyond_i32 (xs: []f64) = (map i32.f64 xs, u32.f64 xs[0])
+
+-- ==
 -- entry: booleans
 -- input { true } output { 1 1u64 1f32 true }
 -- input { false } output { 0 0u64 0f32 false }

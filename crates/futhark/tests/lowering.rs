@@ -102,6 +102,20 @@ fn loops_and_checks_are_placed_in_the_users_source() {
 }
 
 #[test]
+fn a_check_names_its_callers_as_far_as_they_are_certain() {
+    let trace = |main: &str| {
+        let program = compile(&format!("def get (xs: []i32) = xs[3]\ndef twice xs = 2 * get xs\n{main}"));
+        let origin = ops(&program).into_iter().find_map(|op| match op {
+            Op::Check(check) => Some(&program[check.origin]),
+            _ => None,
+        });
+        origin.unwrap().callers.iter().map(|caller| caller.line).collect::<Vec<_>>()
+    };
+    assert_eq!(trace("def main xs = twice xs"), [2, 3]);
+    assert_eq!(trace("def main xs ys = twice xs + twice ys"), [2]);
+}
+
+#[test]
 fn unsafe_reaches_into_calls_unless_the_option_overrides_it() {
     let source = "def get (xs: []i32) (i: i64) = xs[i]  def main xs i = #[unsafe] get (rotate 1 xs) i";
     assert_eq!(checks(&compile(source)), 0);

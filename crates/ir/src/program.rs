@@ -126,11 +126,14 @@ pub struct Origin {
     pub column: u32,
     /// What stands there, such as `map` or `loop`; empty for a check.
     pub construct: String,
+    /// For a check, the calls that lead to it, innermost first, as far as there is only one way.
+    pub callers: Vec<Origin>,
 }
 
 impl std::fmt::Display for Origin {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)?;
+        self.callers.iter().try_for_each(|caller| write!(f, "\n  called from {caller}"))
     }
 }
 

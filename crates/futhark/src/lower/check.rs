@@ -70,7 +70,7 @@ impl<'p> Lowerer<'p> {
             if self.checking == Checking::Reported {
                 self.warnings.insert((span, "Safety check required here, unless the optimiser can prove it"));
             }
-            let origin = self.intern_origin(span, "".into());
+            let origin = self.origins.of_check(span);
             self.code.builder.push(Op::Check(Check { condition, kind, message: message.0, origin }), &[]);
         }
     }

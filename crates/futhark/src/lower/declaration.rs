@@ -85,7 +85,9 @@ impl<'p> Lowerer<'p> {
         let Some(Meaning::Constant(constant, id)) = meaning else { return Ok(meaning) };
         let Constant { definition, scope, .. } = self.constants[constant];
         if self.constants[constant].lowered.is_none() {
-            let routine = self.with_checking(Checking::Silent, |this| this.lower_constant(definition, scope))?;
+            let lower =
+                |this: &mut Self| this.with_checking(Checking::Silent, |this| this.lower_constant(definition, scope));
+            let routine = self.within_call(None, lower)?;
             self.constants[constant].lowered = Some((routine, self.finished_constants));
             self.finished_constants += 1;
         }

@@ -12,6 +12,7 @@ use super::apply::Activation;
 use super::check::Checking;
 use super::layout::{Argument, Layout};
 use super::link::Routine;
+use super::origin::CallId;
 use super::scope::{Defined, Meaning, Scope};
 use super::size::{Extent, Slot};
 use super::value::{Static, Tree, Value};
@@ -34,7 +35,8 @@ struct Key {
 
 #[derive(Default)]
 pub struct Instances {
-    functions: FxHashMap<Key, FunctionId>,
+    /// Each with the call for which it was made.
+    functions: FxHashMap<Key, (FunctionId, CallId)>,
     large: FxHashSet<raido_types::Id>,
 }
 
@@ -71,7 +73,8 @@ impl<'p> Lowerer<'p> {
             }
         }
         let before = self.code.builder.vars.count();
-        let value = self.eval(&definition.body, activation.scope)?;
+        let call = self.origins.add_call(self.site.span);
+        let value = self.within_call(Some(call), |this| this.eval(&definition.body, activation.scope))?;
         if self.code.builder.vars.count() - before > LARGE_EXPANSION {
             self.instances.large.insert(definition.id);
         }
@@ -106,7 +109,10 @@ impl<'p> Lowerer<'p> {
             checking: self.checking,
         };
         let function = match self.instances.functions.get(&key) {
-            Some(&function) => function,
+            Some(&(function, first_call)) => {
+                self.origins.share(first_call);
+                function
+            }
             None => self.add_instance(defined, &key, &self.code.types_of(&operands))?,
         };
         self.results_of(Op::Call(function, operands), result)
@@ -143,7 +149,8 @@ impl<'p> Lowerer<'p> {
         let definition = defined.definition;
         let function = FunctionId(self.routines.len() as u32);
         self.routines.push(Routine::default());
-        self.instances.functions.insert(key.clone(), function);
+        let call = self.origins.add_call(self.site.span);
+        self.instances.functions.insert(key.clone(), (function, call));
 
         let params = self.code.fresh_all(types);
         let within_recursion = self.within_recursion;
@@ -159,7 +166,7 @@ impl<'p> Lowerer<'p> {
             let mut leaves = params.map(|param| this.code.measure(param));
             let arguments: Vec<Value> = key.arguments.iter().map(|types| types.with_leaves(&mut leaves)).collect();
             let activation = this.activate(defined, &instance, &arguments)?;
-            Ok(this.eval(&definition.body, activation.scope)?.operands())
+            Ok(this.within_call(Some(call), |this| this.eval(&definition.body, activation.scope))?.operands())
         })?;
         self.within_recursion = within_recursion;
 

@@ -62,7 +62,7 @@ impl Lowerer<'_> {
 
         let ids = usages.iter().enumerate().map(|(id, usage)| (usage.function, FunctionId(id as u32)));
         let ids: FxHashMap<FunctionId, FunctionId> = ids.collect();
-        let mut program = Program { origins: std::mem::take(&mut self.origins), ..Program::default() };
+        let mut program = Program { origins: self.origins.table(self.sources), ..Program::default() };
         let mut tables: FxHashMap<Var, ConstantId> = FxHashMap::default();
         for usage in &usages {
             let mut routine = std::mem::take(&mut self.routines[usage.function.index()]);

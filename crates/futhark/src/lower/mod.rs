@@ -21,6 +21,7 @@ mod intrinsic;
 mod layout;
 mod link;
 mod operator;
+mod origin;
 mod pattern;
 mod scope;
 mod size;
@@ -28,10 +29,9 @@ mod value;
 
 use std::collections::BTreeSet;
 
-use raido_ir::{Block, Lambda, Operand, Origin, OriginId, Stmt, Type, Var};
-use raido_syntax::{Category, Diagnostic, Name, SourceMap, Span};
+use raido_ir::{Block, Lambda, Operand, Stmt, Type, Var};
+use raido_syntax::{Category, Diagnostic, SourceMap, Span};
 use raido_types::STACK_BYTES;
-use rustc_hash::FxHashMap;
 
 use apply::Closure;
 use check::Checking;
@@ -39,6 +39,7 @@ use code::Code;
 use declaration::Constant;
 use instance::Instances;
 use link::Routine;
+use origin::{Origins, Site};
 use scope::Scopes;
 use size::Slot;
 
@@ -66,8 +67,7 @@ pub fn program(
         finished_constants: 0,
         instances: Instances::default(),
         routines: Vec::new(),
-        origins: Vec::new(),
-        origin_ids: FxHashMap::default(),
+        origins: Origins::default(),
         site: Site { span: Span::default(), name: "".into() },
         warnings: BTreeSet::new(),
         checking: Checking::Silent,
@@ -86,13 +86,6 @@ pub fn program(
     Ok((lowerer.link(entries), warnings))
 }
 
-/// Where the user's source names a function of the prelude, which answers for all that it does.
-#[derive(Clone)]
-struct Site {
-    span: Span,
-    name: Name,
-}
-
 struct Lowerer<'p> {
     tree: &'p raido_types::Program,
     sources: &'p SourceMap,
@@ -107,8 +100,7 @@ struct Lowerer<'p> {
     instances: Instances,
     /// The functions so far, by their provisional ids.
     routines: Vec<Routine>,
-    origins: Vec<Origin>,
-    origin_ids: FxHashMap<(Span, Name), OriginId>,
+    origins: Origins,
     warnings: BTreeSet<(Span, &'static str)>,
 
     site: Site,
@@ -153,37 +145,6 @@ impl Lowerer<'_> {
         self.code.restore_facts(facts);
         let constants = std::mem::replace(&mut self.mentioned, outer_mentions);
         Ok(Routine { body, constants, ..Routine::default() })
-    }
-
-    fn in_prelude(&self, span: Span) -> bool {
-        self.sources.name(span.file).starts_with("/prelude/")
-    }
-
-    /// `span` if the user wrote it, and otherwise the place from which the prelude was called.
-    fn user_span(&self, span: Span) -> Span {
-        if self.in_prelude(span) { self.site.span } else { span }
-    }
-
-    /// The origin of a loop that `construct` at `span` stands for.
-    fn origin(&mut self, span: Span, construct: &str) -> OriginId {
-        if self.in_prelude(span) { self.site_origin() } else { self.intern_origin(span, construct.into()) }
-    }
-
-    fn site_origin(&mut self) -> OriginId {
-        self.intern_origin(self.site.span, self.site.name.clone())
-    }
-
-    fn intern_origin(&mut self, span: Span, construct: Name) -> OriginId {
-        *self.origin_ids.entry((span, construct)).or_insert_with_key(|(_, construct)| {
-            let place = self.sources.location(span);
-            self.origins.push(Origin {
-                file: place.file.to_owned(),
-                line: place.line as u32,
-                column: place.column as u32,
-                construct: construct.to_string(),
-            });
-            OriginId(self.origins.len() as u32 - 1)
-        })
     }
 
     /// Counts one step of evaluation against the limits on time and on the stack.

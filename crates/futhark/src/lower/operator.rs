@@ -64,13 +64,7 @@ impl Lowerer<'_> {
                 let natural = self.code.le(zero, operands[1]);
                 self.check(natural, CheckKind::Domain, span, Message::new("Integer power with a negative exponent."));
             }
-            // An infinity becomes zero, as a NaN does.
-            Prim::Convert(to) if ty.is_float() && to.is_integer() => {
-                let magnitude = self.code.prim(Prim::Abs, operands);
-                let finite = self.code.lt(magnitude, Scalar::from_float(ty, f64::INFINITY).into());
-                let number = self.code.select(finite, operands[0], zero);
-                return Ok(self.code.prim(prim, &[number]));
-            }
+            Prim::Convert(to) if ty.is_float() && to.is_integer() => return Ok(self.truncate(operands[0], to)),
             // Only a signed type extends a sign: `u16.i8 (-1)` is 255.
             Prim::Convert(to) if ty.is_signed() && to.is_unsigned() && to.bits() > ty.bits() => {
                 let wide = self.code.prim(prim, operands);
@@ -80,6 +74,21 @@ impl Lowerer<'_> {
             _ => {}
         }
         Ok(self.code.prim(prim, operands))
+    }
+
+    /// A float as an integer. Infinities and NaN give zero, and a number that overflows `i32` its least value.
+    fn truncate(&mut self, float: Operand, to: ScalarType) -> Operand {
+        let ty = self.code.type_of(float).elem;
+        let constant = |value: f64| Operand::from(Scalar::from_float(ty, value));
+        let magnitude = self.code.prim(Prim::Abs, &[float]);
+        let finite = self.code.lt(magnitude, constant(f64::INFINITY));
+        let mut number = float;
+        if to == ScalarType::I32 && ty != ScalarType::F16 {
+            let fits = self.code.lt(magnitude, constant(-f64::from(i32::MIN)));
+            number = self.code.select(fits, float, constant(i32::MIN.into()));
+        }
+        let number = self.code.select(finite, number, constant(0.0));
+        self.code.prim(Prim::Convert(to), &[number])
     }
 
     /// Structural equality of two values of one type.
