@@ -16,10 +16,12 @@
     __asm__("vmaskmov" packed " %1, %2, %0" : "=x"(result) : "m"(*(const vi##n##_cells *)cells), "x"(mask)); \
     return result;                                                                                      \
   }                                                                                                     \
-  /* A masked store is slow on some processors even when the mask is full. */                           \
+  /* A masked store is slow on some processors even when the mask is full or empty. */                           \
   RD_INLINE void rd_store_masked##n(void *cells, m##n mask, vi##n v) {                                  \
-    if (rd_bits##n(mask) == (1 << 256 / n) - 1) *(vi##n##_cells *)cells = v;                            \
-    else __asm__("vmaskmov" packed " %2, %1, %0" : "+m"(*(vi##n##_cells *)cells) : "x"(mask), "x"(v));  \
+    u64 bits = rd_bits##n(mask);                                                                        \
+    if (bits == (1 << 256 / n) - 1) *(vi##n##_cells *)cells = v;                                        \
+    else if (bits)                                                                                      \
+      __asm__("vmaskmov" packed " %2, %1, %0" : "+m"(*(vi##n##_cells *)cells) : "x"(mask), "x"(v));     \
   }                                                                                                     \
   RD_INLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                            \
     vi##n result = {0};                                                                                 \

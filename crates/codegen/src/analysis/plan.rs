@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Loop, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Type, Var, Vars};
+use raido_ir::{Block, Loop, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
@@ -133,8 +133,7 @@ fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
 }
 
 fn is_costly(par: &Par) -> bool {
-    let calls_maths = par.body.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)));
-    !has_loops(&par.body) && (calls_maths || cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY)
+    !has_loops(&par.body) && (calls_maths(&par.body) || cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY)
 }
 
 /// Whether the whole body can run under a mask at little cost.
@@ -159,22 +158,30 @@ fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
 /// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
 /// body. A large body has enough to do without, and would spill.
 fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
-    let mut largest_innermost = 0;
-    par.body.for_each_stmt(&mut |stmt| {
-        let (Op::Loop(Loop { body, .. }) | Op::Par(Par { body, .. })) = &stmt.op else { return };
-        if !has_loops(body) {
-            let calls_maths = body.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)));
-            largest_innermost = largest_innermost.max(body.size() + if calls_maths { 10 } else { 0 });
-        }
-    });
     let halved = if wide { 1 } else { 2 };
-    match (largest_innermost, varying_values) {
+    match (deepest_loop(&par.body).1, varying_values) {
         (0, ..=6) => halved,
         (0, _) | (_, 400..) => 1,
         (1..=5, _) => 2 * halved,
         (..=60, _) => halved,
         _ => 1,
     }
+}
+
+/// The depth of the most deeply nested loops, where the time goes, and the size of the largest of them.
+fn deepest_loop(block: &Block) -> (usize, usize) {
+    let within = |stmt: &Stmt| match &stmt.op {
+        Op::Loop(Loop { body, .. }) | Op::Par(Par { body, .. }) => match deepest_loop(body) {
+            (0, _) => (1, body.size() + if calls_maths(body) { 10 } else { 0 }),
+            (depth, size) => (depth + 1, size),
+        },
+        op => op.blocks().into_iter().map(deepest_loop).max().unwrap_or_default(),
+    };
+    block.stmts.iter().map(within).max().unwrap_or_default()
+}
+
+fn calls_maths(block: &Block) -> bool {
+    block.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)))
 }
 
 pub fn scans(par: &Par) -> impl Iterator<Item = &Monoid> {

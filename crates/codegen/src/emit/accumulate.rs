@@ -1,10 +1,10 @@
 //! Emits: the writes of scatters and histograms.
 
-use raido_ir::{Op, Operand, Prim, ScalarType, Stmt, Var};
+use raido_ir::{Monoid, Op, Operand, Prim, ScalarType, Sink, Stmt, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Lanes, Value};
-use crate::c::join;
+use crate::c::{CType, join};
 
 impl Emitter<'_, '_> {
     pub(super) fn accumulator(&self, handle: Var) -> Accumulator {
@@ -69,7 +69,7 @@ impl Emitter<'_, '_> {
 
     fn is_built_by_operator(&self, result: Operand) -> bool {
         let definition = result.as_var().and_then(|var| self.scope.facts.definition(var));
-        matches!(definition, Some(Op::Par(par)) if par.sinks.iter().all(|sink| matches!(sink, raido_ir::Sink::Store { .. })))
+        matches!(definition, Some(Op::Par(par)) if par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. })))
     }
 
     fn write_active(&mut self, places: &[Array], values: &[Value]) {
@@ -105,43 +105,48 @@ impl Emitter<'_, '_> {
 
     /// Lanes may meet in one cell, so they take turns unless their cells are plainly consecutive.
     fn emit_to_shared(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
-        let consecutive = self.consecutive_within_bounds(accumulator, indices);
-        if let Some(condition) = &consecutive {
-            self.code.open(format_args!("if ({condition})"));
+        // Writing a cell again does no harm, but combining into it again does.
+        let counted = if accumulator.combine.is_some() { self.fresh_bits() } else { self.active_bits() };
+        let mut branches = 0;
+        if let Some(inside) = consecutive_within_bounds(accumulator, indices, &self.lane_count().to_string()) {
+            self.code.open(format_args!("if ({counted} == {} && {inside})", self.all_bits()));
             self.masked(None, |this| this.deliver(accumulator, indices, values));
             self.code.otherwise();
+            branches += 1;
+        }
+        let can_mask = self.active().is_some() && accumulator.targets.iter().all(|target| target.elem.bytes() >= 4);
+        let bits = self.code.define(CType::BITS, self.fresh_bits());
+        let reach = format!("(64 - __builtin_clzll({bits}))");
+        if let Some(inside) = consecutive_within_bounds(accumulator, indices, &reach).filter(|_| can_mask) {
+            self.code.open(format_args!("if ({bits} && {inside})"));
+            let mask = self.mask_of_bits(bits);
+            self.masked(Some(mask), |this| this.deliver(accumulator, indices, values));
+            self.code.otherwise();
+            branches += 1;
         }
         let cells: Vec<Cell> = indices.iter().chain(values.iter().map(Value::cell)).cloned().collect();
-        self.lane_by_lane(&self.fresh_bits(), &cells, &[], |this, mut singles| {
+        self.lane_by_lane(&bits.to_string(), &cells, &[], |this, mut singles| {
             let values: Vec<Value> = singles.drain(indices.len()..).map(Value::from).collect();
             this.emit_within_bounds(accumulator, &singles, &values);
             Vec::new()
         });
-        if consecutive.is_some() {
-            self.code.close();
-        }
+        (0..branches).for_each(|_| self.code.close());
     }
+}
 
-    /// The C condition under which every lane sends to the cell after its neighbour's.
-    fn consecutive_within_bounds(&self, accumulator: &Accumulator, indices: &[Cell]) -> Option<String> {
-        let (Cell { lanes: Lanes::Linear { base, step }, .. }, leading) = indices.split_last()? else { return None };
-        let is_plain = |monoid: &raido_ir::Monoid| !monoid.op.body.contains(|op| !matches!(op, Op::Prim(..)));
-        if step.as_int() != Some(1) || !accumulator.combine.as_deref().is_none_or(is_plain) {
-            return None;
-        }
-        // Writing a cell again does no harm, but combining into it again does.
-        let lanes = if accumulator.combine.is_some() { self.fresh_bits() } else { self.active_bits() };
-        let mut conditions = vec![format!("{lanes} == {}", self.all_bits())];
-        for target in &accumulator.targets {
-            for (index, extent) in leading.iter().zip(&target.shape) {
-                conditions.push(format!("(u64){} < (u64){extent}", index.as_uniform()?));
-            }
-            conditions.push(format!(
-                "{base} >= 0 && {base} <= {} - {}",
-                target.shape[leading.len()],
-                self.lane_count()
-            ));
-        }
-        Some(join(conditions, " && "))
+/// Where each lane sends to the cell after its neighbour's: the C condition that the first `lanes` are in bounds.
+fn consecutive_within_bounds(accumulator: &Accumulator, indices: &[Cell], lanes: &str) -> Option<String> {
+    let (Cell { lanes: Lanes::Linear { base, step }, .. }, leading) = indices.split_last()? else { return None };
+    let is_plain = |monoid: &Monoid| !monoid.op.body.contains(|op| !matches!(op, Op::Prim(..)));
+    if step.as_int() != Some(1) || !accumulator.combine.as_deref().is_none_or(is_plain) {
+        return None;
     }
+    let mut conditions = vec![format!("{base} >= 0")];
+    for target in &accumulator.targets {
+        for (index, extent) in leading.iter().zip(&target.shape) {
+            conditions.push(format!("(u64){} < (u64){extent}", index.as_uniform()?));
+        }
+        conditions.push(format!("{base} <= {} - {lanes}", target.shape[leading.len()]));
+    }
+    Some(join(conditions, " && "))
 }
