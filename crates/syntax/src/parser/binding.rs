@@ -26,7 +26,7 @@ impl Parser<'_> {
 
     fn infix_name(&mut self) -> Parsed<Ident> {
         if self.is("!") {
-            return Err(error(self.peek().span, "`!` is a prefix operator, and cannot be infix"));
+            return Err(error(self.peek().span, "`!` is a prefix operator, and cannot be used as infix"));
         }
         match self.is_plain_symbol(0) {
             true => Ok(self.next_as_ident()),

@@ -23,6 +23,8 @@ pub(super) struct Files<'a, 'input> {
     open: Vec<PathBuf>,
     /// What is in scope in every file.
     built_in: Members,
+    /// The members of the module `intrinsics`.
+    intrinsics: Rc<Members>,
     /// What is also in scope outside the prelude.
     prelude: Rc<Members>,
 }
@@ -30,6 +32,10 @@ pub(super) struct Files<'a, 'input> {
 impl Files<'_, '_> {
     pub fn is_in_prelude(&self) -> bool {
         self.open.last().is_none_or(|path| self.prelude_text(path).is_some())
+    }
+
+    pub fn is_intrinsics(&self, module: &Module) -> bool {
+        matches!(module, Module::Structure(members) if Rc::ptr_eq(members, &self.intrinsics))
     }
 
     /// Whether a definition of the main file is an entry point even without `entry`.
@@ -71,11 +77,11 @@ pub(crate) fn check_program(input: Input<'_>, sources: &mut SourceMap) -> Checke
     let (path, entry_points) = (normalise(input.path), input.entry_points);
     let file = sources.add(&input.path.to_string_lossy(), input.text);
     let start = Span { file, start: 0, end: 0 };
-    let (checked, open, built_in, prelude) = Default::default();
+    let (checked, open, built_in, intrinsics, prelude) = Default::default();
     let mut checker = Checker {
         solver: Solver::new(),
         scope: Scope::default(),
-        files: Files { input, sources, checked, open, built_in, prelude },
+        files: Files { input, sources, checked, open, built_in, intrinsics, prelude },
         output: vec![Vec::new()],
         entries: Vec::new(),
         warnings: Vec::new(),
@@ -124,7 +130,8 @@ impl Checker<'_, '_> {
             }
         }
         intrinsics.extend(built_in.iter().cloned().chain([operator(Builtin::Negate)]));
-        built_in.insert("intrinsics".into(), Member::module(Module::Structure(Rc::new(intrinsics))));
+        self.files.intrinsics = Rc::new(intrinsics);
+        built_in.insert("intrinsics".into(), Member::module(Module::Structure(self.files.intrinsics.clone())));
         Ok(built_in)
     }
 

@@ -141,7 +141,15 @@ impl Checker<'_, '_> {
             return Err(Diagnostic::error(Category::Module, module.span, message));
         }
         let checked = match &module.kind {
-            ModuleKind::Path(path) => self.scope.module(path)?,
+            ModuleKind::Path(path) => {
+                let named = self.scope.module(path)?;
+                if self.files.is_intrinsics(&named) && !self.files.is_in_prelude() {
+                    let error =
+                        Diagnostic::error(Category::Module, module.span, "`intrinsics` cannot be used as a whole");
+                    return Err(error.note("name its members one by one, as in `intrinsics.opaque`"));
+                }
+                named
+            }
             ModuleKind::Import(name) => Module::Structure(self.import(name, module.span)?),
             ModuleKind::Structure(declarations) => {
                 let members = self.scoped(|this| this.declarations(declarations, Level::Module))?;

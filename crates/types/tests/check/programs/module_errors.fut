@@ -27,3 +27,5 @@ def y = f.x
 module type s = {type t = i32} with t = f32
 -- # an entry point in a module
 module m = {entry f (x: i32) = x}
+-- # the intrinsics as a module
+module m = intrinsics
