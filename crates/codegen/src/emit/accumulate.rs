@@ -105,17 +105,15 @@ impl Emitter<'_, '_> {
 
     /// Lanes may meet in one cell, so they take turns unless their cells are plainly consecutive.
     fn emit_to_shared(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
-        // Writing a cell again does no harm, but combining into it again does.
-        let counted = if accumulator.combine.is_some() { self.fresh_bits() } else { self.active_bits() };
+        let bits = self.code.define(CType::BITS, self.fresh_bits());
         let mut branches = 0;
         if let Some(inside) = consecutive_within_bounds(accumulator, indices, &self.lane_count().to_string()) {
-            self.code.open(format_args!("if ({counted} == {} && {inside})", self.all_bits()));
+            self.code.open(format_args!("if ({bits} == {} && {inside})", self.all_bits()));
             self.masked(None, |this| this.deliver(accumulator, indices, values));
             self.code.otherwise();
             branches += 1;
         }
         let can_mask = self.active().is_some() && accumulator.targets.iter().all(|target| target.elem.bytes() >= 4);
-        let bits = self.code.define(CType::BITS, self.fresh_bits());
         let reach = format!("(64 - __builtin_clzll({bits}))");
         if let Some(inside) = consecutive_within_bounds(accumulator, indices, &reach).filter(|_| can_mask) {
             self.code.open(format_args!("if ({bits} && {inside})"));
