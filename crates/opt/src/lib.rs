@@ -10,6 +10,7 @@ mod differentiate;
 mod fuse;
 mod hoist;
 mod inline;
+mod outline;
 mod pipeline;
 mod prune;
 mod rewrite;

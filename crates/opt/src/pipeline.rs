@@ -7,6 +7,7 @@ use raido_ir::{Op, Program, VerifyError, verify};
 use crate::fuse::fuse;
 use crate::hoist::{hoist, hoist_early};
 use crate::inline::{inline, propagate_arguments};
+use crate::outline::outline;
 use crate::prune::prune;
 use crate::simplify::simplify;
 use crate::sink::sink;
@@ -17,8 +18,8 @@ use crate::{DifferentiateError, differentiate};
 enum Pass {
     /// Makes the program faster or smaller.
     Improve(fn(&mut Program)),
-    /// The same, where there was a derivative or a custom adjoint to remove.
-    TidyDerivatives(fn(&mut Program)),
+    /// The same, but only after a pass that has built new code.
+    FollowUp(fn(&mut Program)),
     Differentiate,
 }
 
@@ -27,17 +28,18 @@ const PASSES: &[(&str, Pass)] = &[
     ("propagate-arguments", Pass::Improve(propagate_arguments)),
     ("prune", Pass::Improve(prune)),
     ("differentiate", Pass::Differentiate),
-    ("inline-derivatives", Pass::TidyDerivatives(inline)),
+    ("inline-derivatives", Pass::FollowUp(inline)),
     ("hoist-early", Pass::Improve(hoist_early)),
     ("fuse", Pass::Improve(fuse)),
     ("hoist", Pass::Improve(hoist)),
-    ("simplify", Pass::Improve(simplify)),
+    ("fuse-hoisted", Pass::FollowUp(fuse)),
     ("tabulate", Pass::Improve(tabulate)),
-    ("fuse-hoisted", Pass::Improve(fuse)),
+    ("fuse-tables", Pass::FollowUp(fuse)),
     ("tile", Pass::Improve(tile)),
-    ("simplify", Pass::Improve(simplify)),
+    ("simplify-tiles", Pass::FollowUp(simplify)),
     ("sink", Pass::Improve(sink)),
     ("prune", Pass::Improve(prune)),
+    ("outline", Pass::Improve(outline)),
 ];
 
 /// Is shown each pass's name, the time that it took and the program that it left.
@@ -72,14 +74,18 @@ pub enum Error {
 pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
     let is_derivative = |op: &Op| matches!(op, Op::Derivative(_) | Op::CustomAdjoint { .. });
     let has_derivatives = program.functions.iter().any(|function| function.body.contains(is_derivative));
+    let variables = |program: &Program| program.functions.iter().map(|function| function.vars.count()).sum::<usize>();
+    let mut has_new_code = false;
     for (name, pass) in PASSES {
-        let start = Instant::now();
+        let (start, before) = (Instant::now(), variables(program));
+        let follows_new_code = std::mem::take(&mut has_new_code);
         match pass {
             Pass::Improve(improve) if options.improve => improve(program),
-            Pass::TidyDerivatives(improve) if options.improve && has_derivatives => improve(program),
+            Pass::FollowUp(improve) if options.improve && follows_new_code => improve(program),
             Pass::Differentiate if has_derivatives => differentiate(program)?,
             _ => continue,
         }
+        has_new_code = variables(program) != before;
         options.observer.inspect(|observe| observe(name, start.elapsed(), program));
         if options.verify {
             verify(program).map_err(|cause| Error::Invalid { pass: name, cause })?;

@@ -1,6 +1,8 @@
 //! Small tools that several passes rewrite code with.
 
-use raido_ir::{Axis, Block, Builder, Function, Lambda, Op, Operand, Order, OriginId, Par, Scalar, Type, Var, Window};
+use raido_ir::{
+    Axis, Block, Builder, Function, Lambda, Op, Operand, Order, OriginId, Par, Scalar, Sink, Type, Var, Window,
+};
 use rustc_hash::FxHashMap;
 
 /// What stands for the results of the statements that a pass has removed.
@@ -47,6 +49,10 @@ pub fn join_origins(origins: &mut Vec<OriginId>, more: &[OriginId]) {
 pub fn row_window(window: &Window) -> Option<Window> {
     let lowered = |axis: &Axis| Some(Axis { source: axis.source.checked_sub(1)?, ..*axis });
     Some(Window { start: window.start[1..].to_vec(), axes: window.axes.iter().map(lowered).collect::<Option<_>>()? })
+}
+
+pub fn only_stores(par: &Par) -> bool {
+    par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }))
 }
 
 pub fn has_scan(par: &Par) -> bool {

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::{Context, ResultShapes, transform_functions};
 use crate::analysis::cost::{Cost, is_loop_or_call};
-use crate::rewrite::{Replacements, placeholder, with_builder};
+use crate::rewrite::{Replacements, only_stores, placeholder, with_builder};
 
 const ROWS: usize = 4;
 /// With fewer rows, too much of the last tile would be wasted.
@@ -175,17 +175,17 @@ fn dependents(block: &Block, index: Var) -> FxHashSet<Var> {
 }
 
 fn contraction(rows: &Par) -> Option<Contraction> {
-    let only_stores = rows.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
     let cannot_jam = |op: &Op| matches!(op, Op::Scan { .. } | Op::Emit { .. });
     let mut loops = 0;
     rows.body.for_each_stmt(&mut |stmt| loops += usize::from(is_loop_or_call(&stmt.op)));
-    if !only_stores || loops > MAX_LOOPS || rows.body.size() > MAX_SIZE || rows.body.contains(cannot_jam) {
+    if !only_stores(rows) || loops > MAX_LOOPS || rows.body.size() > MAX_SIZE || rows.body.contains(cannot_jam) {
         return None;
     }
     let by_row = dependents(&rows.body, rows.index);
     let is_same_in_all_rows =
         |(_, bound, _): &(Var, Operand, &Block)| bound.as_var().is_none_or(|n| !by_row.contains(&n));
-    let parallel = rows.body.stmts.iter().map(|stmt| &stmt.op).filter(|op| matches!(op, Op::Par(_)));
+    let parallel =
+        rows.body.stmts.iter().map(|stmt| &stmt.op).filter(|op| matches!(op, Op::Par(columns) if only_stores(columns)));
     parallel.filter_map(Op::counted).filter(is_same_in_all_rows).find_map(|(column, columns, cell)| {
         let by_column = dependents(cell, column);
         cell.stmts.iter().filter_map(|stmt| stmt.op.counted()).filter(is_same_in_all_rows).find_map(

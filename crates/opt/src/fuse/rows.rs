@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::Cell;
-use crate::rewrite::{Replacements, freest_order, with_builder};
+use crate::rewrite::{Replacements, freest_order, only_stores, with_builder};
 
 /// The most work that a scan may do again for each column, where it did it once for a row.
 const MAX_UNSHARED_WORK: u32 = 16;
@@ -169,8 +169,7 @@ impl Splitter<'_> {
         let Op::Scan { monoid, values } = &scan.op else { return None };
         let component = |row: &Operand| scan.results.iter().position(|&result| *row == result.into());
         let stored: Vec<usize> = par.body.results.iter().map(component).collect::<Option<_>>()?;
-        if !par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. })) || self.context.block_has_effects(&par.body)
-        {
+        if !only_stores(par) || self.context.block_has_effects(&par.body) {
             return None;
         }
         let (monoid, shape) = self.on_cells(monoid)?;

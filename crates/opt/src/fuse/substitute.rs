@@ -5,13 +5,13 @@
 //! are allowed if they are rarer by a whole loop, such as that of the first cell or row. A view that
 //! is used as a whole counts as a nest of loops that reads its cells, and becomes one.
 
-use raido_ir::{Block, Builder, Function, Op, Operand, OriginId, Par, Prim, Sink, Stmt, Var, Window};
+use raido_ir::{Block, Builder, Function, Op, Operand, OriginId, Par, Prim, Stmt, Var, Window};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::{Cell, stored_row};
 use crate::analysis::updates::Updates;
-use crate::rewrite::{Replacements, has_scan, join_origins, with_builder};
+use crate::rewrite::{Replacements, has_scan, join_origins, only_stores, with_builder};
 
 /// The most places that one producer is copied to, and the most statements that it may then have.
 const MAX_SITES: usize = 4;
@@ -143,7 +143,7 @@ impl<'a> Survey<'a> {
             self.levels.truncate(height);
         }
         if let (Op::Par(par), Some(&first)) = (&stmt.op, stmt.results.first())
-            && par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }))
+            && only_stores(par)
             && !has_scan(par)
             && !self.context.has_effects(&stmt.op)
         {

@@ -89,15 +89,20 @@ impl Simplifier<'_> {
         Some(&self.arrays.get(&value.as_var()?)?.source)
     }
 
-    /// Notes that an update takes over the storage of `value`, if that is an array.
+    /// Notes that an update takes over the storage of `value`. For a view that leaves the array behind
+    /// it free to be read, at the price of a copy of the view's cells alone.
     pub(super) fn overwrite(&mut self, value: Operand) {
-        if let Some(array) = value.as_var().and_then(|var| self.arrays.get(&var)) {
-            self.overwritten.insert(array.root);
-        }
+        self.overwritten.extend(value.as_var());
     }
 
     fn is_overwritten(&self, array: Var) -> bool {
         self.overwritten.contains(&self.arrays[&array].root)
+    }
+
+    /// Whether `array` is a view that outlives an update. A back end can copy just its cells in time,
+    /// whereas a read of the array behind it would keep that whole.
+    fn is_set_aside(&self, array: Var) -> bool {
+        self.arrays[&array].root != array && self.is_overwritten(array)
     }
 
     /// Simplifies an operation without blocks that gives an array.
@@ -162,6 +167,7 @@ impl Simplifier<'_> {
             return array;
         }
         let simpler = match &self.arrays[&array].clone().source {
+            _ if self.is_set_aside(array) => None,
             Source::View(whole, outer) => {
                 let start = self.locate(outer, &window.start);
                 let compose = |axis: &Axis| {
@@ -218,6 +224,7 @@ impl Simplifier<'_> {
         if let Source::View(whole, window) = &self.arrays[&array].clone().source
             && let [outer, inner, rest @ ..] = &window.axes[..]
             && outer.source == inner.source
+            && !self.is_set_aside(array)
             && self.facts.canonical(outer.step) == self.multiply(inner.step, width)
         {
             let axes = [&[Axis { extent: shape[0], ..*inner }], rest].concat();
@@ -286,6 +293,7 @@ impl Simplifier<'_> {
     /// Takes a cell from where `array` has it from. The read is the same throughout the scope at `depth`.
     fn forward(&mut self, array: Var, indices: &[Operand], depth: usize) -> Option<Operand> {
         match &self.arrays[&array].clone().source {
+            _ if self.is_set_aside(array) => None,
             Source::View(whole, window) => {
                 let place = self.locate(window, indices);
                 Some(self.index(*whole, &place))
@@ -319,8 +327,13 @@ impl Simplifier<'_> {
     /// The row and column of `whole` from which a flat index has been computed.
     fn split_index(&mut self, flat: Operand, whole: Var) -> Option<[Operand; 2]> {
         let (height, width) = (self.extent(whole, 0), self.extent(whole, 1));
-        if let (Some(_), Some(1..)) = (flat.as_int(), width.as_int()) {
-            return Some([Prim::Div, Prim::Mod].map(|prim| self.prim(prim, &[flat, width])));
+        let bounds = self.facts.interval(flat);
+        if let Some(length @ 1..) = width.as_int()
+            && bounds.low.div_euclid(length) == bounds.high.div_euclid(length)
+        {
+            let row = Operand::index(bounds.low.div_euclid(length) as i64);
+            let start = self.multiply(row, width);
+            return Some([row, self.prim(Prim::Sub, &[flat, start])]);
         }
         let sums = match self.facts.definition(flat)? {
             (Prim::Add, [a, b, _]) => [(a, b), (b, a)],

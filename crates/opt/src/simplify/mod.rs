@@ -136,6 +136,8 @@ struct Simplifier<'a> {
     scans: FxHashMap<Var, (Monoid, tiny::Packing)>,
     /// Whether tiny parallel loops are unrolled here.
     unrolls: bool,
+    /// How many loops are being walked again over a new index space, one within another.
+    reindexings: usize,
     unfinished: bool,
 }
 
@@ -158,6 +160,7 @@ impl<'a> Simplifier<'a> {
             varying_axes: FxHashSet::default(),
             scans: FxHashMap::default(),
             unrolls: true,
+            reindexings: 0,
             unfinished: false,
         }
     }

@@ -8,7 +8,7 @@ use super::tiny::{Packing, is_built_statically, is_worth_unpacking};
 use super::{ScopeKind, Simplifier};
 use crate::analysis::cell::Cell;
 use crate::analysis::cost::{Cost, MAX_UNROLLED_STEPS, unrolled_size};
-use crate::rewrite::freest_order;
+use crate::rewrite::{freest_order, only_stores};
 
 /// The most statements that an unrolled parallel loop may have.
 const MAX_UNROLLED_SIZE: usize = 400;
@@ -206,8 +206,7 @@ impl Simplifier<'_> {
             is_nested || !par.body.contains(|op| matches!(op, Op::Loop(_) | Op::Call(..)))
         } else {
             // A producer that is left as it is can be computed at any index.
-            let only_stores = par.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
-            let is_producer = only_stores && Cost::of(&par.body).is_free();
+            let is_producer = only_stores(par) && Cost::of(&par.body).is_free();
             is_nested && !has_loops && ((count < VECTOR_EXTENT && !is_producer) || self.walks_a_stack(par))
         };
         let is_small = size.saturating_mul(count as usize) <= MAX_UNROLLED_SIZE;

@@ -2,7 +2,7 @@
 //!
 //! Each rule takes a simplified loop and builds code that gives its results, which is then walked.
 
-use raido_ir::{Block, Builder, Op, Operand, Order, Par, Prim, Renamer, Sink, Stmt, Type, Var};
+use raido_ir::{Block, Builder, MAX_RANK, Op, Operand, Order, Par, Prim, Renamer, Sink, Stmt, Type, Var};
 
 use super::Simplifier;
 use super::array::Source;
@@ -18,7 +18,7 @@ impl Simplifier<'_> {
     /// The results of `par` over a better index space, if there is one. It stands for the `old` results.
     pub(super) fn reindex(&mut self, par: &Par, old: &[Var]) -> Option<Vec<Operand>> {
         let keeps_order = |sink: &Sink| sink.monoid().is_some_and(|monoid| monoid.order == Order::Serial);
-        if has_scan(par) || par.sinks.iter().any(keeps_order) {
+        if self.reindexings >= MAX_RANK || has_scan(par) || par.sinks.iter().any(keeps_order) {
             return None;
         }
         let first_new = self.vars.count();
@@ -33,7 +33,10 @@ impl Simplifier<'_> {
         if old.iter().any(|&result| self.updates.is_updated(result)) {
             (first_new..self.vars.count()).for_each(|var| self.updates.mark_updated(Var(var as u32)));
         }
-        Some(self.block(&code))
+        self.reindexings += 1;
+        let results = self.block(&code);
+        self.reindexings -= 1;
+        Some(results)
     }
 
     fn build(&mut self, code: impl FnOnce(&mut Builder) -> Vec<Operand>) -> Block {
@@ -66,14 +69,14 @@ impl Simplifier<'_> {
         })
     }
 
-    /// The factors of the extent, where the loop walks a flattened array that another one stores, or
+    /// The factors of the extent, where the loop walks a flattened array, or
     /// divides its index by one of them.
     fn rows_and_columns(&mut self, par: &Par) -> Option<[Operand; 2]> {
         let index = Operand::Var(par.index);
         let mut widths = Vec::new();
         par.body.for_each_stmt(&mut |stmt| match &stmt.op {
             Op::Index(array, indices) if indices[0] == index && self.is_visible(*array) => {
-                widths.extend(self.flattened_store(*array).map(|whole| self.extent(whole, 1)));
+                widths.extend(self.worth_unflattening(*array).map(|whole| self.extent(whole, 1)));
             }
             Op::Prim(Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem, args) if args[0] == index => {
                 widths.extend(Some(args[1]).filter(|width| width.as_int().is_none_or(|width| width >= MIN_ROW)));
@@ -82,7 +85,9 @@ impl Simplifier<'_> {
         });
         widths.into_iter().find_map(|width| {
             let height = match (par.extent.as_int(), width.as_int(), self.facts.definition(par.extent)) {
-                (Some(cells), Some(width @ 1..), _) if cells % width == 0 => Operand::index((cells / width) as i64),
+                (Some(cells), Some(width @ 2..), _) if cells > width && cells % width == 0 => {
+                    Operand::index((cells / width) as i64)
+                }
                 (.., Some((Prim::Mul, [a, b, _]))) => {
                     [(a, b), (b, a)].into_iter().find(|&(_, factor)| self.facts.canonical(factor) == width)?.0
                 }
@@ -92,10 +97,14 @@ impl Simplifier<'_> {
         })
     }
 
-    /// The array that `array` flattens, if a parallel loop stores its cells.
-    fn flattened_store(&self, array: Var) -> Option<Var> {
+    /// The array that `array` flattens, if that is one that fusion may remove, or a view that would be copied.
+    fn worth_unflattening(&self, array: Var) -> Option<Var> {
         let Source::Flatten(whole) = self.arrays[&array].source else { return None };
-        matches!(self.arrays[&self.arrays[&whole].root].source, Source::Stored(_)).then_some(whole)
+        matches!(
+            self.arrays[&whole].source,
+            Source::Stored(_) | Source::Stack(_) | Source::View(..) | Source::Flatten(_)
+        )
+        .then_some(whole)
     }
 }
 

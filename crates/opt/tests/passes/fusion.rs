@@ -232,3 +232,56 @@ fn float_arithmetic_stays_out_of_a_loop_that_rereads_it() {
     }";
     optimised(source, &[[sample(&[5])]]).has_pars(3, 2);
 }
+
+#[test]
+fn a_count_beside_a_row_does_not_keep_the_row_whole() {
+    let operator =
+        "associative(0, zeros) |a, u, b, v| { yield add(a, b), par j < m -> store { yield add(u[j], v[j]) } }";
+    let reduction = format!("reduce {operator} {{ yield 1, rows[i] }}");
+    let histogram = format!("h = accumulate(counts, rows) {operator} {{ emit(h[div(i, 2)], 1, rows[i]) yield }}");
+    for sink in [reduction, histogram] {
+        let source = format!(
+            "entry fn main(rows: [][]i64, counts: []i64) {{
+                m = dim(rows, 1)
+                zeros = par j < m -> store {{ yield 0 }}
+                count, sum = par i < dim(rows, 0) -> {sink}
+                yield count, sum
+            }}"
+        );
+        optimised(&source, &[[sample(&[5, 6]), sample(&[5])]]).has(2, "commutative(0) add");
+    }
+}
+
+#[test]
+fn a_flattened_window_is_read_in_place() {
+    let source = "entry fn main(a: [][]i64, k: i64) {
+        window = flatten(a[1, 1; 0: k, 1: k])
+        check domain(le(0, k), \"size\")
+        yield par c < mul(k, k) -> reduce associative(0) add { yield mul(window[c], c) }
+    }";
+    optimised(source, &[[sample(&[5, 6]), int(3)]]).has(0, "flatten");
+}
+
+#[test]
+fn a_view_that_outlives_an_update_is_still_read_as_a_view() {
+    let source = "entry fn main(a: [][]i64) {
+        saved = a[0]
+        b = update(a[0, 1], 9)
+        yield b, saved[1], saved[1; 0: 2]
+    }";
+    let program = optimised(source, &[[sample(&[2, 5])]]).0.to_string();
+    assert!(program.split_once("update(v0").is_some_and(|(_, after)| !after.contains("v0[")), "{program}");
+}
+
+#[test]
+fn a_flattened_array_of_constant_shape_is_split_only_once() {
+    for (rows, columns) in [(2, 40), (40, 1), (1, 40)] {
+        let source = format!(
+            "entry fn main(xs: []i64) {{
+                flat = flatten(par i < {rows} -> store({columns}) {{ yield par j < {columns} -> store {{ yield ipow(xs[i], j) }} }})
+                yield par k < mul({rows}, {columns}) -> reduce associative(0) xor {{ yield flat[k] }}
+            }}"
+        );
+        optimised(&source, &[[sample(&[40])]]).has(0, "flatten");
+    }
+}

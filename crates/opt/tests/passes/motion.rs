@@ -107,3 +107,26 @@ fn a_function_of_the_inner_index_is_tabulated() {
     let calls = [(5, 3, 7), (1, 3, 7), (0, 0, 7), (5, 0, -1)].map(|(n, k, m)| [sample(&[n]), sample(&[k]), int(m)]);
     optimised(source, &calls).has(2, "sin(").has_in_order("cos(", "for ");
 }
+
+#[test]
+fn a_huge_block_is_cut_into_functions() {
+    let steps = |count| "x = xor(mul(x, x), shr(x, 3));".repeat(count);
+    let source = format!(
+        "entry fn main(xs: []i64, x: i64) {{
+            {}
+            ys = update(xs[0], x)
+            backwards = ys[4; 0: 5 by -1]
+            sums, places = par i < 5 -> store, h = accumulate(xs) {{
+                x = add(x, i)
+                {}
+                emit(h[i], x)
+                yield scan(x) associative(0) add
+            }}
+            yield backwards, sums, places
+        }}",
+        steps(600),
+        steps(1400)
+    );
+    let program = optimised(&source, &[[sample(&[5]), int(77)]]);
+    assert!(program.0.functions.iter().all(|function| function.body.size() <= 500), "{}", program.0);
+}
