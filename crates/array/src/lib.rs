@@ -41,6 +41,7 @@ mod graph;
 mod kernel;
 mod layout;
 mod lower;
+mod ops;
 mod plan;
 mod reduce;
 mod storage;
@@ -59,6 +60,10 @@ pub use expr::{Expr, eval_all};
 pub use gradient::{custom_adjoint, grad, value_and_grad};
 pub use kernel::{CellFunction, Frame, Kernel, Operands};
 pub use lower::{Cell, Code, Emit, ORIGIN, Output};
+pub use ops::{
+    Along, Bins, GapFill, Histogram, Interpolation, Listing, Pieces, Quantiles, Random, Side, Sorting, Unique, einsum,
+    histogram_nd, lexsort,
+};
 pub use plan::{Statistics, Tier, statistics, threads, wait_for_compiler, with_threads, with_tier};
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};

@@ -223,7 +223,7 @@ pub(super) fn interleave(code: &mut Code, cell: Cell) -> Shaped {
 }
 
 /// A nest of loops that stacks the scalars or rows which `rows` gives for each index.
-pub(super) fn stack(
+pub(crate) fn stack(
     code: &mut Code,
     extents: &[Operand],
     rows: impl FnOnce(&mut Code, &[Operand]) -> Vec<Shaped>,

@@ -23,6 +23,8 @@ use crate::plan::key::{Access, Action, Key};
 use code::{flatten, load};
 use derivative::Functions;
 
+pub(crate) use code::stack;
+pub(crate) use reducer::Folder;
 pub use code::{Cell, Code, Emit, ORIGIN, Output};
 
 /// What the host has to know of a plan's function.

@@ -12,7 +12,7 @@ use crate::{DType, Operation, Reduction::*};
 pub(super) type State = Vec<Operand>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Folder {
+pub(crate) struct Folder {
     reducer: Reducer,
     /// The type of the cells that are folded, and that of the result.
     dtype: DType,
@@ -37,6 +37,11 @@ impl Folder {
     /// The same without a minimum count.
     pub fn for_scan(self) -> Self {
         Self { has_masked_result: false, counts: self.reducer.reduction == Count, ..self }
+    }
+
+    /// The same for a bin, which gets only some of the cells and so has to count them.
+    pub fn for_bins(self) -> Self {
+        Self { counts: self.counts || self.has_masked_result || self.reducer.reduction == Mean, ..self }
     }
 
     /// Whether any grouping of the cells gives the same bits.

@@ -138,7 +138,7 @@ pub(crate) struct Folding {
 }
 
 /// The type in which cells are folded, and that of the result.
-fn types(reduction: Reduction, dtype: DType, over: &Over) -> Result<(DType, DType)> {
+pub(crate) fn types(reduction: Reduction, dtype: DType, over: &Over) -> Result<(DType, DType)> {
     use Reduction::*;
     let result = match (reduction, over.accumulator) {
         (Mean, Some(chosen)) if !chosen.is_inexact() => refuse!(Type, "a mean cannot be computed in {chosen}"),
@@ -159,7 +159,7 @@ fn types(reduction: Reduction, dtype: DType, over: &Over) -> Result<(DType, DTyp
     Ok((result.working(), result))
 }
 
-fn folding(reduction: Reduction, operand: &Node, axes: u16, over: &Over) -> Folding {
+pub(crate) fn folding(reduction: Reduction, operand: &Node, axes: u16, over: &Over) -> Folding {
     let masking = match (reduction, over.min_count) {
         (Reduction::Count, None) | (_, Some(0)) => Masking::Never,
         (_, None) => Masking::IfOperandIs,

@@ -1,0 +1,256 @@
+//! Dividing an array into moving windows, blocks or labelled groups, and reducing each of them.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::count::{counted, label_count};
+use super::scatter::{Coordinate, scatter};
+use super::{Quantiles, deferred, lanes};
+use crate::error::refuse;
+use crate::layout::resolve_axis;
+use crate::reduce::types;
+use crate::{Array, Boundary, DType, Expr, Index, Over, Reduction, Result, s};
+
+/// An array's windows, blocks or groups. Each reduction gives a cell for every one of them, with the
+/// types and the rules for masks and NaN of the array's own.
+///
+/// Windows and blocks give lazy expressions. Groups and quantiles are computed when they are asked for.
+///
+/// ```
+/// # use raido_array::{Array, Boundary};
+/// let rain = Array::from([1.0, 3.0, 5.0, 11.0]);
+/// assert_eq!(rain.rolling([-1..=0], Boundary::MASKED).mean().to_vec::<f64>()?, [1.0, 2.0, 4.0, 8.0]);
+/// assert_eq!(rain.blocks([3]).max().to_vec::<f64>()?, [5.0, 11.0]);
+/// assert_eq!(rain.group_by(Array::from([1, 0, 1, 0]), 0, 0).sum().to_vec::<f64>()?, [14.0, 6.0]);
+/// # Ok::<(), raido_array::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "pieces do nothing until they are reduced"]
+pub struct Pieces {
+    /// Each piece lies along the axes of `over`, or is a group along the last one.
+    cells: Expr,
+    over: Over,
+    groups: Option<Groups>,
+}
+
+#[derive(Clone, Debug)]
+struct Groups {
+    labels: Expr,
+    count: usize,
+    /// Where the groups go in a result, counted from its end.
+    axis: isize,
+}
+
+shared_methods! {
+    /// The window around each cell, given by a range of offsets for each axis.
+    ///
+    /// `boundary` says what lies beyond the ends: [`Boundary::MASKED`] makes windows there smaller.
+    /// With `None` only whole windows are kept, and the result shrinks.
+    pub fn rolling(&self, offsets: impl AsRef<[RangeInclusive<isize>]>, boundary: impl Into<Option<Boundary>>) -> Pieces {
+        rolling(self.lazy(), offsets.as_ref(), boundary.into()).unwrap_or_else(Pieces::failed)
+    }
+
+    /// Tiles of the given size along each axis. Those at the far ends may be smaller.
+    pub fn blocks(&self, sizes: impl AsRef<[usize]>) -> Pieces {
+        blocks(self.lazy(), sizes.as_ref()).unwrap_or_else(Pieces::failed)
+    }
+
+    /// The cells along `axis` that share a label, for each label from zero up. There are `length`
+    /// groups, or more if a label needs them. A masked label belongs to none, and a negative one is an error.
+    ///
+    /// An empty group's sum is zero; where it has no value, such as a mean, it is masked.
+    /// [`Array::unique_all`] makes labels of any keys.
+    pub fn group_by(&self, labels: impl Into<Expr>, axis: isize, length: usize) -> Pieces {
+        group_by(self.lazy(), labels.into(), axis, length).unwrap_or_else(Pieces::failed)
+    }
+}
+
+fn require_one_each(count: usize, what: &str, shape: &[usize]) -> Result<()> {
+    if count != shape.len() {
+        refuse!(Axis, "{count} {what} are not one for each axis of shape {shape:?}");
+    }
+    Ok(())
+}
+
+fn rolling(cells: Expr, offsets: &[RangeInclusive<isize>], boundary: Option<Boundary>) -> Result<Pieces> {
+    let shape = cells.shape()?.to_vec();
+    require_one_each(offsets.len(), "ranges of offsets", &shape)?;
+    if let Some(empty) = offsets.iter().find(|range| range.is_empty()) {
+        refuse!(Value, "the window {empty:?} has no cells");
+    }
+    let sizes: Vec<usize> =
+        offsets.iter().map(|range| range.end().abs_diff(*range.start()).saturating_add(1)).collect();
+    let Some(boundary) = boundary else { return Ok(Pieces::of_windows(cells, &sizes, |_| 1)) };
+
+    let reach =
+        |range: &RangeInclusive<isize>| (range.start().min(&0).unsigned_abs(), range.end().max(&0).unsigned_abs());
+    // One more cell lets an empty axis have a window too, which is then cut away.
+    let widths =
+        offsets.iter().zip(&shape).map(|(range, &extent)| (reach(range).0, reach(range).1 + usize::from(extent == 0)));
+    let padded = cells.pad(widths.collect::<Vec<_>>(), if shape.contains(&0) { Boundary::MASKED } else { boundary });
+    let pieces = Pieces::of_windows(padded, &sizes, |_| 1);
+    let own = |(range, &extent): (&RangeInclusive<isize>, &usize)| {
+        let start = range.start().max(&0).unsigned_abs();
+        Index::from(start..start + extent)
+    };
+    Ok(Pieces { cells: pieces.cells.slice(offsets.iter().zip(&shape).map(own).collect::<Vec<_>>()), ..pieces })
+}
+
+fn blocks(cells: Expr, sizes: &[usize]) -> Result<Pieces> {
+    let shape = cells.shape()?;
+    require_one_each(sizes.len(), "sizes", shape)?;
+    if sizes.contains(&0) {
+        refuse!(Value, "blocks of shape {sizes:?} have no cells");
+    }
+    let sizes: Vec<usize> = sizes.iter().zip(shape).map(|(&size, &extent)| size.min(extent).max(1)).collect();
+    let widths: Vec<_> =
+        sizes.iter().zip(shape).map(|(&size, &extent)| (0, extent.next_multiple_of(size) - extent)).collect();
+    let whole = if widths.iter().all(|&width| width == (0, 0)) { cells } else { cells.pad(widths, Boundary::MASKED) };
+    Ok(Pieces::of_windows(whole, &sizes, |size| size))
+}
+
+fn group_by(cells: Expr, labels: Expr, axis: isize, length: usize) -> Result<Pieces> {
+    let (shape, labelled) = (cells.shape()?, labels.shape()?);
+    let from_start = resolve_axis(axis, shape.len())?;
+    if labelled != [shape[from_start]] {
+        refuse!(Shape, "labels of shape {labelled:?} are not one for each place on axis {axis} of shape {shape:?}");
+    }
+    let axis = from_start as isize - shape.len() as isize;
+    let groups = Groups { count: label_count(&labels)?.max(length), labels, axis };
+    Ok(Pieces { cells: cells.move_axis(axis, -1), over: Over::axes(-1), groups: Some(groups) })
+}
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $name:ident = $reduction:ident;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(&self) -> Expr {
+            self.reduce(Reduction::$reduction)
+        }
+    )*};
+}
+
+impl Pieces {
+    fn failed(error: crate::Error) -> Self {
+        Self { cells: error.into(), over: Over::all(), groups: None }
+    }
+
+    /// Each axis whose windows have several cells adds an axis along them.
+    fn of_windows(mut cells: Expr, sizes: &[usize], step: fn(usize) -> usize) -> Self {
+        let mut axes = Vec::new();
+        for (axis, &size) in (0..).zip(sizes).filter(|(_, size)| **size > 1) {
+            cells = cells.windows(axis, size, step(size));
+            axes.push((sizes.len() + axes.len()) as isize);
+        }
+        Self { cells, over: Over::axes(&axes[..]), groups: None }
+    }
+
+    /// See [`Over::skip_nan`].
+    pub fn skip_nan(self) -> Self {
+        Self { over: self.over.skip_nan(), ..self }
+    }
+
+    /// See [`Over::min_count`].
+    pub fn min_count(self, count: usize) -> Self {
+        Self { over: self.over.min_count(count), ..self }
+    }
+
+    /// See [`Over::ddof`].
+    pub fn ddof(self, ddof: usize) -> Self {
+        Self { over: self.over.ddof(ddof), ..self }
+    }
+
+    /// See [`Over::accumulate_in`].
+    pub fn accumulate_in(self, dtype: DType) -> Self {
+        Self { over: self.over.accumulate_in(dtype), ..self }
+    }
+
+    /// Multiplies the cells of each window or block by `weights`, which have its shape less any axes
+    /// of extent one. The sum of weighted windows is a correlation. Groups take one for each place on their axis.
+    pub fn weighted(self, weights: impl Into<Expr>) -> Self {
+        Self { cells: self.cells * weights, ..self }
+    }
+
+    /// Folds each piece. A position counts in row-major order within a window or a block, and along
+    /// the whole axis for a group.
+    pub fn reduce(&self, reduction: Reduction) -> Expr {
+        match &self.groups {
+            Some(groups) => groups.restore(groups.reduce(&self.cells, reduction, &self.over).into()),
+            None => self.cells.reduce(reduction, self.over.clone()),
+        }
+    }
+
+    reductions! {
+        /// The sum of each piece.
+        sum = Sum;
+        /// The product of each piece.
+        prod = Product;
+        /// The mean of each piece.
+        mean = Mean;
+        /// The least cell of each piece.
+        min = Min;
+        /// The greatest cell of each piece.
+        max = Max;
+        /// How many cells of each piece are not skipped.
+        count = Count;
+    }
+
+    /// The variance of each piece, in two passes.
+    pub fn var(&self) -> Expr {
+        match &self.groups {
+            Some(groups) => groups.restore(groups.var(&self.cells, &self.over).into()),
+            None => self.cells.var(self.over.clone()),
+        }
+    }
+
+    /// The square root of [`Self::var`].
+    pub fn std(&self) -> Expr {
+        self.var().sqrt()
+    }
+
+    /// The median of each piece.
+    pub fn median(&self) -> Expr {
+        self.quantile(Quantiles::median())
+    }
+
+    /// Quantiles of each piece, as [`Array::quantile`] finds them. Overlapping windows are copied apart first.
+    pub fn quantile(&self, quantiles: impl Into<Quantiles>) -> Expr {
+        match &self.groups {
+            Some(groups) => deferred(|| groups.quantile(&self.cells, &quantiles.into(), &self.over)),
+            None => self.cells.quantile(quantiles, self.over.clone()).into(),
+        }
+    }
+}
+
+impl Groups {
+    /// Moves the groups from the last axis to their own.
+    fn restore(&self, result: Expr) -> Expr {
+        result.move_axis(-1, self.axis)
+    }
+
+    fn reduce(&self, cells: &Expr, reduction: Reduction, over: &Over) -> Result<Array> {
+        use Reduction::*;
+        let needs_cells = matches!(reduction, Mean | Min | Max | ArgMin | ArgMax);
+        let least = if reduction == Mean { over.ddof.saturating_add(1) } else { 1 };
+        let over = Over { min_count: over.min_count.or(needs_cells.then_some(least)), ..over.clone() };
+        let labels = Coordinate::labels(self.labels.broadcast_to(cells.shape()?), self.count);
+        scatter(cells, &[labels], reduction, &over)
+    }
+
+    fn var(&self, cells: &Expr, over: &Over) -> Result<Array> {
+        let (folded, result) = types(Reduction::Mean, cells.dtype()?, over)?;
+        let centres = self.reduce(cells, Reduction::Mean, &over.clone().accumulate_in(folded).ddof(0).min_count(0))?;
+        let (cells, own_centres) = (cells.cast(folded), centres.lazy().take(self.labels.cast(DType::I64), -1));
+        // With no group there is no centre to take.
+        let deviations = if self.count == 0 { cells } else { cells - own_centres };
+        self.reduce(&deviations.abs_squared(), Reduction::Mean, &over.clone().accumulate_in(result.real()))
+    }
+
+    fn quantile(&self, cells: &Expr, quantiles: &Quantiles, over: &Over) -> Result<Expr> {
+        let sizes = counted(&[Coordinate::labels(self.labels.clone(), self.count)])?.to_vec::<i64>()?;
+        let follow = |end: &mut usize, &size: &i64| Some(std::mem::replace(end, *end + size as usize)..*end);
+        let segments: Vec<Range<usize>> = sizes.iter().scan(0, follow).collect();
+        let order = self.labels.argsort(0)?.slice(s![..segments.last().map_or(0, |last| last.end)])?;
+        let shape = [lanes::split(cells.shape()?).0, &[self.count]].concat();
+        let found = quantiles.of_segments(cells.take(order, -1), &segments, over, &shape)?;
+        Ok(self.restore(found))
+    }
+}
