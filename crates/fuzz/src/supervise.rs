@@ -31,6 +31,11 @@ impl Finding {
 
 /// The child's side: judges the job in `folder`, and prints a line for each event.
 pub fn serve(folder: &Path) -> io::Result<()> {
+    // The parent holds the other end of the standard input, so its end is the child's too.
+    std::thread::spawn(|| {
+        _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1)
+    });
     let job = serde_json::from_slice(&std::fs::read(folder.join(JOB_FILE))?)?;
     judge(&job, folder, &|event| println!("{}", serde_json::to_string(&event).expect("events are plain data")));
     Ok(())
@@ -69,6 +74,7 @@ fn attempt(trials: &[Trial], extent: &Extent, findings: &mut [Option<Finding>]) 
         .arg("--serve")
         .arg(folder.path())
         .env("RAIDO_CACHE", folder.path().join("cache"))
+        .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(std::fs::File::create(&complaints)?)
         .spawn()?;

@@ -193,6 +193,8 @@ impl Generator {
         let (size, row) = split(&ty);
         let indices: Vec<Variable> =
             self.scope.iter().filter(|known| known.below.as_ref() == Some(size)).cloned().collect();
+        // The row that stands in beyond the border is built each time.
+        self.work.push(self.repeats.times(row.cells()));
         let fails = self.may_fail && self.chance(25);
         let template = match self.pick_recent(&indices).filter(|_| self.chance(75)) {
             Some(i) if fails => {

@@ -371,6 +371,7 @@ impl Generator {
         let reuse = self.chance(50);
         let params = self.params.as_mut().filter(|_| !wants_literal && ty.as_tensor([0; 3]).is_some())?;
         let at = params.iter().rposition(|param| reuse && param.ty == *ty).unwrap_or_else(|| {
+            self.work.push(ty.cells());
             params.push(Param { name: format!("p{}", params.len()), ty: ty.clone(), seed: self.rng.u64(..) });
             params.len() - 1
         });
