@@ -43,6 +43,11 @@ impl Expr {
         self.eval()?.value()
     }
 
+    /// For a reader: the optimised IR of its kernel, and whether each loop is threaded and vectorised.
+    pub fn explain(&self) -> Result<String> {
+        plan::explain(self.term()?)
+    }
+
     /// A number of a definite type, which promotes as an array does.
     pub fn scalar(value: impl Into<Value>, dtype: DType) -> Self {
         let value = value.into();

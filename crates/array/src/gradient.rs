@@ -9,7 +9,8 @@ use crate::{Expr, Over, Result};
 /// The gradient of a function's result, summed over its unmasked cells, for each of its arguments.
 ///
 /// `function` is called once, with expressions that stand for `point`. Gradients are expressions
-/// themselves, so they can be differentiated in turn.
+/// themselves, so they can be differentiated in turn. Where several cells' adjoints are added into one,
+/// the interpreter and compiled code may add them in different orders, and differ by rounding.
 ///
 /// ```
 /// use raido_array::{Array, eval_all, grad};

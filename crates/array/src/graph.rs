@@ -16,6 +16,8 @@ use crate::{DType, Result, Value};
 
 /// The longest chain of operations in an expression. It bounds the stack that walking one takes.
 const MAX_DEPTH: u16 = 400;
+/// Views of computed cells nest this deep. Then the cells are stored, or a repeated stencil would grow exponentially.
+const MOST_NESTING: u8 = 2;
 
 pub(crate) type Term = Arc<Node>;
 pub(crate) type Terms = SmallVec<[Term; 3]>;
@@ -27,7 +29,7 @@ pub(crate) struct Node {
     /// Whether a check may fail while its cells are computed.
     pub can_fail: bool,
     /// How many views of computed cells it nests. Each multiplies the places where those cells are computed.
-    pub nesting: u8,
+    nesting: u8,
     depth: u16,
 }
 
@@ -107,7 +109,14 @@ impl Node {
             refuse!(Limit, "an expression nests at most {MAX_DEPTH} operations: evaluate a part of it first");
         }
         match &kind {
-            Kind::Map(operation, _) => can_fail |= operation.can_fail(dtype),
+            Kind::Map(operation, operands) if operation.can_fail(dtype) => {
+                // No divisor or exponent fails that is known to be positive.
+                let last = operands.last().map(|last| &last.kind);
+                let is_safe = matches!(last, Some(Kind::Constant { value: Value::Int(1..), .. }));
+                can_fail |= !is_safe || matches!(operation, Operation::CheckIndex | Operation::Call(..));
+            }
+            Kind::Map(..) => {}
+            Kind::Gather(gather) if gather.source.is_stored_for_views() => nesting = 0,
             Kind::Gather(gather) => nesting = nesting.saturating_add(gather.source.is_computed().into()),
             _ => nesting = 0,
         }
@@ -153,7 +162,12 @@ impl Node {
     }
 
     /// Whether its cells take arithmetic, as those of a view do not.
-    pub fn is_computed(&self) -> bool {
-        matches!(&self.kind, Kind::Map(operation, _) if !operation.is_view())
+    fn is_computed(&self) -> bool {
+        matches!(&self.kind, Kind::Map(operation, operands) if !operation.is_view() || operands[0].is_computed())
+    }
+
+    /// Whether its views read it from memory, where it is computed once for all of them.
+    pub fn is_stored_for_views(&self) -> bool {
+        self.nesting >= MOST_NESTING && self.is_computed()
     }
 }

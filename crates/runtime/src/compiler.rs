@@ -55,14 +55,23 @@ impl Compiler {
 
     /// Compiles the units, all at once and each after `abi.h`, and links them.
     pub fn build(&self, units: &[String]) -> Result<Vec<u8>, Error> {
-        let folder = tempfile::Builder::new().prefix("raido-").tempdir().map_err(Error::Scratch)?;
-        let output = folder.path().join("program.so");
+        self.build_in(Self::scratch_folder()?.path(), units)
+    }
+
+    /// A private folder, which is removed when this is dropped.
+    pub fn scratch_folder() -> Result<tempfile::TempDir, Error> {
+        tempfile::Builder::new().prefix("raido-").tempdir().map_err(Error::Scratch)
+    }
+
+    /// The same as [`Self::build`], with its files in a scratch folder of the caller's.
+    pub fn build_in(&self, folder: &Path, units: &[String]) -> Result<Vec<u8>, Error> {
+        let output = folder.join("program.so");
         let from_input = ["-x", "c", "-"].map(OsString::from);
         let linking = LINK_FLAGS.split(' ').map(OsString::from);
         if let [unit] = units {
             self.run(from_input.into_iter().chain(linking), Some(unit), &output)?;
         } else {
-            let objects: Vec<_> = (0..units.len()).map(|unit| folder.path().join(format!("{unit}.o"))).collect();
+            let objects: Vec<_> = (0..units.len()).map(|unit| folder.join(format!("{unit}.o"))).collect();
             let compile = |unit, object| self.run(from_input.iter().cloned().chain(["-c".into()]), Some(unit), object);
             std::thread::scope(|scope| {
                 let start = |(unit, object): (_, _)| scope.spawn(move || compile(unit, object));

@@ -4,6 +4,7 @@ mod access;
 mod assign;
 mod create;
 mod display;
+mod join;
 
 use std::sync::Arc;
 

@@ -82,7 +82,11 @@ fn promoted(operation: Operation, mut operands: Terms) -> Result<Term> {
     let (shared, other) = match (operation, operands.len()) {
         (Choose, 3) => (1..3, DType::Bool),
         (MaskWhere, 2) => (0..1, DType::Bool),
-        (Math(self::Math::Ldexp), 2) if operands[1].dtype.is_integer() => (0..1, DType::I32),
+        (Math(self::Math::Ldexp), 2) if operands[1].dtype.is_integer() => {
+            // An exponent beyond these bounds gives the same result, and wrapping it would not.
+            operands[1] = Expr(Ok(operands[1].clone())).cast(DType::F64).clip(-1e6, 1e6).0?;
+            (0..1, DType::I32)
+        }
         (Call(..), _) => return map(operation, operands),
         (_, count) => (0..count, DType::Bool),
     };

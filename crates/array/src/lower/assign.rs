@@ -158,7 +158,8 @@ fn through(code: &mut Code, operation: Operation, [outer, inner]: [DType; 2], wr
             let cell = code.cast(Cell { dtype: outer, re, im, masked: None }, inner);
             Write { parts: [Some(cell.re), cell.im], ..write }
         }
-        (Operation::Cast(_), parts) => {
+        (Operation::Cast(_), [re, im]) => {
+            let parts = [re, im.filter(|_| inner.is_complex())];
             Write { parts: parts.map(|part| Some(code.convert(part?, inner.part()))), ..write }
         }
         _ => write,

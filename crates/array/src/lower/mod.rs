@@ -2,6 +2,9 @@
 //!
 //! The function takes the words, then each root's values and mask as arrays of one axis, and then the
 //! arrays that an assignment updates. It gives those arrays back, and then each result's values and mask.
+//!
+//! The updated arrays are the very memory of the first root. That is sound because the host lets a source
+//! read only cells that are not written, or that the same iteration then writes, once.
 
 mod assign;
 mod code;
@@ -24,8 +27,8 @@ use code::{flatten, load};
 use derivative::Functions;
 
 pub(crate) use code::stack;
-pub(crate) use reducer::Folder;
 pub use code::{Cell, Code, Emit, ORIGIN, Output};
+pub(crate) use reducer::Folder;
 
 /// What the host has to know of a plan's function.
 #[derive(Default)]
@@ -84,7 +87,7 @@ pub(crate) fn lower(key: &Key) -> (Program, Signature) {
 
     let name = if let Action::Kernel { kernel, .. } = key.step(last).action { kernel.name } else { "expression" };
     let mut program = Program::default();
-    program.add_origin(Origin::default());
+    program.add_origin(Origin { file: name.into(), construct: "loop".into(), ..Origin::default() });
     let function = program.add_function(code.finish(name, params, results.into_iter().map(Operand::Var).collect()));
     let port =
         |values| vec![Port { name: String::new(), source_type: String::new(), values, opaque: true, consumed: false }];

@@ -1,6 +1,6 @@
 //! The hot tier: a plan's program as native code.
 
-use raido_codegen::Target;
+use raido_codegen::{Generated, Target};
 use raido_ir::Program;
 use raido_runtime::{Cache, Compiler, Context, EntryPoint, Library, ResultLayout, Span};
 use smallvec::SmallVec;
@@ -19,8 +19,8 @@ impl Compiled {
     /// A missing C compiler is an error of the kind `File`.
     pub fn build(program: &Program) -> Result<Self> {
         let compiler = Compiler::from_environment().map_err(|cause| Error::new(ErrorKind::File, cause.to_string()))?;
-        let units = translate(program.clone())?;
-        let build = || compiler.build(&units);
+        let units = translate(&mut program.clone())?.units;
+        let build = || table::with_scratch_folder(|folder| compiler.build_in(folder, &units));
         let code = match Cache::from_environment() {
             Ok(Some(cache)) => cache.get_or_build(compiler.key(&units), build),
             _ => build(),
@@ -49,11 +49,12 @@ impl Compiled {
     }
 }
 
-fn translate(mut program: Program) -> Result<Vec<String>> {
+/// Optimises a program, and generates its C.
+pub(super) fn translate(program: &mut Program) -> Result<Generated> {
     let options = raido_codegen::Options { target: target()?, threads: true, vectors: true, units: 1 };
     let _translating = table::translating();
-    raido_opt::optimise(&mut program, &raido_opt::Options::default()).map_err(internal)?;
-    Ok(raido_codegen::generate(&program, &options).units)
+    raido_opt::optimise(program, &raido_opt::Options::default()).map_err(internal)?;
+    Ok(raido_codegen::generate(program, &options))
 }
 
 /// The target that `RAIDO_TARGET` names, or else the fastest that runs here.

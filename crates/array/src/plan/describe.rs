@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::key::{Access, Action, Key, Step};
+use super::key::{Access, Action, Key, RootClass, Step};
 use crate::error::refuse;
 use crate::graph::{CustomAdjoint, Gather, Kind, Node, Term};
 use crate::layout::Layout;
@@ -31,6 +31,7 @@ pub(super) struct Description<'a> {
     scope: usize,
     /// The steps that make arrays, which every later step sees.
     stages: SmallVec<[(*const Node, u32); 4]>,
+    /// How many spaces are open within that of an assignment.
     depth: usize,
     /// The array that is being assigned, once the walk has moved on to the source.
     target: Option<&'a Node>,
@@ -86,6 +87,15 @@ impl<'a> Description<'a> {
         words.iter().for_each(|&word| self.words.push(word));
         key.steps.push(Step { action, dtype, links_end: key.links.len() as u32, first_word });
         key.steps.len() as u32 - 1
+    }
+
+    /// Completes the key. A root cannot gain a mask while it is guarded.
+    #[inline]
+    pub fn class_roots(&mut self) {
+        self.key.words = self.words.len() as u32;
+        for root in &self.roots {
+            self.key.roots.push(RootClass { dtype: root.dtype, has_mask: root.mask().is_some() });
+        }
     }
 
     /// The step of an array that holds a term's cells, and that no other result shares.
@@ -259,14 +269,22 @@ impl<'a> Description<'a> {
     }
 
     fn gather(&mut self, gather: &'a Gather, operands: &mut Ids) -> Result<Action> {
-        operands.push(self.space(&gather.source, if gather.is_flat { ANY } else { Merging::None })?.step);
+        let (source, merging) = (&gather.source, if gather.is_flat { ANY } else { Merging::None });
+        let space = if source.is_stored_for_views() {
+            let (stage, first_pending) = (self.stage(source)?, self.pending.len());
+            let cell = self.laid_out(Action::Read { output: 0, access: Access::default() }, source, &[stage], None);
+            self.close(source, &[cell], first_pending, merging)
+        } else {
+            self.space(source, merging)?
+        };
+        operands.push(space.step);
         for term in gather.indices.iter().chain(gather.border.iter().flatten()) {
             operands.push(self.cell(term)?);
         }
         Ok(Action::Gather { is_flat: gather.is_flat, has_border: gather.border.is_some() })
     }
 
-    /// The step that makes the arrays of a node that is not computed where it is read.
+    /// The step that makes a node's arrays, once for all who read them.
     fn stage(&mut self, term: &'a Term) -> Result<u32> {
         if let Some(step) = find(&self.stages, term) {
             return Ok(step);
@@ -286,7 +304,7 @@ impl<'a> Description<'a> {
                 self.push(Action::Gradient, term.dtype, &operands, &[])
             }
             Kind::CustomAdjoint(custom) => self.custom_adjoint(custom)?,
-            _ => unreachable!("every other node is computed where it is read"),
+            _ => self.store(term)?,
         };
         self.stages.push((Arc::as_ptr(term), step));
         Ok(step)

@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
+use raido_codegen::LoopReport;
 use raido_eval::block::Interpreter;
 use raido_runtime::{Buffer, Context, ResultLayout, Span};
 use smallvec::SmallVec;
@@ -28,7 +29,7 @@ use crate::storage::{Guard, Right, Root};
 use crate::{Array, DType, Error, ErrorKind, Result};
 use compiled::Compiled;
 use describe::Description;
-use key::{Action, Key, RootClass};
+use key::{Action, Key};
 
 pub use background::wait_for_compiler;
 pub(crate) use local::recycle;
@@ -114,7 +115,7 @@ fn internal(cause: impl std::fmt::Display) -> Error {
 /// Runs a description whose last step is in place. With `Right::Write` its first root is assigned to.
 #[inline]
 fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Root, Shape) -> Result<()>) -> Result<()> {
-    let Description { key, words, roots, .. } = description;
+    let roots = &description.roots;
     // Taking guards in the order of their addresses rules out a deadlock.
     let mut order = roots.clone();
     order.sort_unstable_by_key(|&root| std::ptr::from_ref(root));
@@ -122,14 +123,13 @@ fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Roo
     for root in order {
         guards.push(root.lock(if std::ptr::eq(root, roots[0]) { first } else { Right::Read })?);
     }
-    key.words = words.len() as u32;
+    description.class_roots();
+    let Description { key, words, roots, .. } = description;
     let mut borrowed = SmallVec::<[Span; 8]>::new();
     borrowed.push(Span { cells: words.as_mut_ptr().cast(), length: words.len(), cell_bytes: 8 });
     for root in roots.iter() {
-        let mask = root.mask();
-        key.roots.push(RootClass { dtype: root.dtype, has_mask: mask.is_some() });
         borrowed.push(root.values());
-        borrowed.extend(mask);
+        borrowed.extend(root.mask());
     }
     local::with_plan(key, |plan, state| {
         let mut targets = SmallVec::<[Span; 2]>::new();
@@ -179,6 +179,19 @@ fn evaluate_each(terms: &[Term], mut take: impl FnMut(Array)) -> Result<()> {
         take(Array::of_root(root, shapes.next().unwrap_or_default()));
         Ok(())
     })
+}
+
+/// The optimised IR that evaluating a term is compiled from, and what becomes of each of its loops.
+pub(crate) fn explain(term: &Term) -> Result<String> {
+    let mut description = Description::default();
+    let result = description.result(term)?;
+    description.push(Action::Return, DType::Bool, &[result], &[]);
+    description.class_roots();
+    let mut program = Plan::new(description.key)?.program;
+    let loops = compiled::translate(&mut program)?.loops;
+    let line =
+        |report: &LoopReport| format!("{}loop: {}; {}\n", "  ".repeat(report.depth), report.threads, report.vectors);
+    Ok(format!("{program}\n{}", loops.iter().map(line).collect::<String>()))
 }
 
 /// Writes a source that cannot fail. Gives false, and does nothing, if it overlaps the target.

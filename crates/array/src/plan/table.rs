@@ -1,9 +1,11 @@
-//! The plans that all threads share, and the lock that keeps them usable across `fork`.
+//! The plans that all threads share, and the lock that keeps them usable across `fork` and exit.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use raido_runtime::Compiler;
 use rustc_hash::FxHashMap;
 
 use super::Plan;
@@ -35,11 +37,17 @@ pub(super) struct Table {
     /// The plans that wait for the compiler, the first of which it is working on.
     pub queue: VecDeque<Arc<Plan>>,
     pub statistics: Statistics,
+    /// Where the C compiler is writing.
+    scratch_folder: Option<PathBuf>,
+    is_exiting: bool,
 }
 
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(|| {
-    // SAFETY: the handlers only take and release our own locks.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    // SAFETY: the handlers only take our own locks, and remove our own files.
+    unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+        libc::atexit(at_exit);
+    }
     Mutex::default()
 });
 
@@ -73,6 +81,32 @@ pub(super) fn plan(key: &Key) -> Result<Arc<Plan>> {
     Ok(table.plans.entry(key.clone()).or_insert(plan).clone())
 }
 
+/// Lends a folder that is removed afterwards, or at exit should that come first.
+pub(super) fn with_scratch_folder<T>(
+    build: impl FnOnce(&Path) -> Result<T, raido_runtime::Error>,
+) -> Result<T, raido_runtime::Error> {
+    let mut table = lock();
+    if table.is_exiting {
+        return Err(raido_runtime::Error::Scratch(std::io::Error::other("the process is exiting")));
+    }
+    let folder = Compiler::scratch_folder()?;
+    table.scratch_folder = Some(folder.path().into());
+    drop(table);
+    let outcome = build(folder.path());
+    drop(folder);
+    lock().scratch_folder = None;
+    outcome
+}
+
+/// Abandons the compile that is under way: without its folder, the C compiler can leave nothing behind.
+extern "C" fn at_exit() {
+    let mut table = lock();
+    table.is_exiting = true;
+    if let Some(folder) = table.scratch_folder.take() {
+        _ = std::fs::remove_dir_all(folder);
+    }
+}
+
 thread_local! {
     static HELD: RefCell<Option<(MutexGuard<'static, ()>, MutexGuard<'static, Table>)>> = const { RefCell::new(None) };
 }
@@ -89,5 +123,6 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     if let Some((_translating, mut table)) = HELD.take() {
         table.queue.clear();
+        table.scratch_folder = None;
     }
 }

@@ -9,9 +9,6 @@ use crate::graph::{Gather, Kind, Node, Term, Terms};
 use crate::layout::{Layout, Shape, broadcast, resolve_axis};
 use crate::{Array, DType, Expr, Result, Value, plan};
 
-/// Views of computed cells nest this deep; then the cells are stored, or a repeated stencil would grow exponentially.
-const MOST_NESTING: u8 = 2;
-
 /// What lies beyond the ends of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Boundary {
@@ -42,12 +39,9 @@ pub enum Indices {
     Live,
 }
 
-pub(super) fn gather(mut gather: Gather, shape: Shape) -> Result<Term> {
+pub(super) fn gather(gather: Gather, shape: Shape) -> Result<Term> {
     if gather.source.size() == 0 && !shape.contains(&0) {
         refuse!(Index, "shape {:?} has no cell to take", gather.source.shape);
-    }
-    if gather.source.is_computed() && gather.source.nesting >= MOST_NESTING {
-        gather.source = Node::stage(&gather.source)?;
     }
     Node::make(gather.source.dtype, shape, Kind::Gather(Box::new(gather)))
 }

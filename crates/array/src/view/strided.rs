@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::gather::gather;
 use crate::Result;
-use crate::elementwise::{Operation, convert};
+use crate::elementwise::Operation;
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
 use crate::layout::{Layout, Shape, Strides, check_stretches, checked_size, resolve_axes, resolve_axis};
@@ -146,13 +146,14 @@ pub(crate) fn broadcast_to(source: &Term, shape: &[usize]) -> Result<Term> {
     checked_size(shape)?;
     check_stretches(&source.shape, shape)?;
     match source.kind {
+        _ if *source.shape == *shape => Ok(source.clone()),
         Kind::Stored(..) | Kind::Position(_) => {
             let axes = (shape.len() - source.rank()..shape.len()).map(|axis| Layout::along(axis, shape.len()));
             reindex(source, &shape.into(), &axes.collect::<Vec<_>>())
         }
         // Every operation stretches its operands, so one that changes nothing serves.
         _ => {
-            let operands: Terms = smallvec![convert(source.clone(), source.dtype)?];
+            let operands: Terms = smallvec![source.clone()];
             Node::make(source.dtype, shape.into(), Kind::Map(Operation::Cast(source.dtype), operands))
         }
     }

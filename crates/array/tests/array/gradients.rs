@@ -1,0 +1,70 @@
+//! Gradients, against finite differences and known values.
+
+use raido_array::*;
+
+use crate::tiers::{assert_refused, assert_shows, in_both_tiers};
+
+fn assert_matches_differences(shape: &[usize], function: impl Fn(Expr) -> Expr) {
+    let x = ((Expr::positions(shape) * 1.3).sin() + 1.5).eval().unwrap();
+    let direction = (Expr::positions(shape) * 0.7).cos();
+    let at = |step: f64| function(&x + &direction * step).sum(..).item::<f64>().unwrap();
+    let expected = (at(1e-6) - at(-1e-6)) / 2e-6;
+    in_both_tiers(|| {
+        let [gradient] = grad([&x], |[x]| function(x));
+        let slope = (gradient * &direction).sum(..).item::<f64>()?;
+        assert!((slope - expected).abs() < 1e-5 * (1.0 + expected.abs()), "{slope} is not {expected}");
+        Ok(())
+    });
+}
+
+#[test]
+fn through_reductions() {
+    assert_matches_differences(&[5000], |x| x.log() * x.mean(..));
+    assert_matches_differences(&[70, 16], |x| x.std(0));
+    assert_matches_differences(&[3, 40], |x| (&x - x.max(Over::axes(1).keep_axes())).exp().sum(1).log());
+    assert_matches_differences(&[6], |x| x.prod(..));
+}
+
+#[test]
+fn through_views_and_scans() {
+    assert_matches_differences(&[4, 5], |x| x.transpose().flatten().take(Array::from([3, 3, 19]), 0).square());
+    assert_matches_differences(&[30], |x| x.stencil(Boundary::fill(0), |near| near.at([-1]) * near.at([2])));
+    assert_matches_differences(&[3, 4], |x| x.cumsum(1).sin() * x.cumsum(0));
+}
+
+#[test]
+fn a_nan_beneath_a_mask_does_not_reach_a_gradient() {
+    in_both_tiers(|| {
+        let x = Array::from([1.0, f64::NAN, 3.0]).masked_invalid().eval()?;
+        let (loss, [dw, dx]) = value_and_grad([Expr::from(2.0), x.lazy()], |[w, x]| (w * x).square().mean(..));
+        assert_eq!(eval_all([loss, dw, dx])?.map(|result| result.to_string()), ["20.0", "20.0", "[4.0, _, 12.0]"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn gradients_nest() {
+    in_both_tiers(|| {
+        let [second] = grad([Array::from([1.0, 2.0])], |[x]| grad([x], |[x]| &x * &x * &x)[0].clone());
+        assert_shows(second, "[6.0, 12.0]");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_custom_adjoint_replaces_the_derivative() {
+    in_both_tiers(|| {
+        let rounded = |x: Expr| custom_adjoint([x], |[x]| x.round(), |[x], y, dy| [dy * (y + x)]);
+        for x in [Array::from([0.75, 2.25]), Array::from_options(&[Some(0.75), Some(2.25)], [2])?] {
+            assert_shows(rounded(x.lazy()), "[1.0, 2.0]");
+            assert_shows(&grad([&x], |[x]| rounded(x) * 2)[0], "[3.5, 8.5]");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn only_floats_have_derivatives() {
+    assert_refused(&grad([Array::from([1])], |[x]| x * 1.0)[0], ErrorKind::Type, "i32");
+    assert_refused(&grad([Array::from([1.0])], |[x]| x.gt(0))[0], ErrorKind::Type, "bool");
+}

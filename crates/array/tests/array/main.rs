@@ -1,0 +1,11 @@
+//! The array engine, through its public API.
+
+#![allow(clippy::unwrap_used, reason = "a failure here fails the test")]
+
+mod assignment;
+mod elementwise;
+mod gradients;
+mod operations;
+mod reductions;
+mod tiers;
+mod views;

@@ -1,0 +1,140 @@
+//! Reductions and scans.
+
+use raido_array::*;
+
+use crate::tiers::{assert_refused, assert_shows, bits, counting, in_both_tiers, irregular};
+
+/// Shapes and axes that reach every tree, with and without whole blocks.
+const CASES: [(&[usize], &[isize]); 8] = [
+    (&[7, 9], &[1]),
+    (&[3, 101], &[1]),
+    (&[9001], &[0]),
+    (&[5, 3, 600], &[0, 2]),
+    (&[70, 5, 30], &[0, 1, 2]),
+    (&[4200, 17], &[0]),
+    (&[9, 2, 9, 20], &[0, 2]),
+    (&[700, 3], &[0]),
+];
+
+/// The cells that each result is made of, in order.
+fn groups(cells: &Array, axes: &[isize]) -> Vec<Vec<i64>> {
+    let kept = (0..cells.rank() as isize).filter(|axis| !axes.contains(axis));
+    let length = axes.iter().map(|&axis| cells.shape()[axis as usize]).product();
+    let moved = cells.permute(kept.chain(axes.iter().copied()).collect::<Vec<_>>()).unwrap();
+    moved.to_vec::<i64>().unwrap().chunks(length).map(<[i64]>::to_vec).collect()
+}
+
+#[test]
+fn every_tree_takes_each_cell_once_and_knows_its_position() {
+    in_both_tiers(|| {
+        for (shape, axes) in CASES {
+            let cells = with_tier(Tier::Interpret, || ((counting(shape) * 7919 + 13) % 1009).eval())?;
+            let [sums, positions] = eval_all([cells.sum(axes), cells.argmax(axes)])?;
+            let groups = with_tier(Tier::Interpret, || groups(&cells, axes));
+            let first_greatest = |group: &Vec<i64>| group.iter().position(|cell| Some(cell) == group.iter().max());
+            assert!(sums.to_vec::<i64>()?.into_iter().eq(groups.iter().map(|group| group.iter().sum())), "{shape:?}");
+            let positions = positions.to_vec::<i64>()?.into_iter().map(|at| Some(at as usize));
+            assert!(positions.eq(groups.iter().map(first_greatest)), "{shape:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn sums_do_not_depend_on_strides_or_tiers() -> Result<()> {
+    for (shape, axes) in CASES {
+        let cells = irregular(DType::F32, shape);
+        let column_major = cells.transpose()?.copy()?.transpose()?;
+        let expected = with_tier(Tier::Interpret, || bits(&cells.sum(axes)));
+        in_both_tiers(|| {
+            Ok(assert_eq!([&cells, &column_major].map(|cells| bits(&cells.sum(axes))), [&expected[..]; 2]))
+        });
+    }
+    Ok(())
+}
+
+#[test]
+fn long_sums_stay_accurate() -> Result<()> {
+    let tenths = Expr::scalar(0.1, DType::F32).broadcast_to([1 << 20]);
+    assert!((tenths.sum(..).item::<f32>()? / 104_857.6 - 1.0).abs() < 1e-5);
+    assert_shows(Array::ones(DType::F16, [5000])?.sum(..), "5000.0");
+    Ok(())
+}
+
+#[test]
+fn masked_cells_are_skipped_and_counted() {
+    in_both_tiers(|| {
+        let a = Array::from_options(&[Some(1), None, Some(4), None, None, None, Some(2), Some(2), Some(5)], [3, 3])?;
+        let cases = [
+            (a.sum(1), "[5, _, 9]"),
+            (a.sum(Over::axes(1).min_count(0)), "[5, 0, 9]"),
+            (a.prod(Over::axes(1).min_count(3)), "[_, _, 20]"),
+            (a.mean(1), "[2.5, _, 3.0]"),
+            (a.var(Over::axes(0).ddof(1)), "[0.5, _, 0.5]"),
+            (a.min(0), "[1, 2, 4]"),
+            (a.argmin(1), "[0, _, 0]"),
+            (a.count(1), "[2, 0, 3]"),
+            (a.gt(1).all(1), "[false, _, true]"),
+            (a.cumsum(..), "[1, _, 5, _, _, _, 7, 9, 14]"),
+            (a.cummax(Over::axes(0).min_count(0)).slice(s![1.., 2]), "[4, 5]"),
+        ];
+        let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
+        assert_eq!(results.map(|result| result.to_string()), cases.map(|(_, expected)| expected));
+        Ok(())
+    });
+}
+
+#[test]
+fn nans_propagate_unless_they_are_skipped() {
+    in_both_tiers(|| {
+        let (nan, skipping) = (f64::NAN, || Over::axes(1).skip_nan());
+        let a = Array::from([[3.0, nan, 1.0, nan], [nan; 4]]);
+        let cases = [
+            (a.max(1), "[NaN, NaN]"),
+            (a.max(skipping()), "[3.0, NaN]"),
+            (a.argmin(1), "[1, 0]"),
+            (a.argmin(skipping()), "[2, 0]"),
+            (a.sum(skipping()), "[4.0, 0.0]"),
+            (a.mean(skipping().min_count(1)), "[2.0, _]"),
+            (a.std(skipping()), "[1.0, NaN]"),
+            (a.cummin(1).slice(s![0]), "[3.0, NaN, NaN, NaN]"),
+            (a.cumsum(skipping()).slice(s![0]), "[3.0, 3.0, 4.0, 4.0]"),
+        ];
+        let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
+        assert_eq!(results.map(|result| result.to_string()), cases.map(|(_, expected)| expected));
+        Ok(())
+    });
+}
+
+#[test]
+fn scans_go_along_any_axis() {
+    in_both_tiers(|| {
+        let a = counting(&[2, 2, 2]);
+        assert_shows(a.cumsum(0), "[[[0, 1], [2, 3]], [[4, 6], [8, 10]]]");
+        assert_shows(a.cumsum(1), "[[[0, 1], [2, 4]], [[4, 5], [10, 12]]]");
+        assert_shows(a.lazy().slice(s![..1, 1]).cumprod(0), "[[2, 3]]");
+        let z = Array::from([[Complex64::I, Complex64::ONE]; 2]);
+        assert_shows(z.cumprod(0).slice(s![1]), "[-1.0+0.0i, 1.0+0.0i]");
+        let long = irregular(DType::F32, &[50_000]);
+        let total = long.to_vec::<f32>()?.into_iter().fold(0.0, |sum, cell| sum + cell);
+        assert_eq!(long.cumsum(0).slice(s![-1]).item(), Ok(total));
+        Ok(())
+    });
+}
+
+#[test]
+fn types_empty_axes_and_errors() {
+    in_both_tiers(|| {
+        let (bytes, empty) = (Array::from([200u8, 100]), Array::zeros(DType::F64, [0, 2])?);
+        assert_shows(bytes.sum(..), "300");
+        assert_shows(bytes.sum(Over::all().accumulate_in(DType::U8).keep_axes()), "[44]");
+        assert_shows(empty.sum(0), "[0.0, 0.0]");
+        assert_shows(empty.max(1), "[]");
+        assert_shows(empty.cumsum(0), "[]");
+        assert_shows(empty.max(Over::all().min_count(1)), "_");
+        assert_refused(empty.max(0), ErrorKind::Shape, "[0, 2]");
+        assert_refused(bytes.sum(1), ErrorKind::Axis, "axis 1");
+        assert_refused(empty.cumsum([0, 1]), ErrorKind::Axis, "one axis");
+        Ok(())
+    });
+}
