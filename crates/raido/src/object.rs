@@ -15,6 +15,10 @@ use crate::{Error, Interface, Target, target, target_name};
 const MARK: [u8; 8] = *b"\0raido\x01\n";
 const TRAILER: usize = 8 + 8 + blake3::OUT_LEN + MARK.len();
 
+/// The page cache keeps a file in the pieces that it was written in, and a process maps a whole
+/// piece at a touch. Small ones keep the compiler, which an executable never runs, out of its memory.
+const PIECE: usize = 16 << 10;
+
 /// Native code, and how to call it.
 #[derive(Clone)]
 pub struct Object {
@@ -39,11 +43,11 @@ impl Object {
 
     /// Writes `runner` with this program attached to `path`, which is replaced all at once.
     pub fn write_executable(&self, runner: &Path, path: &Path) -> Result<(), Error> {
-        let mut runner = File::open(runner).map_err(Error::reading(runner))?;
-        let mut write = || {
+        let runner = std::fs::read(runner).map_err(Error::reading(runner))?;
+        let write = || {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
             let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile_in(folder)?;
-            io::copy(&mut runner, file.as_file_mut())?;
+            runner.chunks(PIECE).try_for_each(|piece| file.write_all(piece))?;
             file.write_all(&self.attachment()?)?;
             file.persist(path)?;
             Ok(())

@@ -102,3 +102,9 @@ fn a_hang_or_a_crash_fails_only_its_own_program() {
     let project = Project::of("-- ==\n-- input { 1 }\ndef main (x: i32) = loop x while x != 0 do x * 3\n");
     project.run("raido test -i --timeout=1 p.fut", "").ends_with(1, &["not done after 1 s", "0 passed, 1 failed"]);
 }
+
+#[test]
+fn a_file_with_bare_carriage_returns_does_not_pass_untested() {
+    let project = Project::of("-- ==\r-- input { 1 } output { 2 }\rdef main (x: i32) = x\r");
+    project.run("raido test -i p.fut", "").ends_with(1, &["0 passed, 1 failed"]);
+}

@@ -61,6 +61,7 @@ enum Exit {
 }
 
 fn main() -> ExitCode {
+    raido::release_executable_pages();
     // The message itself is reported when the panic reaches `with_large_stack`.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|panic| {

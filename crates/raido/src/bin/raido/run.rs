@@ -116,6 +116,7 @@ impl Executable {
         }
         let (results, took) = self.call(&mut instance, arguments)?;
         times.push(took);
+        release_executable_pages();
         if let Some((mut file, path)) = times_file {
             let mut after_warm_up = times.iter().skip(usize::from(self.runs.is_some()));
             let written = after_warm_up.try_for_each(|took| writeln!(file, "{}", took.as_micros()));

@@ -58,7 +58,8 @@ pub type Fault = (usize, String);
 impl Spec {
     pub fn parse(source: &str) -> Result<Self, Fault> {
         let mut spec = Self::default();
-        let mut lines = source.trim_start_matches('\u{feff}').lines().zip(1..);
+        let lines = source.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        let mut lines = lines.zip(1..);
         while let Some((_, line)) =
             lines.find(|(line, _)| line.strip_prefix("--").is_some_and(|rest| rest.trim() == "=="))
         {
