@@ -17,6 +17,8 @@ pub struct Options<'a> {
     pub threads: bool,
     /// Without it the code is a plain scalar reading of the program, fit to judge the tuned code.
     pub tuned: bool,
+    /// Whether tuned code is vectorised.
+    pub vectors: bool,
     /// Whether the IR is verified after each pass.
     pub verify: bool,
     pub observer: Option<Observer<'a>>,
@@ -26,7 +28,7 @@ impl Options<'_> {
     /// Tuned and threaded code for the target that `RAIDO_TARGET` names, or else for this processor.
     pub fn from_environment() -> Result<Self, Error> {
         let target = target::from_environment()?;
-        Ok(Self { target, threads: true, tuned: true, verify: cfg!(debug_assertions), observer: None })
+        Ok(Self { target, threads: true, tuned: true, vectors: true, verify: cfg!(debug_assertions), observer: None })
     }
 
     /// The options of the code that judges: unoptimised, scalar and on one thread.
@@ -56,8 +58,8 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
 
 /// The C of a program that has been through [`optimise`], in at most `units` translation units.
 pub fn generate(program: &Program, options: &Options, units: usize) -> Generated {
-    let Options { target, threads, tuned: vectors, observer, .. } = *options;
-    let options = raido_codegen::Options { target, threads, vectors, units };
+    let Options { target, threads, tuned, vectors, observer, .. } = *options;
+    let options = raido_codegen::Options { target, threads, vectors: tuned && vectors, units };
     timed(observer, "generate C", || raido_codegen::generate(program, &options))
 }
 

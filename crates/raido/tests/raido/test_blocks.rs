@@ -108,3 +108,9 @@ fn a_file_with_bare_carriage_returns_does_not_pass_untested() {
     let project = Project::of("-- ==\r-- input { 1 } output { 2 }\rdef main (x: i32) = x\r");
     project.run("raido test -i p.fut", "").ends_with(1, &["0 passed, 1 failed"]);
 }
+
+#[test]
+fn auto_output_is_judged_even_where_unfused_code_runs_out_of_memory() {
+    let project = Project::of("-- ==\n-- input { 0x4000000000000 } auto output\ndef main (n: i64) = (iota n)[n / 2]\n");
+    project.run("raido test p.fut", "").ends_with(0, &["1 passed, 0 failed"]);
+}

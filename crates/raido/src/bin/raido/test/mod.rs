@@ -4,6 +4,7 @@
 //! and its last event says where it was.
 
 mod block;
+mod judge;
 mod program;
 mod script;
 

@@ -11,12 +11,10 @@ use raido::{
 };
 
 use super::block::{Case, Data, Expected, Input, Pattern, Spec, Text};
+use super::judge::Judges;
 use super::{Event, Flags, script};
 use crate::compile::{Backend, CompilerFlags};
 use crate::run::InstanceFlags;
-
-/// Above this many bytes of input, `auto output` is judged by plain compiled code and not by the evaluator.
-const EVALUATOR_BYTES: usize = 64 << 10;
 
 /// The thread counts that `--same-bits` compares.
 const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
@@ -49,14 +47,11 @@ pub struct Tester<'a> {
 
 /// A program's code in each form that its cases need.
 struct Subject {
-    program: Program,
-    options: Options<'static>,
-    settings: Settings,
+    is_tuned: bool,
     instance: Instance,
     /// The same program on other targets and thread counts, each with its description.
     rivals: Vec<(String, Instance)>,
-    evaluator: Option<Instance>,
-    plain: Option<Instance>,
+    judges: Judges,
 }
 
 impl Tester<'_> {
@@ -215,7 +210,7 @@ impl Tester<'_> {
             }
             Instance::native(&object, settings.clone())?
         };
-        Ok(Some(Subject { program, options, settings, instance, rivals, evaluator: None, plain: None }))
+        Ok(Some(Subject { is_tuned: options.tuned, instance, rivals, judges: Judges::new(program, options, settings) }))
     }
 
     /// What is wrong with the outcome of one case.
@@ -256,11 +251,10 @@ impl Tester<'_> {
                 ));
             }
             // The unoptimised evaluator is the judge.
-            (Expected::Auto, Ok(_)) if self.flags.interpret && !subject.options.tuned => {}
+            (Expected::Auto, Ok(_)) if self.flags.interpret && !subject.is_tuned => {}
             (Expected::Auto, Ok(results)) => {
-                let expected = subject.judge(case, &arguments)?.call(entry, arguments);
-                let expected =
-                    expected.map_err(|error| Error::Usage(format!("the judge of `auto output` fails:\n{error}")))?;
+                let is_heavy = case.tags.iter().any(|tag| tag == "compiled");
+                let expected = subject.judges.expect(entry, &arguments, is_heavy)?;
                 complaints.extend(differences(&results, &expected, Tolerance::Futhark));
             }
         }
@@ -304,22 +298,6 @@ impl Tester<'_> {
         };
         let text = types.text.split(']').map(str::trim_start).collect::<Vec<_>>().join("]");
         text.split_whitespace().zip(1..).map(generate).collect()
-    }
-}
-
-impl Subject {
-    /// What gives the expected results of `auto output`.
-    fn judge(&mut self, case: &Case, arguments: &[Value]) -> Result<&mut Instance, Error> {
-        let bytes: usize = arguments.iter().map(|value| value.bytes().len()).sum();
-        let is_small = bytes <= EVALUATOR_BYTES && !case.tags.iter().any(|tag| tag == "compiled");
-        let (options, settings) = (self.options.plain(), self.settings.clone());
-        let slot = if is_small { &mut self.evaluator } else { &mut self.plain };
-        let judge = match slot.take() {
-            Some(judge) => judge,
-            None if is_small => Instance::interpreted(self.program.clone(), &options, settings)?,
-            None => Instance::native(&raido::build(self.program.clone(), &options)?, settings)?,
-        };
-        Ok(slot.insert(judge))
     }
 }
 
