@@ -4,11 +4,14 @@ use std::ops::{Range, RangeInclusive};
 
 use super::count::{counted, label_count};
 use super::scatter::{Coordinate, scatter};
-use super::{Quantiles, deferred, lanes};
+use super::{Quantiles, deferred, lanes, parallel};
 use crate::error::refuse;
-use crate::layout::resolve_axis;
+use crate::layout::{checked_size, resolve_axis};
 use crate::reduce::types;
 use crate::{Array, Boundary, DType, Expr, Index, Over, Reduction, Result, s};
+
+/// About how many cells of windows are copied at once to find their quantiles.
+const SLAB: usize = 1 << 17;
 
 /// An array's windows, blocks or groups. Each reduction gives a cell for every one of them, with the
 /// types and the rules for masks and NaN of the array's own.
@@ -211,12 +214,26 @@ impl Pieces {
         self.quantile(Quantiles::median())
     }
 
-    /// Quantiles of each piece, as [`Array::quantile`] finds them. Overlapping windows are copied apart first.
+    /// Quantiles of each piece, as [`Array::quantile`] finds them.
     pub fn quantile(&self, quantiles: impl Into<Quantiles>) -> Expr {
         match &self.groups {
             Some(groups) => deferred(|| groups.quantile(&self.cells, &quantiles.into(), &self.over)),
-            None => self.cells.quantile(quantiles, self.over.clone()).into(),
+            None => self.quantile_in_slabs(&quantiles.into()).into(),
         }
+    }
+
+    /// Selection copies overlapping windows apart, so it takes a slab of the first axis at a time.
+    fn quantile_in_slabs(&self, quantiles: &Quantiles) -> Result<Array> {
+        let shape = self.cells.shape()?;
+        let (outer, window) = shape.split_at(shape.len() - self.over.axis_set(shape.len())?.count_ones() as usize);
+        let of = |cells: &Expr| cells.quantile(quantiles.clone(), self.over.clone());
+        // Each slab computes any reduction within the operand again, which at most doubles the work.
+        let slabs = (checked_size(shape)? / SLAB).min(checked_size(window)?).min(*outer.first().unwrap_or(&1));
+        if slabs <= 1 {
+            return of(&self.cells);
+        }
+        let slab = |number| of(&self.cells.slice(s![parallel::share(outer[0], slabs, number)]));
+        Array::concatenate((0..slabs).map(slab).collect::<Result<Vec<_>>>()?, -(outer.len() as isize))
     }
 }
 

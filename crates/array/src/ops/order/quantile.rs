@@ -218,7 +218,8 @@ impl Selector<'_> {
         let nans = keys.iter().filter(|&&key| encoding.is_nan(key)).count();
         let count = keys.len() - if self.skip_nan { nans } else { 0 };
         if count == 0 || (nans > 0 && !self.skip_nan && !quantiles.nan_is_greatest) {
-            results.fill(f64::NAN.to_bits().cast_signed());
+            let gives_floats = quantiles.interpolates() || self.dtype == DType::F64;
+            results.fill(if gives_floats { f64::NAN.to_bits().cast_signed() } else { 0 });
             return count;
         }
         ranks.clear();

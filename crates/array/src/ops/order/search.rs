@@ -89,8 +89,7 @@ impl Search {
     fn new(lanes: Expr, values: Expr) -> Result<Self> {
         [&lanes, &values].into_iter().try_for_each(|operand| require_real("a search", operand))?;
         let dtype = match values.term()?.as_weak() {
-            Some(value) if value.fits(lanes.dtype()?) && !value.dtype().is_float() => lanes.dtype()?,
-            Some(_) if lanes.dtype()?.is_float() => lanes.dtype()?,
+            Some(value) if value.fits(lanes.dtype()?) => lanes.dtype()?.promote_weak(value.dtype()),
             _ => lanes.dtype()?.promote(values.dtype()?),
         };
         let Some((_, leading)) = lanes.shape()?.split_last() else {

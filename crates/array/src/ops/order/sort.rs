@@ -182,6 +182,7 @@ fn arrange_lanes<K: Key>(cells: &Array, comparison: Comparison, ranks: Option<&[
     let arrange = |source: &[K], mask: Option<&[bool]>, target: &mut [K]| {
         let present = encoding.encode_present(source, mask, target)?;
         let start = if comparison.masked_first { length - present } else { 0 };
+        target[present..].fill(K::wrap(0));
         target.rotate_right(start);
         let keys = &mut target[start..][..present];
         steps.arrange(keys, start, ranks.map_or(Wanted::All, Wanted::Ranks));

@@ -74,6 +74,9 @@ fn unique_all(cells: &Array, shape: &[usize], listing: Listing) -> Result<Unique
     let inverse = with_columns(&[starts, counts.clone()], |runs| {
         with_bits(&order, |order: &[i64], _| {
             Array::build(shape, |inverse: &mut [i64]| {
+                if cells.has_mask() {
+                    inverse.fill(0);
+                }
                 for ((&start, &count), value) in runs[0].iter().zip(runs[1]).zip(0..) {
                     order[start as usize..][..count as usize].iter().for_each(|&place| inverse[place as usize] = value);
                 }

@@ -44,29 +44,39 @@ pub(super) fn multiply<T: Element>(left: &Array, right: &Array, one: T) -> Resul
         let count = cells.len() / (rows * columns);
         let useful = (cells.len().saturating_mul(depth) / GRAIN).clamp(1, threads());
         // A few matrices are each divided among all the threads, so that none waits for another.
-        let grid = grid(rows, columns, if count >= 4 * useful || count % useful == 0 { 1 } else { useful });
+        let grid = grid(rows, columns, if count >= 4 * useful || count.is_multiple_of(useful) { 1 } else { useful });
         let product = Matrices {
             first: cells.as_mut_ptr().cast_const(),
             strides: &[(rows * columns) as isize, columns as isize, 1],
         };
-        left.with_strided(|first, strides| {
-            let left = Matrices { first, strides };
-            right.with_strided(|first, strides| {
-                let right = Matrices { first, strides };
-                let task = |task: usize| {
-                    let (number, tile) = (task / (grid[0] * grid[1]), task % (grid[0] * grid[1]));
-                    let (rows, columns) = (side(rows, grid[0], tile / grid[1]), side(columns, grid[1], tile % grid[1]));
-                    let to = product.cell(&[count], number, rows.start, columns.start);
-                    let (a, b) = (left.cell(batch, number, rows.start, 0), right.cell(batch, number, 0, columns.start));
-                    // SAFETY: the three tiles lie within their arrays, whose guards are held, and
-                    // this tile of the product is this task's alone.
-                    unsafe { multiply_tile([rows.len(), columns.len(), depth], to, a, b, one) }
-                };
-                let tasks = count * grid[0] * grid[1];
-                if useful > 1 { parallel::each(tasks, task) } else { (0..tasks).for_each(task) }
-            })
-        })?
+        with_both(left, right, |left, right| {
+            let task = |task: usize| {
+                let (number, tile) = (task / (grid[0] * grid[1]), task % (grid[0] * grid[1]));
+                let (rows, columns) = (side(rows, grid[0], tile / grid[1]), side(columns, grid[1], tile % grid[1]));
+                let to = product.cell(&[count], number, rows.start, columns.start);
+                let (a, b) = (left.cell(batch, number, rows.start, 0), right.cell(batch, number, 0, columns.start));
+                // SAFETY: the three tiles lie within their arrays, whose guards are held, and this
+                // tile of the product is this task's alone.
+                unsafe { multiply_tile([rows.len(), columns.len(), depth], to, a, b, one) }
+            };
+            let tasks = count * grid[0] * grid[1];
+            if useful > 1 { parallel::each(tasks, task) } else { (0..tasks).for_each(task) }
+        })
     })
+}
+
+/// Holds both guards. They are taken in the order of their addresses, as every plan takes them, so
+/// that threads cannot wait for each other in a circle.
+fn with_both<T: Element>(left: &Array, right: &Array, read: impl FnOnce(&Matrices<T>, &Matrices<T>)) -> Result<()> {
+    let is_in_order = std::ptr::from_ref(left.root()) <= std::ptr::from_ref(right.root());
+    let (outer, inner) = if is_in_order { (left, right) } else { (right, left) };
+    outer.with_strided(|first, strides| {
+        let outer = Matrices { first, strides };
+        inner.with_strided(|first, strides| {
+            let inner = Matrices { first, strides };
+            if is_in_order { read(&outer, &inner) } else { read(&inner, &outer) }
+        })
+    })?
 }
 
 /// # Safety
@@ -91,7 +101,7 @@ type Tile<T> = (*const T, isize, isize);
 
 /// Divides the rows and the columns to make `tiles` in all, as near square as can be: that packs the least.
 fn grid(rows: usize, columns: usize, tiles: usize) -> [usize; 2] {
-    let grids = (1..=tiles).rev().filter(|down| tiles % down == 0).map(|down| [down, tiles / down]);
+    let grids = (1..=tiles).rev().filter(|&down| tiles.is_multiple_of(down)).map(|down| [down, tiles / down]);
     grids.min_by_key(|[down, across]| rows * across + columns * down).unwrap_or([1, 1])
 }
 

@@ -105,7 +105,8 @@ fn bad_bins_are_refused() {
 #[test]
 fn scatters_combine_every_value_through_views_and_masks() {
     let mut random = Rng::with_seed(3);
-    let reductions: [(_, fn(f64, f64) -> f64); 4] = [
+    type Combine = fn(f64, f64) -> f64;
+    let reductions: [(_, Combine); 4] = [
         (Reduction::Sum, |a, b| a + b),
         (Reduction::Product, |a, b| a * b),
         (Reduction::Min, f64::min),

@@ -158,12 +158,13 @@ fn quantiles_take_policies_and_several_axes() {
 
 #[test]
 fn searches_agree_with_a_scan_of_each_lane() {
+    type Model<'a> = dyn Fn(&[Option<f64>], f64) -> Option<usize> + 'a;
     let mut random = Rng::with_seed(6);
     for length in [0, 1, 2, 7, 8, 13] {
         let cells = sample_with_nans(&mut random, &[3, length], true);
         let wanted = (sample_with_nans(&mut random, &[3, 12], true) / 2).eval().unwrap();
         let (sorted, cell_lanes) = (cells.sort(1).unwrap(), lanes(&cells, 1));
-        let check = |found: Result<Array>, model: &dyn Fn(&[Option<f64>], f64) -> Option<usize>| {
+        let check = |found: Result<Array>, model: &Model| {
             for (row, (wanted, found)) in lanes(&wanted, 1).into_iter().zip(lanes(found, 1)).enumerate() {
                 let lane = cell_lanes.get(row).map_or(&[][..], |lane| lane);
                 let expected: Vec<_> = wanted.iter().map(|&value| Some(model(lane, value?)? as f64)).collect();
@@ -192,6 +193,8 @@ fn one_lane_is_searched_for_values_of_any_shape_and_type() {
     let found = assert_steady(|| sorted.searchsorted(Array::from([[-1.0, 10.5], [250.0, 300.0]]), Side::Left));
     assert_eq!((found.shape(), indices(&found)), (&[2, 2][..], [0, 1, 2, 3].map(Some).to_vec()));
     assert_eq!(indices(sorted.searchsorted(1000, Side::Left)), [Some(3)]);
+    assert_eq!(indices(sorted.find_sorted(10.5)), [None]);
+    assert_eq!(indices(Array::from([false, true]).find(5)), [None]);
     assert_eq!(indices(Array::from([0.1_f32]).find(0.1)), [Some(0)]);
     assert_eq!(indices(Array::from([i64::MIN, i64::MAX]).find_nearest(1)), [Some(1)]);
 

@@ -57,6 +57,12 @@ fn windows_and_blocks_reduce_their_own_cells() {
 }
 
 #[test]
+fn quantiles_of_many_windows_are_found_in_slabs() {
+    let found = Expr::positions([3000]).rolling([0..=100], None).quantile([0.0, 0.5]);
+    assert_eq!(numbers(found), numbers(Expr::positions([2900]) + Array::from([[0], [50]])));
+}
+
+#[test]
 fn windows_take_boundaries_weights_and_policies() {
     let cells = Array::from([1.0, 2.0, f64::NAN, 8.0]);
     assert_close(

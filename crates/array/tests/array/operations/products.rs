@@ -55,6 +55,9 @@ fn vectors_and_empty_axes_multiply_as_in_numpy() {
     }
     let square = Array::from([[1.0, 2.0], [3.0, 4.0]]);
     assert_eq!(square.matmul(square.transpose()).unwrap().to_vec::<f64>().unwrap(), [5.0, 11.0, 11.0, 25.0]);
+    let [stretched, column] = [[1, 9], [9, 1]].map(|shape| sample(&mut random, DType::F64, &shape, false));
+    let operands = [stretched.broadcast_to([20, 9]).unwrap(), column.broadcast_to([9, 20]).unwrap()];
+    assert_same(operands[0].matmul(&operands[1]), naive(&["ij", "jk"], "ik", &operands));
     assert_refused(square.matmul(Array::from([1, 2, 3])), ErrorKind::Shape, "[2, 2] and [3]");
     assert_refused(square.matmul(2), ErrorKind::Shape, "[2, 2] and []");
 }
