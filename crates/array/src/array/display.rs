@@ -55,7 +55,9 @@ impl Printer<'_> {
         };
         let cell = match self.array.get(&self.index) {
             Ok(Value::Float(value)) => float(value),
-            Ok(Value::Complex(z)) if z.im.is_sign_negative() => format!("{}-{}i", float(z.re), float(-z.im)),
+            Ok(Value::Complex(z)) if z.im.is_sign_negative() && !z.im.is_nan() => {
+                format!("{}-{}i", float(z.re), float(-z.im))
+            }
             Ok(Value::Complex(z)) => format!("{}+{}i", float(z.re), float(z.im)),
             Ok(value) => value.to_string(),
             // The cells are lent to a closure that is changing them.

@@ -2,7 +2,7 @@
 
 use raido_ir::Prim::{self, Add, And, Convert, Mul, Ne, Not, Or, Select, Sub};
 use raido_ir::{
-    Builder, Check, CheckKind, Monoid, Op, Operand, OriginId, Par, Piece, Scalar, ScalarType, Sink, Type, Var,
+    Builder, Check, CheckKind, MAX_RANK, Monoid, Op, Operand, OriginId, Par, Piece, Scalar, ScalarType, Sink, Type, Var,
 };
 
 use crate::DType;
@@ -232,14 +232,23 @@ pub(crate) fn stack(
     let indices: Vec<Var> = loops.iter().map(|_| code.fresh(Type::INDEX)).collect();
     loops.iter().for_each(|_| code.open());
     let index: Vec<Operand> = indices[..extents.len()].iter().map(|&index| index.into()).collect();
-    let (mut values, shapes): (Vec<_>, Vec<_>) = rows(code, &index).into_iter().unzip();
-    let mut arrays = Vec::new();
-    for (axis, &index) in indices.iter().enumerate().rev() {
-        let sinks =
-            shapes.iter().map(|shape| Sink::Store { row_shape: [&loops[axis + 1..], shape].concat() }).collect();
-        let body = code.close(values);
-        arrays = code.par(Par { index, extent: loops[axis], body, sinks, origins: vec![ORIGIN] });
-        values = arrays.iter().map(|&array| array.into()).collect();
+    let (mut rows, mut arrays) = (rows(code, &index), Vec::new());
+    for (&index, &extent) in indices.iter().zip(loops).rev() {
+        // The parts of complex cells can make one axis more than the IR allows.
+        let is_full = |shape: &[Operand]| shape.len() == MAX_RANK;
+        let stored = |(row, shape): &Shaped| match row.as_var() {
+            Some(array) if is_full(shape) => flatten(code, array).into(),
+            _ => *row,
+        };
+        let results = rows.iter().map(stored).collect();
+        let body = code.close(results);
+        rows.iter_mut().filter(|(_, shape)| is_full(shape)).for_each(|(_, shape)| *shape = vec![code.product(shape)]);
+        let sinks = rows.iter().map(|(_, shape)| Sink::Store { row_shape: shape.clone() }).collect();
+        arrays = code.par(Par { index, extent, body, sinks, origins: vec![ORIGIN] });
+        for ((row, shape), &array) in rows.iter_mut().zip(&arrays) {
+            *row = array.into();
+            shape.insert(0, extent);
+        }
     }
     arrays
 }

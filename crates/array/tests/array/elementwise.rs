@@ -111,71 +111,22 @@ fn masks_unite_and_hide_errors() {
     });
 }
 
-#[test]
-fn every_operation_runs_on_every_type_that_it_takes() {
+#[rustfmt::skip]
+fn operations() -> impl Iterator<Item = Operation> {
     use Operation::*;
     let operations = [
-        Add,
-        Subtract,
-        Multiply,
-        Divide,
-        FloorDivide,
-        Quotient,
-        Modulo,
-        Remainder,
-        Power,
-        TruncatedPower,
-        Negate,
-        Abs,
-        AbsSquared,
-        Sign,
-        Square,
-        Reciprocal,
-        MultiplyAdd,
-        Minimum,
-        Maximum,
-        MinimumNumber,
-        MaximumNumber,
-        Floor,
-        Ceil,
-        Trunc,
-        Round,
-        RoundAway,
-        Fract,
-        CopySign,
-        Sqrt,
-        ReciprocalSqrt,
-        Exp10,
-        Logb,
-        LogAddExp,
-        Sinc,
-        Conjugate,
-        Angle,
-        Complex,
-        Equal,
-        NotEqual,
-        Less,
-        LessEqual,
-        IsNan,
-        IsInfinite,
-        IsFinite,
-        SignBit,
-        And,
-        Or,
-        Xor,
-        Not,
-        ShiftLeft,
-        ShiftRight,
-        Choose,
-        MaskWhere,
-        Fill,
-        Real,
-        Imag,
-        Values,
-        Mask,
+        Add, Subtract, Multiply, Divide, FloorDivide, Quotient, Modulo, Remainder, Power, TruncatedPower, Negate, Abs,
+        AbsSquared, Sign, Square, Reciprocal, MultiplyAdd, Minimum, Maximum, MinimumNumber, MaximumNumber, Floor, Ceil,
+        Trunc, Round, RoundAway, Fract, CopySign, Sqrt, ReciprocalSqrt, Exp10, Logb, LogAddExp, Sinc, Conjugate, Angle,
+        Complex, Equal, NotEqual, Less, LessEqual, IsNan, IsInfinite, IsFinite, SignBit, And, Or, Xor, Not, ShiftLeft,
+        ShiftRight, Choose, MaskWhere, Fill, Real, Imag, Values, Mask,
     ];
-    let functions = raido_array::Math::NAMED.iter().map(|&(function, _)| Math(function));
-    for operation in operations.into_iter().chain(functions) {
+    operations.into_iter().chain(raido_array::Math::NAMED.iter().map(|&(function, _)| Math(function)))
+}
+
+#[test]
+fn every_operation_runs_on_every_type_that_it_takes() {
+    for operation in operations() {
         let mut ran = 0;
         for (dtype, arity) in DType::ALL.into_iter().flat_map(|dtype| (0..4).map(move |arity| (dtype, arity))) {
             let expression = Expr::apply(operation, vec![Expr::scalar(1, dtype); arity]);
@@ -186,4 +137,34 @@ fn every_operation_runs_on_every_type_that_it_takes() {
         }
         assert!(ran > 0, "{operation:?}");
     }
+}
+
+#[test]
+fn both_tiers_give_the_same_values() -> Result<()> {
+    let is_full = std::env::var_os("RAIDO_TEST_FULL").is_some();
+    let samples = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 7.0, 33.0, -127.0, 1e10, 1e-40, f64::INFINITY, f64::NAN];
+    let samples = Array::from(samples);
+    for dtype in DType::ALL.into_iter().filter(|&dtype| is_full || dtype == I16) {
+        let [a, b] = [samples.repeat(13, 0)?.lazy(), samples.tile([13])?.lazy()];
+        let [a, b] = if dtype.is_complex() { [a.complex(&b), b.complex(a.roll(3, 0))] } else { [a, b] };
+        let (a, b) = (a.cast(dtype).eval()?, b.cast(dtype).eval()?);
+        let applied = |operation| {
+            // Masking keeps integers from the divisors and exponents that fail.
+            let can_fail = !dtype.is_inexact() && Expr::apply(operation, [a.lazy(), b.lazy()]).eval().is_err();
+            let last = b.masked_where(b.le(0) & can_fail);
+            let mut candidates = (0..3).map(|others| [vec![a.lazy(); others], vec![last.clone()]].concat());
+            candidates.find_map(|operands| {
+                Some((operation, Expr::apply_exact(operation, operands))).filter(|(_, e)| e.dtype().is_ok())
+            })
+        };
+        let cases: Vec<_> = with_tier(Tier::Interpret, || operations().filter_map(applied).collect());
+        for group in cases.chunks(12) {
+            let run = |tier| with_tier(tier, || eval_all::<12>(std::array::from_fn(|at| &group[at % group.len()].1)));
+            for ((cold, hot), (operation, _)) in run(Tier::Interpret)?.iter().zip(run(Tier::Compile)?).zip(group) {
+                // As text, all NaNs are equal and the two zeros differ.
+                assert_eq!(cold.to_string(), hot.to_string(), "{operation:?} of {dtype}");
+            }
+        }
+    }
+    Ok(())
 }

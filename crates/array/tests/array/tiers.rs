@@ -196,6 +196,24 @@ fn limits_are_errors() {
 }
 
 #[test]
+fn the_deepest_views_fit_on_the_stack() -> Result<()> {
+    let a = Array::from([1, 2, 3]);
+    let rolled = (0..391).try_fold(a.clone(), |view, _| view.roll(1, 0))?;
+    rolled.update(|rolled| rolled * Array::from([10, 1, 1]))?;
+    assert_shows(a, "[1, 2, 30]");
+    Ok(())
+}
+
+#[test]
+fn sixteen_axes_that_cannot_be_merged() {
+    in_both_tiers(|| {
+        let reversed = (counting(&[2; 16]) * Complex64::I).transpose().eval()?;
+        assert_eq!(reversed.flatten()?.get([3])?, Value::Complex(Complex64::new(0.0, 49152.0)));
+        Ok(())
+    });
+}
+
+#[test]
 fn indices_go_beyond_32_bits() {
     in_both_tiers(|| {
         Ok(assert_shows((Expr::positions([3, 1 << 33]) * 2).slice(s![1.., -1]), "[34359738366, 51539607550]"))
