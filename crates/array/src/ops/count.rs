@@ -4,7 +4,7 @@ use super::scatter::{Coordinate, scatter};
 use crate::error::refuse;
 use crate::{Array, DType, Expr, Over, Reduction, Result, Value, eval_all, s};
 
-/// From this many labels on, their range is guessed from a sample, which saves reading them twice.
+/// From this many labels on, their range is guessed from a sample.
 const GUESSED: usize = 1 << 16;
 const SAMPLE: usize = 1 << 9;
 
@@ -31,12 +31,17 @@ shared_methods! {
     }
 }
 
-/// One more than the greatest label, all of which are checked.
-pub(super) fn label_count(labels: &Expr) -> Result<usize> {
+fn require_labels(labels: &Expr) -> Result<()> {
     let dtype = labels.dtype()?;
     if dtype.is_inexact() {
         refuse!(Type, "labels are integers, not {dtype}");
     }
+    Ok(())
+}
+
+/// One more than the greatest label, all of which are checked.
+pub(super) fn label_count(labels: &Expr) -> Result<usize> {
+    require_labels(labels)?;
     let over = Over::all().min_count(1);
     let [least, greatest] = eval_all([labels.min(over.clone()), labels.max(over)])?;
     match (least.value()?, greatest.value()?) {
@@ -64,20 +69,29 @@ pub(super) fn weighted(weights: &Expr, coordinates: &[Coordinate]) -> Result<Arr
 }
 
 fn bincount(labels: &Expr, length: usize) -> Result<Array> {
-    let count = |bins: usize| counted(&[Coordinate::labels(labels.clone(), bins.max(length))]);
-    let total = labels.shape()?[0];
-    if total >= GUESSED
-        && let Ok(seen) = label_count(&labels.slice(s![..; (total / SAMPLE) as i64]))
-        && seen <= total / 16
-    {
-        let counts = count(seen + seen / 2 + 16)?;
+    require_labels(labels)?;
+    let count = |bins: usize| counted(&[Coordinate::labels(labels.clone(), bins)]);
+    let (total, guess) = (labels.shape()?[0], guess_label_count(labels)?.max(length));
+    if guess > 0 {
+        let counts = count(guess)?;
         let (counted, used) = counts.with_cells(|counts: &[i64], _| {
-            (counts.iter().sum::<i64>(), counts.iter().rposition(|&count| count > 0).map_or(0, |last| last + 1))
+            let last_beyond = counts[length..].iter().rposition(|&count| count > 0);
+            (counts.iter().sum::<i64>(), length + last_beyond.map_or(0, |last| last + 1))
         })?;
         // The guess was right if no label fell outside it.
         if counted == total as i64 || counted == labels.count(..).item::<i64>()? {
-            return counts.slice(s![..used.max(length)]);
+            return counts.slice(s![..used]);
         }
     }
-    count(label_count(labels)?)
+    count(label_count(labels)?.max(length))
+}
+
+/// A likely bound on a list of labels, which saves reading them twice, or zero where a guess would not pay.
+fn guess_label_count(labels: &Expr) -> Result<usize> {
+    let total = labels.shape()?[0];
+    if total < GUESSED {
+        return Ok(0);
+    }
+    let seen = label_count(&labels.slice(s![..; (total / SAMPLE) as i64]))?;
+    Ok(if seen <= total / 16 { seen + seen / 2 + 16 } else { 0 })
 }

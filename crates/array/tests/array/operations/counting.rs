@@ -30,7 +30,8 @@ fn labels_of_any_width_are_counted_and_weighed() {
 #[test]
 fn bad_labels_are_refused() {
     assert_refused(Array::from([1_i8, -3]).bincount(0), ErrorKind::Value, "-3");
-    assert_refused(Array::from([1.0]).bincount(0), ErrorKind::Type, "f64");
+    assert_refused(Array::from([1_i8, -3]).bincount(300), ErrorKind::Value, "-3");
+    assert_refused(Array::from([1.0]).bincount(5), ErrorKind::Type, "f64");
     assert_refused(Array::from([u64::MAX]).bincount(0), ErrorKind::Memory, "");
     assert_refused(Array::from([1_i64 << 50]).bincount(0), ErrorKind::Memory, "");
     assert_refused(Array::from([1]).bincount_weighted(Array::from([1, 2]), 0), ErrorKind::Shape, "[1] and [2]");
