@@ -89,7 +89,8 @@ fn complex_functions_invert_each_other() {
         assert!((result - &z).abs().max(..).item::<f64>().unwrap() < 1e-14, "{at}: {}", result.eval().unwrap());
     }
     in_both_tiers(|| {
-        Ok(assert_shows(Array::from([-4.0]).complex(Array::from([0.0, -0.0])).sqrt(), "[0.0+2.0i, 0.0-2.0i]"))
+        assert_shows(Array::from([-4.0]).complex(Array::from([0.0, -0.0])).sqrt(), "[0.0+2.0i, 0.0-2.0i]");
+        Ok(())
     });
 }
 

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failure here fails the test")]
 
 mod assignment;
+mod chains;
 mod elementwise;
 mod gradients;
 mod operations;

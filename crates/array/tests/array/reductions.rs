@@ -47,7 +47,8 @@ fn sums_do_not_depend_on_strides_or_tiers() -> Result<()> {
         let column_major = cells.transpose()?.copy()?.transpose()?;
         let expected = with_tier(Tier::Interpret, || bits(&cells.sum(axes)));
         in_both_tiers(|| {
-            Ok(assert_eq!([&cells, &column_major].map(|cells| bits(&cells.sum(axes))), [&expected[..]; 2]))
+            assert_eq!([&cells, &column_major].map(|cells| bits(&cells.sum(axes))), [&expected[..]; 2]);
+            Ok(())
         });
     }
     Ok(())

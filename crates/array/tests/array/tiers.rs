@@ -192,7 +192,10 @@ fn limits_are_errors() {
     assert_refused(Array::zeros(DType::U8, [1; 17]), ErrorKind::Limit, "16 axes");
     assert_refused(Array::zeros(DType::U8, [1 << 40, 1 << 40]), ErrorKind::Memory, "overflows");
     assert_refused(Array::zeros(DType::F64, [1 << 62]), ErrorKind::Memory, "overflows");
-    in_both_tiers(|| Ok(assert_refused(Array::zeros(DType::U8, [1 << 55]), ErrorKind::Memory, "")));
+    in_both_tiers(|| {
+        assert_refused(Array::zeros(DType::U8, [1 << 55]), ErrorKind::Memory, "");
+        Ok(())
+    });
 }
 
 #[test]
@@ -216,6 +219,7 @@ fn sixteen_axes_that_cannot_be_merged() {
 #[test]
 fn indices_go_beyond_32_bits() {
     in_both_tiers(|| {
-        Ok(assert_shows((Expr::positions([3, 1 << 33]) * 2).slice(s![1.., -1]), "[34359738366, 51539607550]"))
+        assert_shows((Expr::positions([3, 1 << 33]) * 2).slice(s![1.., -1]), "[34359738366, 51539607550]");
+        Ok(())
     });
 }
