@@ -102,6 +102,14 @@ impl Root {
         Ok(borrower())
     }
 
+    /// Gives up the cells of a root that is about to be dropped, unless they are foreign.
+    pub fn take_buffer(&mut self) -> Option<Buffer> {
+        match self.owner.take_if(|owner| matches!(owner, Owner::Buffer(_)))? {
+            Owner::Buffer(buffer) => Some(buffer),
+            Owner::Foreign { .. } => None,
+        }
+    }
+
     /// The address of the cell at a position.
     pub fn cell(&self, position: i64) -> *mut u8 {
         self.cells.wrapping_offset(position as isize * self.dtype.bytes() as isize)

@@ -20,6 +20,9 @@ pub enum Error {
     File { action: &'static str, path: PathBuf, source: io::Error },
     #[error("error: {0}")]
     Build(#[from] raido_runtime::Error),
+    #[cfg(feature = "arrays")]
+    #[error("error: {0}")]
+    Array(#[from] raido_array::Error),
     /// A request that cannot be met, such as for an entry point that does not exist.
     #[error("error: {0}")]
     Usage(String),

@@ -7,9 +7,8 @@ use std::collections::HashMap;
 use raido_ir::Program;
 use raido_runtime::{Argument, Context, Library, ResultLayout, available_threads};
 
-use crate::{
-    Error, Interface, MAX_THREADS, Object, Options, Signature, Value, optimise, runs_here, target, target_name,
-};
+use crate::value::tensor;
+use crate::{Error, Interface, MAX_THREADS, Object, Options, Value, optimise, runs_here, target, target_name};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -76,11 +75,40 @@ impl Instance {
     pub fn call(&mut self, entry: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Error> {
         let (index, signature) = self.interface.find(entry)?;
         signature.check_arguments(&arguments)?;
+        let mut arrays: Vec<_> = arguments.into_iter().map(|value| Some(value.array)).collect();
+        let arguments = arrays.iter_mut().zip(signature.consumes()).filter_map(|(array, consumed)| match consumed {
+            true => array.take().map(Argument::Owned),
+            false => array.as_ref().map(Argument::Borrowed),
+        });
+        let arguments = arguments.collect();
+        // SAFETY: the arguments have been checked, and no `Value` holds a boolean other than 0 or 1.
+        unsafe { self.call_unchecked(index, arguments) }
+    }
+
+    /// # Safety
+    /// The arguments have the types of that entry point's inputs, and their booleans are zeros and ones.
+    pub(crate) unsafe fn call_unchecked(
+        &mut self,
+        index: usize,
+        arguments: Vec<Argument>,
+    ) -> Result<Vec<Value>, Error> {
+        let signature = &self.interface.entries[index];
         match &mut self.engine {
-            Engine::Native { context, library } => call_native(context, library, index, signature, arguments),
+            Engine::Native { context, library } => {
+                let types = || signature.results.iter().flat_map(|slot| &slot.types);
+                let layouts: Vec<_> =
+                    types().map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
+                // SAFETY: the entry point was generated from this signature, which gives the layouts too.
+                let results = unsafe { context.call(library.entry(index)?, arguments, &layouts) }?;
+                Ok(results.into_iter().zip(types()).map(|(array, ty)| Value { elem: ty.elem, array }).collect())
+            }
             Engine::Evaluator { program, settings } => {
-                let arguments = arguments.into_iter().map(|value| value.to_tensor()).collect::<Result<_, _>>()?;
-                let results = raido_eval::run(program, &program.entries[index], arguments, settings)?;
+                let tensors = arguments.into_iter().zip(signature.inputs()).map(|(argument, (_, ty))| {
+                    let (bytes, shape) = argument.contents();
+                    tensor(ty.elem, shape, bytes)
+                });
+                let tensors = tensors.collect::<Result<_, _>>()?;
+                let results = raido_eval::run(program, &program.entries[index], tensors, settings)?;
                 results.into_iter().map(|tensor| Value::from_tensor(&tensor)).collect()
             }
         }
@@ -93,24 +121,4 @@ impl Instance {
             Engine::Evaluator { .. } => 0,
         }
     }
-}
-
-fn call_native(
-    context: &mut Context,
-    library: &Library,
-    index: usize,
-    signature: &Signature,
-    arguments: Vec<Value>,
-) -> Result<Vec<Value>, Error> {
-    let mut arrays: Vec<_> = arguments.into_iter().map(|value| Some(value.array)).collect();
-    let arguments = arrays.iter_mut().zip(signature.consumes()).filter_map(|(array, consumed)| match consumed {
-        true => array.take().map(Argument::Owned),
-        false => array.as_ref().map(Argument::Borrowed),
-    });
-    let types = || signature.results.iter().flat_map(|slot| &slot.types);
-    let layouts: Vec<_> = types().map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
-    // SAFETY: the arguments have been checked against the signature that this entry point was generated
-    // from, which gives the layouts too; and no `Value` holds a boolean other than 0 or 1.
-    let results = unsafe { context.call(library.entry(index)?, arguments.collect(), &layouts) }?;
-    Ok(results.into_iter().zip(types()).map(|(array, ty)| Value { elem: ty.elem, array }).collect())
 }

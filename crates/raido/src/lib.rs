@@ -1,6 +1,9 @@
 //! An array compiler and runtime.
 //!
-//! A [`Source`] is a file that has been checked and lowered to the IR. Any [`ir::Program`] can be
+//! An [`Array`] has cells that may be masked, views, and expressions that run as one pass. A [`Program`] is
+//! Futhark that is compiled at run time and called with arrays. The module [`mod@array`] has the whole array API.
+//!
+//! Beneath those, a [`Source`] is a file that has been checked and lowered to the IR. Any [`ir::Program`] can be
 //! [`build`]t into an [`Object`] of native code, and an [`Instance`] calls that, or the evaluator,
 //! on [`Value`]s.
 //!
@@ -22,6 +25,8 @@ mod instance;
 mod interface;
 mod object;
 mod pipeline;
+#[cfg(feature = "arrays")]
+mod program;
 mod source;
 mod target;
 pub mod value;
@@ -31,6 +36,10 @@ pub use instance::{Instance, Settings};
 pub use interface::{Interface, Signature, Slot};
 pub use object::Object;
 pub use pipeline::{Observer, Options, build, generate, optimise, with_large_stack};
+#[cfg(feature = "arrays")]
+pub use program::{Argument, Program};
+#[cfg(feature = "arrays")]
+pub use raido_array::{self as array, Array, Boundary, DType, Expr, GapFill, Over, Random, einsum, eval_all, grad, s};
 pub use raido_codegen::{Generated, LoopReport, Target};
 pub use raido_ir as ir;
 pub use raido_runtime::{HEADER, MAX_THREADS, release_executable_pages};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use raido_futhark::Compiled;
+use raido_futhark::{Compiled, Loader};
 use raido_ir::Program;
 
 use crate::pipeline::timed;
@@ -51,7 +51,17 @@ impl Source {
         if is_ir(path) {
             return Ok(Self { program: parse_ir(path)?, warnings: Vec::new() });
         }
-        let compile = || raido_futhark::compile(path, &mut read, &options.for_front_end());
+        Self::compile(path, &mut read, options)
+    }
+
+    /// A Futhark program whose imports are relative to the working directory.
+    pub fn from_text(text: &str, options: &SourceOptions) -> Result<Self, Error> {
+        let name = Path::new("<text>.fut");
+        Self::compile(name, &mut |path| if path == name { Ok(text.to_owned()) } else { read(path) }, options)
+    }
+
+    fn compile(path: &Path, load: &mut Loader, options: &SourceOptions) -> Result<Self, Error> {
+        let compile = || raido_futhark::compile(path, load, &options.for_front_end());
         let Compiled { program, warnings } = timed(options.observer, "check and lower", compile)?;
         Ok(Self { program, warnings })
     }

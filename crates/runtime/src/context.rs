@@ -18,6 +18,19 @@ pub enum Argument<'a> {
     Borrowed(&'a Array),
     /// Given up, so that the call may update it in place. It is copied if it shares its cells.
     Owned(Array),
+    /// Only read: row-major cells that the host keeps, and their shape.
+    Lent(&'a [u8], &'a [usize]),
+}
+
+impl Argument<'_> {
+    /// The cells and their shape.
+    pub fn contents(&self) -> (&[u8], &[usize]) {
+        match self {
+            Self::Borrowed(array) => (array.bytes(), array.shape()),
+            Self::Owned(array) => (array.bytes(), array.shape()),
+            Self::Lent(bytes, shape) => (bytes, shape),
+        }
+    }
 }
 
 /// What the runtime needs to know of a result's type.
@@ -98,19 +111,20 @@ impl Context {
     }
 
     fn pass(&self, argument: Argument<'_>) -> Result<abi::Value, Failure> {
-        let array = match &argument {
-            Argument::Borrowed(array) => array,
-            Argument::Owned(array) => array,
-        };
+        let (bytes, shape) = argument.contents();
         let mut value = abi::Value::EMPTY;
-        if array.shape.is_empty() {
+        if shape.is_empty() {
             let mut word = [0; 8];
-            word[..array.cell_bytes].copy_from_slice(array.bytes());
+            word[..bytes.len()].copy_from_slice(bytes);
             value.bits = u64::from_le_bytes(word);
             return Ok(value);
         }
-        value.shape.iter_mut().zip(&array.shape).for_each(|(slot, &extent)| *slot = extent as i64);
-        value.cells = array.cells();
+        value.shape.iter_mut().zip(shape).for_each(|(slot, &extent)| *slot = extent as i64);
+        value.cells = match &argument {
+            Argument::Borrowed(array) => array.cells(),
+            Argument::Owned(array) => array.cells(),
+            Argument::Lent(bytes, _) => bytes.as_ptr().cast_mut(),
+        };
         if let Argument::Owned(array) = argument {
             match Arc::try_unwrap(array.block) {
                 Ok(block) => value.owner = self.team.ledger.enter(block),

@@ -5,6 +5,7 @@ mod assign;
 mod create;
 mod display;
 mod join;
+mod native;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use crate::storage::Root;
 use crate::{DType, Expr, Result};
 
 pub use create::{Foreign, Nested};
+pub use native::Loan;
 
 /// Cells of one [`DType`] under a shape, any of which may be masked.
 ///

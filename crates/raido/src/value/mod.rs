@@ -44,10 +44,7 @@ impl Value {
     }
 
     pub fn to_tensor(&self) -> Result<Tensor, Error> {
-        let mut tensor = Tensor::zeroed(self.elem, self.shape().to_vec())
-            .ok_or_else(|| Error::Usage(format!("out of memory for a value of type {}", self.describe())))?;
-        tensor.bytes_mut().copy_from_slice(self.bytes());
-        Ok(tensor)
+        tensor(self.elem, self.shape(), self.bytes())
     }
 
     /// An equal value with cells of its own, which a call can consume without copying them.
@@ -84,6 +81,14 @@ impl Value {
     pub fn describe(&self) -> String {
         describe(self.elem, self.shape())
     }
+}
+
+/// A copy of row-major cells, for the evaluator.
+pub(crate) fn tensor(elem: ScalarType, shape: &[usize], bytes: &[u8]) -> Result<Tensor, Error> {
+    let mut tensor = Tensor::zeroed(elem, shape.to_vec())
+        .ok_or_else(|| Error::Usage(format!("out of memory for a value of type {}", describe(elem, shape))))?;
+    tensor.bytes_mut().copy_from_slice(bytes);
+    Ok(tensor)
 }
 
 fn describe(elem: ScalarType, shape: &[usize]) -> String {

@@ -4,6 +4,8 @@
 
 mod command;
 mod executables;
+#[cfg(feature = "arrays")]
+mod programs;
 mod project;
 mod test_blocks;
 mod values;

@@ -30,6 +30,14 @@ impl Buffer {
         }
     }
 
+    /// The array whose cells start `offset` bytes into the buffer.
+    ///
+    /// # Safety
+    /// The buffer holds all of those cells.
+    pub unsafe fn into_array(self, offset: usize, cell_bytes: usize, shape: Vec<usize>) -> Array {
+        Array { block: Arc::new(self.block), offset: self.offset + offset, cell_bytes, shape }
+    }
+
     #[inline]
     pub fn cells(&self) -> *mut u8 {
         self.block.cells().wrapping_add(self.offset)

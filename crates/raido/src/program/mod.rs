@@ -1,0 +1,99 @@
+//! Futhark programs that are compiled at run time and called with arrays.
+
+#![allow(unsafe_code, reason = "arrays are lent to native code, once their types have been checked")]
+
+mod argument;
+mod convert;
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use raido_runtime::Argument as Passed;
+
+pub use argument::Argument;
+
+use crate::{Array, Error, Instance, Interface, Options, Settings, Source, SourceOptions, build, with_large_stack};
+
+/// A compiled program, whose entry points take and give [`Array`]s.
+///
+/// It may be shared between threads, whose calls take turns. For other options than the defaults, or to do
+/// without a C compiler, convert an [`Instance`].
+pub struct Program {
+    interface: Interface,
+    warnings: Vec<String>,
+    instance: Mutex<Instance>,
+}
+
+impl Program {
+    /// Compiles the text of a Futhark program. Its imports are relative to the working directory.
+    pub fn compile(text: &str) -> Result<Self, Error> {
+        Self::build(|| Source::from_text(text, &SourceOptions::default()))
+    }
+
+    /// Compiles a file, as [`Source::load`] reads it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::build(|| Source::load(path, &SourceOptions::default()))
+    }
+
+    fn build(source: impl FnOnce() -> Result<Source, Error> + Send) -> Result<Self, Error> {
+        let (object, warnings) = with_large_stack(|| {
+            let Source { program, warnings } = source()?;
+            Ok((build(program, &Options::from_environment()?)?, warnings))
+        })?;
+        Ok(Self { warnings, ..Instance::native(&object, Settings::default())?.into() })
+    }
+
+    /// The entry points, and their types.
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// The text of each of the compiler's warnings.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Calls an entry point. A tuple or a record, or an array of those, is one argument or result for each field.
+    ///
+    /// A contiguous array is read where it lies, and other threads' writes to it wait meanwhile. No array that
+    /// the caller can still see is changed: see [`Argument`] for parameters that are consumed.
+    pub fn call(&self, entry: &str, arguments: impl IntoIterator<Item: Into<Argument>>) -> Result<Vec<Array>, Error> {
+        let (index, signature) = self.interface.find(entry)?;
+        let arguments: Vec<Argument> = arguments.into_iter().map(Into::into).collect();
+        let inputs: Vec<_> = signature.inputs().collect();
+        if arguments.len() != inputs.len() {
+            return Err(argument::wrong_count(signature, arguments.len()));
+        }
+        let (mut donated, mut lent) = (Vec::new(), Vec::new());
+        for ((argument, (name, ty)), consumed) in arguments.into_iter().zip(&inputs).zip(signature.consumes()) {
+            let array = argument.into_array(name, *ty)?;
+            donated.push(if consumed {
+                Some(array.into_runtime()?)
+            } else {
+                lent.push(array);
+                None
+            });
+        }
+        let results = Array::with_bytes_of_all(&lent, |loans| {
+            let mut loans = loans.iter().zip(&lent).map(|(&(bytes, _), array)| Passed::Lent(bytes, array.shape()));
+            let passed = donated.into_iter().filter_map(|array| array.map(Passed::Owned).or_else(|| loans.next()));
+            let mut instance = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
+            // SAFETY: there is an argument of each input's type, and an array's booleans are zeros and ones.
+            unsafe { instance.call_unchecked(index, passed.collect()) }
+        })??;
+        results.into_iter().map(Array::try_from).collect()
+    }
+}
+
+impl From<Instance> for Program {
+    fn from(instance: Instance) -> Self {
+        Self { interface: instance.interface().clone(), warnings: Vec::new(), instance: Mutex::new(instance) }
+    }
+}
+
+impl std::fmt::Debug for Program {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Program").field("interface", &self.interface).finish_non_exhaustive()
+    }
+}
