@@ -1,5 +1,7 @@
 //! Development tasks. `cargo xtask test [--full]` installs what the tests need, and runs every check.
 
+mod python;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
@@ -12,15 +14,19 @@ const TARGETS: [&str; 3] = ["avx512", "avx2", "portable"];
 const PARTS: usize = COMPILERS.len() * TARGETS.len();
 
 const USAGE: &str = "usage: cargo xtask test [--full]
+       cargo xtask bench-arrays [--help | OPTIONS]
 
-Runs rustfmt, clippy, the Rust tests, and the programs in tests/ and examples/ with every
-C compiler and target. Without --full, slow matrices are sampled.";
+`test` runs rustfmt, clippy, ruff, mypy, the Rust tests, and the programs in tests/ and examples/
+with every C compiler and target. Without --full, slow matrices are sampled.
+
+`bench-arrays` times Raido's arrays beside NumPy, numexpr, Numba and JAX, which it installs.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let full = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => false,
         ["test", "--full"] => true,
+        ["bench-arrays", ..] => return python::bench_arrays(&arguments[1..]),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::FAILURE;
@@ -28,6 +34,7 @@ fn main() -> ExitCode {
     };
     let mut steps = Steps::default();
     if install_tools(&mut steps) {
+        python::lint(&mut steps);
         check_rust(&mut steps, full);
         test_programs(&mut steps, full);
     }
@@ -86,15 +93,17 @@ impl Steps {
     }
 }
 
+fn install_packages(steps: &mut Steps, packages: &str) -> bool {
+    let is_root = command("id -u").output().is_ok_and(|output| output.stdout.trim_ascii() == b"0");
+    let apt = format!("{}env DEBIAN_FRONTEND=noninteractive apt-get", if is_root { "" } else { "sudo " });
+    steps.run_line(&format!("{apt} update"))
+        && steps.run_line(&format!("{apt} install --yes --no-install-recommends {packages}"))
+}
+
 fn install_tools(steps: &mut Steps) -> bool {
     let missing: Vec<_> = COMPILERS.into_iter().filter(|name| !works(&format!("{name} --version"))).collect();
-    if !missing.is_empty() {
-        let is_root = command("id -u").output().is_ok_and(|output| output.stdout.trim_ascii() == b"0");
-        let apt = format!("{}env DEBIAN_FRONTEND=noninteractive apt-get", if is_root { "" } else { "sudo " });
-        let install = format!("{apt} install --yes --no-install-recommends libc6-dev {}", missing.join(" "));
-        if !(steps.run_line(&format!("{apt} update")) && steps.run_line(&install)) {
-            return false;
-        }
+    if !missing.is_empty() && !install_packages(steps, &format!("libc6-dev {}", missing.join(" "))) {
+        return false;
     }
     works("cargo fmt --version") && works("cargo clippy --version")
         || steps.run_line("rustup component add rustfmt clippy")

@@ -1,0 +1,1 @@
+"""Times Raido's arrays beside NumPy, numpy.ma, numexpr, Numba and JAX."""

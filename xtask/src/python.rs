@@ -1,0 +1,45 @@
+//! The tasks that need Python: the array benchmark, and the lints of its code.
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use crate::{Steps, cache, command, install_packages, root, target_folder, works};
+
+const BENCHMARK: &str = "benchmarks/arrays";
+
+/// The Python of a virtual environment in the target folder, with one of the benchmark's lists of requirements.
+fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<PathBuf> {
+    let folder = target_folder().join(name);
+    let python = folder.join("bin/python");
+    let exists = folder.join("bin/pip").exists()
+        || (works("python3 -m ensurepip --version") || install_packages(steps, "python3-venv"))
+            && steps.run(&format!("python3 -m venv {name}"), command("python3 -m venv").arg(&folder));
+    let line = format!("pip install --quiet --disable-pip-version-check --requirement {BENCHMARK}/{requirements}");
+    (exists && steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')))).then_some(python)
+}
+
+pub fn lint(steps: &mut Steps) {
+    let Some(python) = environment(steps, "lint-venv", "requirements-lint.txt") else { return };
+    for tool in ["ruff format --check", "ruff check", &format!("mypy --config-file {BENCHMARK}/pyproject.toml")] {
+        let line = format!("{tool} {BENCHMARK}/compare");
+        steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')));
+    }
+}
+
+pub fn bench_arrays(options: &[String]) -> ExitCode {
+    let mut steps = Steps::default();
+    if let Some(python) = environment(&mut steps, "bench-venv", "requirements.txt")
+        && steps.run_line("cargo build --locked --release --package bench-arrays")
+    {
+        let mut compare = Command::new(python);
+        compare
+            .args(["-B", "-m", "compare", "--raido"])
+            .arg(target_folder().join("release/bench-arrays"))
+            .args(options);
+        compare.env("PYTHONPATH", root().join(BENCHMARK)).env("RAIDO_CACHE", cache());
+        // These can hold OpenBLAS to a slower kernel than the processor's own.
+        compare.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
+        steps.run("the array benchmark", &mut compare);
+    }
+    steps.sum_up()
+}
