@@ -157,7 +157,7 @@ impl VectorCost<'_> {
                 let wanted = if self.variance.is_shared(*handle) { Kind::Linear(Some(1)) } else { Kind::Uniform };
                 let contiguous = last == Some(wanted) && !leading.into_iter().any(|&index| self.variance.varies(index));
                 let count = values.len() as f64;
-                if contiguous { 3.0 * count } else { (leaf(&stmt.op) + 3.0) * NOMINAL_LANES + UNPACK * (count + 1.0) }
+                if contiguous { 3.0 * count } else { (leaf(&stmt.op) + 4.0) * NOMINAL_LANES + UNPACK * (count + 1.0) }
             }
             Op::If { condition, then, otherwise } => {
                 let share = if self.variance.varies(*condition) { 0.8 } else { 0.5 };

@@ -19,7 +19,7 @@ use crate::c::{Atom, CType, Width, join};
 
 /// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
 /// would cost too much memory, and the inner loops are long enough to be vectorised instead.
-const MOST_PRIVATE_BYTES: usize = 64 << 10;
+const MOST_PRIVATE_BYTES: usize = 16 << 10;
 
 /// The state of the vectorised loop being printed.
 pub struct Region {

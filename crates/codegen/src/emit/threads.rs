@@ -4,7 +4,7 @@
 //! grouping could show in a result, the chunks depend on shapes alone and not on the threads. A scan
 //! takes two passes: one for the total of each chunk, and one that starts from the totals before it.
 
-use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Order, Par, Sink, Stmt, Var};
+use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Order, Par, Prim, Sink, Stmt, Var};
 use rustc_hash::FxHashSet;
 
 use super::Emitter;
@@ -90,7 +90,14 @@ impl Emitter<'_, '_> {
     fn add_loop_work(&self, work: &mut Work, extent: Option<Operand>, body: &Block, known: &[Var]) {
         let mut each = Work { constant: 2.0, terms: Vec::new() };
         self.add_work(&mut each, body, known);
-        let trips = match extent {
+        // The blocks of a longer loop have the lesser of a known length and what is left.
+        let is_known = |operand: &&Operand| operand.as_var().is_none_or(|var| known.contains(&var));
+        let bound =
+            extent.filter(|extent| !is_known(&extent)).and_then(|extent| match self.scope.facts.prim(extent)? {
+                (Prim::Min, operands) => operands.iter().find(is_known).copied(),
+                _ => None,
+            });
+        let trips = match bound.or(extent) {
             Some(Operand::Var(var)) if known.contains(&var) => {
                 return work.terms.push(format!("{} * {}", self.uniform(var), each.expression()));
             }
