@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::elementwise::Operation;
 use crate::error::refuse;
-use crate::layout::{Layout, Shape, checked_size};
+use crate::layout::{Layout, Shape, checked_size, copied};
 use crate::reduce::Folding;
 use crate::storage::Root;
 use crate::{DType, Result, Value};
@@ -96,6 +96,14 @@ impl Kind {
     }
 }
 
+#[inline]
+fn checked_depth(depth: u16) -> Result<u16> {
+    if depth > MAX_DEPTH {
+        refuse!(Limit, "an expression nests at most {MAX_DEPTH} operations: evaluate a part of it first");
+    }
+    Ok(depth)
+}
+
 impl Node {
     #[inline]
     pub fn make(dtype: DType, shape: Shape, kind: Kind) -> Result<Term> {
@@ -105,9 +113,7 @@ impl Node {
             (depth, nesting) = (depth.max(operand.depth + 1), nesting.max(operand.nesting));
             can_fail |= operand.can_fail;
         });
-        if depth > MAX_DEPTH {
-            refuse!(Limit, "an expression nests at most {MAX_DEPTH} operations: evaluate a part of it first");
-        }
+        checked_depth(depth)?;
         match &kind {
             Kind::Map(operation, operands) if operation.can_fail(dtype) => {
                 // No divisor or exponent fails that is known to be positive.
@@ -121,6 +127,18 @@ impl Node {
             _ => nesting = 0,
         }
         Ok(Arc::new(Self { dtype, shape, kind, can_fail, nesting, depth }))
+    }
+
+    /// The node of arithmetic that cannot fail, on operands of its type whose shapes are equal or empty.
+    #[inline]
+    pub fn arithmetic(operation: Operation, left: Term, right: Term) -> Result<Term> {
+        let (dtype, nesting) = (left.dtype, left.nesting.max(right.nesting));
+        let (can_fail, depth) = (left.can_fail || right.can_fail, checked_depth(left.depth.max(right.depth) + 1)?);
+        let shape = copied(if left.shape.is_empty() { &right.shape } else { &left.shape });
+        let mut operands = Terms::new();
+        operands.push(left);
+        operands.push(right);
+        Ok(Arc::new(Self { dtype, shape, kind: Kind::Map(operation, operands), can_fail, nesting, depth }))
     }
 
     /// A node without operands, whose shape is known to be valid.

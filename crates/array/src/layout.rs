@@ -8,6 +8,23 @@ use crate::{MAX_RANK, Result};
 pub(crate) type Shape = SmallVec<[usize; 4]>;
 pub(crate) type Strides = SmallVec<[i64; 4]>;
 
+/// A list with an item for each axis. For few axes this is several times faster than collecting one.
+#[inline]
+pub(crate) fn filled<T: Copy + Default>(rank: usize, item: impl Fn(usize) -> T) -> SmallVec<[T; 4]> {
+    match rank {
+        ..=4 => SmallVec::from_buf_and_len(
+            std::array::from_fn(|axis| if axis < rank { item(axis) } else { T::default() }),
+            rank,
+        ),
+        _ => (0..rank).map(item).collect(),
+    }
+}
+
+#[inline]
+pub(crate) fn copied(shape: &[usize]) -> Shape {
+    filled(shape.len(), |axis| shape[axis])
+}
+
 /// The cell at an index lies at `offset + Σ index[k] · strides[k]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
@@ -18,7 +35,7 @@ pub(crate) struct Layout {
 impl Layout {
     #[inline]
     pub fn row_major(shape: &[usize]) -> Self {
-        let mut strides: Strides = smallvec![0; shape.len()];
+        let mut strides = filled(shape.len(), |_| 0i64);
         let mut size = 1;
         for (stride, &extent) in strides.iter_mut().zip(shape).rev() {
             *stride = size;
@@ -113,12 +130,15 @@ pub(crate) fn checked_size(shape: &[usize]) -> Result<usize> {
 /// Widens `shape` to take in `other`: trailing axes are paired, and an extent of one stretches.
 #[inline]
 pub(crate) fn broadcast(shape: &mut Shape, other: &[usize]) -> Result<()> {
+    if shape.is_empty() {
+        *shape = copied(other);
+        return Ok(());
+    }
+    if other.is_empty() || shape.iter().eq(other) {
+        return Ok(());
+    }
     if shape.iter().rev().zip(other.iter().rev()).any(|(&a, &b)| a != b && a != 1 && b != 1) {
         refuse!(Shape, "shapes {shape:?} and {other:?} do not broadcast: trailing axes must be equal or 1");
-    }
-    if shape.is_empty() {
-        shape.extend_from_slice(other);
-        return Ok(());
     }
     shape.insert_from_slice(0, &other[..other.len().saturating_sub(shape.len())]);
     for (extent, &wanted) in shape.iter_mut().rev().zip(other.iter().rev()).filter(|(extent, _)| **extent == 1) {

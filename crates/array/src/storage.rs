@@ -71,10 +71,16 @@ impl Root {
     #[inline]
     pub fn lock(&self, right: Right) -> Result<Guard<'_>> {
         let guard = match right {
-            Right::Read => if_free(self.guard.try_read()).map(Guard::Read),
+            Right::Read => self.try_read().map(Guard::Read),
             Right::Write => if_free(self.guard.try_write()).map(Guard::Write),
         };
         guard.map_or_else(|| self.wait(right), Ok)
+    }
+
+    /// The reader's guard, if it can be had at once.
+    #[inline]
+    pub fn try_read(&self) -> Option<RwLockReadGuard<'_, ()>> {
+        if_free(self.guard.try_read())
     }
 
     #[cold]

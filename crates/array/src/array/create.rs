@@ -169,7 +169,7 @@ fn check_count(count: usize, shape: &[usize]) -> Result<usize> {
 fn allocate(dtype: DType, shape: &[usize]) -> Result<(usize, Buffer)> {
     let length = checked_size(shape)?;
     let bytes = length.checked_mul(dtype.bytes());
-    Ok((length, if dtype == DType::Bool { zeroed(bytes)? } else { Buffer::new(bytes)? }))
+    Ok((length, if dtype == DType::Bool { zeroed(bytes)? } else { crate::plan::allocate(bytes)? }))
 }
 
 /// A cell, or Rust arrays of cells to any depth.

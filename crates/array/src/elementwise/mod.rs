@@ -28,6 +28,23 @@ impl Expr {
     }
 }
 
+/// [`Expr::apply`] for two operands, which is quick where there is nothing to convert or stretch.
+#[inline]
+fn binary(operation: Operation, left: Expr, right: Expr) -> Result<Term> {
+    let (left, right) = (left.0?, right.0?);
+    let keeps_type = match operation {
+        Operation::Add | Operation::Subtract | Operation::Multiply => left.dtype != DType::Bool,
+        Operation::Divide => left.dtype.is_inexact(),
+        _ => false,
+    };
+    let fits = |term: &Term| term.dtype.is_inexact() || term.as_weak().is_none_or(|value| value.fits(term.dtype));
+    let is_aligned = left.shape.is_empty() || right.shape.is_empty() || left.shape.iter().eq(&right.shape);
+    if keeps_type && left.dtype == right.dtype && is_aligned && fits(&left) && fits(&right) {
+        return Node::arithmetic(operation, left, right);
+    }
+    promoted(operation, smallvec![left, right])
+}
+
 #[inline]
 fn terms(operands: impl IntoIterator<Item = Expr>) -> Result<Terms> {
     let mut terms = Terms::new();
@@ -92,15 +109,16 @@ fn promoted(operation: Operation, mut operands: Terms) -> Result<Term> {
     };
     let common = common_type(&operands[shared.clone()]);
     let (operation, dtype) = match (operation, common) {
-        (Add, DType::Bool) => (Or, common),
-        (Multiply, DType::Bool) => (And, common),
+        // `Or` and `And` have the same values, but do not unite masks as arithmetic does.
+        (Add, DType::Bool) => (Maximum, common),
+        (Multiply, DType::Bool) => (Minimum, common),
         (FloorDivide | Quotient | Modulo | Remainder | Power | TruncatedPower, DType::Bool) => (operation, DType::I8),
-        (Square | AbsSquared | Reciprocal | MultiplyAdd | ShiftLeft | ShiftRight, DType::Bool) => {
+        (Square | AbsSquared | Conjugate | Reciprocal | MultiplyAdd | ShiftLeft | ShiftRight, DType::Bool) => {
             (operation, DType::I8)
         }
         (Divide, _) if !common.is_inexact() => (operation, DType::F64),
         (Sqrt | ReciprocalSqrt | Exp10 | Logb | LogAddExp | Sinc | Math(_) | CopySign | Angle, _) => {
-            (operation, common.inexact())
+            (operation, inexact_type(&operands[shared.clone()], common))
         }
         (Complex, _) => (operation, common.inexact().working()),
         (Equal | NotEqual | Less | LessEqual, _) if needs_exact_comparison(&operands, common) => {
@@ -120,6 +138,16 @@ fn promoted(operation: Operation, mut operands: Terms) -> Result<Term> {
         }
     }
     map(operation, operands)
+}
+
+/// The narrowest float that holds each operand, which their common integer type may not fit in.
+fn inexact_type(operands: &[Term], common: DType) -> DType {
+    match operands {
+        [a, b] if a.as_weak().or(b.as_weak()).is_none() && common.is_integer() => {
+            a.dtype.inexact().max(b.dtype.inexact())
+        }
+        _ => common.inexact(),
+    }
 }
 
 /// Whether they are integers that their common type would round, or could not hold.

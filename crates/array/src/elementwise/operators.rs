@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use super::Operation;
+use super::{Operation, binary};
 use crate::{Array, Complex64, Expr};
 
 macro_rules! operators {
@@ -17,7 +17,7 @@ macro_rules! operators {
 
             #[inline]
             fn $method(self, right: R) -> Expr {
-                Expr::apply(Operation::$operation, [self.into(), right.into()])
+                Expr(binary(Operation::$operation, self.into(), right.into()))
             }
         }
 
@@ -30,7 +30,7 @@ macro_rules! operators {
 
             #[inline]
             fn $method(self, right: $operand) -> Expr {
-                Expr::apply(Operation::$operation, [self.into(), right.into()])
+                Expr(binary(Operation::$operation, self.into(), right.into()))
             }
         }
     )*};

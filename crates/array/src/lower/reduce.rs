@@ -9,6 +9,9 @@ use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, Tree};
 /// Gives the state at a position.
 type Source<'a> = &'a dyn Fn(&mut Code, Operand) -> State;
 
+/// Folds some of the states of a source.
+type Fold<'a> = &'a dyn Fn(&mut Code, Source) -> State;
+
 /// Some of a space's axes.
 struct Axes {
     numbers: Vec<usize>,
@@ -51,15 +54,16 @@ impl<'a> Reduce<'a> {
             Tree::Lanes => store(code, &|code, kept| self.lanes(code, zero, length, &self.along_run(kept, &[], zero))),
             Tree::Blocks => store(code, &|code, kept| self.blocks(code, kept)),
             Tree::Columns => {
-                let blocks = count_blocks(code, length, COLUMN_BLOCK);
+                let size = Operand::index(COLUMN_BLOCK);
+                let blocks = count_blocks(code, length, size);
                 let totals = code.nest(&[&[blocks], &self.kept.extents[..]].concat(), &[ORIGIN], |code, index| {
-                    let (start, count) = block(code, index[0], length, COLUMN_BLOCK);
+                    let (start, count) = block(code, index[0], length, size);
                     self.serial(code, start, count, &self.along_run(&index[1..], &[], zero))
                 });
-                let groups = count_blocks(code, blocks, COLUMN_BLOCK);
+                let groups = count_blocks(code, blocks, size);
                 store(code, &|code, kept| {
                     self.serial(code, zero, groups, &|code, group| {
-                        let (start, count) = block(code, group, blocks, COLUMN_BLOCK);
+                        let (start, count) = block(code, group, blocks, size);
                         self.serial(code, start, count, &|code, at| read(code, &totals, &[&[at], kept].concat()))
                     })
                 })
@@ -89,49 +93,78 @@ impl<'a> Reduce<'a> {
     }
 
     fn lanes(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
+        self.lanes_of_runs(code, start, count, &|code, fold| fold(code, source))
+    }
+
+    /// `runs` combines what a fold gives for each of the runs that share the lanes.
+    fn lanes_of_runs(
+        &self,
+        code: &mut Code,
+        start: Operand,
+        count: Operand,
+        runs: &dyn Fn(&mut Code, Fold) -> State,
+    ) -> State {
         let (zero, lanes) = (Operand::index(0), Operand::index(LANES));
         let rows = code.prim(Prim::Quot, &[count, lanes]);
         let partials = code.nest(&[lanes], &[ORIGIN], |code, lane| {
             let first = code.plus(start, lane[0]);
-            self.serial(code, zero, rows, &|code, row| {
-                let distance = code.times(row, lanes);
-                let at = code.plus(first, distance);
-                source(code, at)
+            runs(code, &|code, source| {
+                self.serial(code, zero, rows, &|code, row| {
+                    let distance = code.times(row, lanes);
+                    let at = code.plus(first, distance);
+                    source(code, at)
+                })
             })
         });
         let head = self.serial(code, zero, lanes, &|code, lane| read(code, &partials, &[lane]));
         let done = code.times(rows, lanes);
         let (rest, left) = (code.plus(start, done), code.minus(count, done));
-        let tail = self.serial(code, rest, left, source);
+        let tail = runs(code, &|code, source| self.serial(code, rest, left, source));
         self.folder.combine(code, &head, &tail)
     }
 
     fn blocks(&self, code: &mut Code, kept: &[Operand]) -> State {
-        let per_run = count_blocks(code, self.run.size, BLOCK);
-        let blocks = code.times(self.outer.size, per_run);
-        let totals = code.nest(&[blocks], &[ORIGIN], |code, index| {
-            let (run, within) = match self.outer.numbers.is_empty() {
-                true => (Operand::index(0), index[0]),
-                false => (code.prim(Prim::Quot, &[index[0], per_run]), code.prim(Prim::Rem, &[index[0], per_run])),
-            };
-            let (outer, first) = (code.unravel(run, &self.outer.extents), code.times(run, self.run.size));
-            let (start, count) = block(code, within, self.run.size, BLOCK);
-            self.lanes(code, start, count, &self.along_run(kept, &outer, first))
-        });
-        self.lanes(code, Operand::index(0), blocks, &|code, at| read(code, &totals, &[at]))
+        let (zero, length, size) = (Operand::index(0), self.run.size, Operand::index(BLOCK));
+        let per_run = count_blocks(code, length, size);
+        let (blocks, totals);
+        if self.outer.numbers.is_empty() {
+            blocks = per_run;
+            totals = code.nest(&[blocks], &[ORIGIN], |code, index| {
+                let (start, count) = block(code, index[0], length, size);
+                self.lanes(code, start, count, &self.along_run(kept, &[], zero))
+            });
+        } else {
+            let whole_runs = code.prim(Prim::Quot, &[size, length]);
+            let group = code.prim(Prim::Max, &[whole_runs, Operand::index(1)]);
+            let groups = count_blocks(code, self.outer.size, group);
+            blocks = code.times(groups, per_run);
+            totals = code.nest(&[blocks], &[ORIGIN], |code, index| {
+                let place = code.unravel(index[0], &[groups, per_run]);
+                let (first_run, runs) = block(code, place[0], self.outer.size, group);
+                let (start, count) = block(code, place[1], length, size);
+                self.lanes_of_runs(code, start, count, &|code, fold| {
+                    self.serial(code, first_run, runs, &|code, run| {
+                        let (outer, first) = (code.unravel(run, &self.outer.extents), code.times(run, length));
+                        fold(code, &self.along_run(kept, &outer, first))
+                    })
+                })
+            });
+        }
+        self.lanes(code, zero, blocks, &|code, at| read(code, &totals, &[at]))
     }
 }
 
-fn count_blocks(code: &mut Code, length: Operand, size: i64) -> Operand {
-    let padded = code.plus(length, Operand::index(size - 1));
-    code.prim(Prim::Quot, &[padded, Operand::index(size)])
+fn count_blocks(code: &mut Code, length: Operand, size: Operand) -> Operand {
+    let most_left_over = code.minus(size, Operand::index(1));
+    let padded = code.plus(length, most_left_over);
+    code.prim(Prim::Quot, &[padded, size])
 }
 
 /// The start and the length of one of the blocks of `length` cells.
-fn block(code: &mut Code, number: Operand, length: Operand, size: i64) -> (Operand, Operand) {
-    let start = code.times(number, Operand::index(size));
+fn block(code: &mut Code, number: Operand, length: Operand, size: Operand) -> (Operand, Operand) {
+    let start = code.times(number, size);
     let left = code.minus(length, start);
-    (start, code.prim(Prim::Min, &[left, Operand::index(size)]))
+    (start, code.prim(Prim::Min, &[left, size]))
 }
 
 /// The state at an index of arrays of its components.

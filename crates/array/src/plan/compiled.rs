@@ -2,10 +2,9 @@
 
 use raido_codegen::{Generated, Target};
 use raido_ir::Program;
-use raido_runtime::{Cache, Compiler, Context, EntryPoint, Library, ResultLayout, Span};
-use smallvec::SmallVec;
+use raido_runtime::{Buffer, Cache, Compiler, Context, EntryPoint, Library, ResultLayout, Span};
 
-use super::{Made, internal, table};
+use super::{internal, table};
 use crate::error::refuse;
 use crate::{Error, ErrorKind, Result};
 
@@ -41,9 +40,8 @@ impl Compiled {
         context: &mut Context,
         spans: [&[Span]; 2],
         layouts: &[ResultLayout],
-        made: &mut SmallVec<[Made; 2]>,
+        take: impl FnMut(Buffer, &[i64]),
     ) -> Result<()> {
-        let take = |buffer, shape: &[i64]| made.push((buffer, shape.iter().map(|&extent| extent as usize).collect()));
         // SAFETY: the caller's promise.
         Ok(unsafe { context.call_in_place(self.entry, spans, layouts, take) }?)
     }

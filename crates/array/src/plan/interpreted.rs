@@ -1,5 +1,7 @@
 //! The cold tier: a plan's program in the block interpreter, on the runtime's memory and threads.
 
+use std::sync::Mutex;
+
 use raido_eval::block::{Argument, Host, Interpreter, Output};
 use raido_runtime::{Buffer, Context, Pool, Span};
 use smallvec::SmallVec;
@@ -7,20 +9,24 @@ use smallvec::SmallVec;
 use super::Made;
 use crate::Result;
 
-struct Runtime(Option<&'static Pool>);
+struct Runtime<'a> {
+    pool: Option<&'static Pool>,
+    context: Mutex<&'a mut Context>,
+}
 
 // SAFETY: a buffer is aligned and its holder's alone, and the pool runs each chunk once.
-unsafe impl Host for Runtime {
+unsafe impl Host for Runtime<'_> {
     type Buffer = Buffer;
 
     fn allocate(&self, bytes: usize) -> Option<(Buffer, *mut u8)> {
-        let buffer = Buffer::new(Some(bytes)).ok()?;
+        let spare = self.context.try_lock().ok().and_then(|mut context| context.spare(bytes));
+        let buffer = spare.or_else(|| Buffer::new(Some(bytes)).ok())?;
         let cells = buffer.cells();
         Some((buffer, cells))
     }
 
     fn parallel(&self, chunks: u32, job: &(dyn Fn(usize, u32) -> bool + Sync)) {
-        match self.0 {
+        match self.pool {
             Some(pool) => pool.run(chunks, job),
             None => _ = (0..chunks).all(|chunk| job(0, chunk)),
         }
@@ -31,7 +37,7 @@ unsafe impl Host for Runtime {
 /// The borrowed spans and the targets are valid for the interpreter's function.
 pub(super) unsafe fn call(
     interpreter: &Interpreter,
-    context: &Context,
+    context: &mut Context,
     [borrowed, targets]: [&[Span]; 2],
     made: &mut SmallVec<[Made; 2]>,
 ) -> Result<()> {
@@ -39,8 +45,9 @@ pub(super) unsafe fn call(
     let borrowed = borrowed.iter().map(|span| Argument::Borrowed { cells: span.cells, shape: from_ref(&span.length) });
     let donated = targets.iter().map(|span| Argument::Donated { cells: span.cells, shape: from_ref(&span.length) });
     let arguments: SmallVec<[Argument; 8]> = borrowed.chain(donated).collect();
+    let runtime = Runtime { pool: context.pool(), context: Mutex::new(context) };
     // SAFETY: the caller's promise.
-    let outputs = unsafe { interpreter.run(&Runtime(context.pool()), &arguments) }?;
+    let outputs = unsafe { interpreter.run(&runtime, &arguments) }?;
     for (at, output) in outputs.into_iter().enumerate() {
         let Output::Allocated { buffer, shape } = output else { continue };
         match targets.get(at) {

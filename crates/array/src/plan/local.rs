@@ -9,6 +9,7 @@ use raido_runtime::{Buffer, Context, MAX_THREADS, available_threads};
 use rustc_hash::FxBuildHasher;
 
 use super::key::Key;
+use super::shortcut::Shortcuts;
 use super::{Plan, table};
 use crate::Result;
 use crate::error::refuse;
@@ -25,11 +26,14 @@ pub enum Tier {
     Compile,
 }
 
-struct Local {
-    context: Context,
+pub(super) struct Local {
+    pub context: Context,
+    pub recent: Recent,
+    pub shortcuts: Shortcuts,
     threads: usize,
-    recent: [Option<Arc<Plan>>; RECENT_PLANS],
 }
+
+pub(super) struct Recent([Option<Arc<Plan>>; RECENT_PLANS]);
 
 thread_local! {
     static TIER: Cell<Option<Tier>> = const { Cell::new(None) };
@@ -77,31 +81,42 @@ fn tier() -> Result<Tier> {
     TIER.get().map_or_else(|| DEFAULT.get_or_init(from_environment).clone(), Ok)
 }
 
-impl Local {
-    #[cold]
-    fn new(threads: usize) -> Box<Self> {
-        Box::new(Self {
-            context: Context::new(threads, HashMap::new()),
-            threads,
-            recent: [const { None }; RECENT_PLANS],
-        })
+impl Recent {
+    #[inline]
+    pub fn plan(&mut self, key: &Key) -> Result<&Arc<Plan>> {
+        let slot = &mut self.0[FxBuildHasher.hash_one(key) as usize % RECENT_PLANS];
+        let plan = slot.take().filter(|plan| plan.key == *key).map_or_else(|| table::plan(key), Ok)?;
+        Ok(slot.insert(plan))
     }
 }
 
-#[inline]
-pub(super) fn with_plan(key: &Key, call: impl FnOnce(&Arc<Plan>, (&mut Context, Tier)) -> Result<()>) -> Result<()> {
-    let (tier, threads) = (tier()?, threads());
-    // It is taken out for the call, and a thread that is ending makes do with a new one.
-    let kept = LOCAL.try_with(RefCell::take).ok().flatten();
-    let mut local = kept.filter(|local| local.threads == threads).unwrap_or_else(|| Local::new(threads));
-    let slot = &mut local.recent[FxBuildHasher.hash_one(key) as usize % RECENT_PLANS];
-    let plan = match slot {
-        Some(plan) if plan.key == *key => plan,
-        _ => slot.insert(table::plan(key)?),
-    };
-    let outcome = call(plan, (&mut local.context, tier));
-    _ = LOCAL.try_with(|kept| kept.replace(Some(local)));
-    outcome
+impl Local {
+    #[cold]
+    fn new(threads: usize) -> Box<Self> {
+        let (context, recent) = (Context::new(threads, HashMap::new()), Recent([const { None }; RECENT_PLANS]));
+        Box::new(Self { context, recent, shortcuts: Shortcuts::new(), threads })
+    }
+
+    /// Lends this thread's state, and tells its tier.
+    #[inline]
+    pub fn with<T>(call: impl FnOnce(&mut Self, Tier) -> Result<T>) -> Result<T> {
+        let (tier, threads) = (tier()?, threads());
+        // It is taken out for the call, and a thread that is ending makes do with a new one.
+        let kept = LOCAL.try_with(RefCell::take).ok().flatten();
+        let mut local = kept.filter(|local| local.threads == threads).unwrap_or_else(|| Self::new(threads));
+        let outcome = call(&mut local, tier);
+        _ = LOCAL.try_with(|kept| kept.replace(Some(local)));
+        outcome
+    }
+}
+
+/// A buffer of unspecified but defined bytes: a recycled one, if this thread has one of the size.
+pub(crate) fn allocate(bytes: Option<usize>) -> Result<Buffer> {
+    let spare = LOCAL.try_with(|local| local.borrow_mut().as_mut()?.context.spare(bytes?)).ok().flatten();
+    let Some(buffer) = spare else { return Ok(Buffer::new(bytes)?) };
+    // SAFETY: the buffer is ours alone, and holds that many bytes.
+    unsafe { buffer.cells().write_bytes(0, bytes.unwrap_or(0)) };
+    Ok(buffer)
 }
 
 /// Keeps the buffer of an array that has been dropped for this thread's next result, if it is small.

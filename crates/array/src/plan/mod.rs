@@ -8,6 +8,7 @@ mod describe;
 mod interpreted;
 pub(crate) mod key;
 mod local;
+mod shortcut;
 mod table;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,17 +24,18 @@ use crate::array::Writing;
 use crate::error::refuse;
 use crate::graph::Term;
 use crate::kernel::Kernel;
-use crate::layout::{Shape, checked_size};
+use crate::layout::{Shape, checked_size, copied, filled};
 use crate::lower::{self, Signature};
 use crate::storage::{Guard, Right, Root};
 use crate::{Array, DType, Error, ErrorKind, Result};
 use compiled::Compiled;
 use describe::Description;
-use key::{Action, Key};
+use key::{Action, Key, Step};
+use local::Local;
 
 pub use background::wait_for_compiler;
-pub(crate) use local::recycle;
 pub use local::{Tier, threads, with_threads, with_tier};
+pub(crate) use local::{allocate, recycle};
 pub use table::{Statistics, statistics};
 
 /// A plan is compiled once the interpreter has spent this long on it, a fiftieth or so of what that takes.
@@ -82,7 +84,8 @@ impl Plan {
     #[inline]
     unsafe fn call(
         self: &Arc<Self>,
-        (context, tier): (&mut Context, Tier),
+        context: &mut Context,
+        tier: Tier,
         spans: [&[Span]; 2],
         made: &mut SmallVec<[Made; 2]>,
     ) -> Result<()> {
@@ -92,8 +95,9 @@ impl Plan {
             Tier::Compile => background::compile_now(self)?,
         };
         if let Some(compiled) = compiled {
+            let take = |buffer, shape: &[i64]| made.push((buffer, filled(shape.len(), |axis| shape[axis] as usize)));
             // SAFETY: the caller's promise.
-            return unsafe { compiled.call(context, spans, &self.layouts, made) };
+            return unsafe { compiled.call(context, spans, &self.layouts, take) };
         }
         let start = std::time::Instant::now();
         // SAFETY: the caller's promise.
@@ -112,16 +116,21 @@ fn internal(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Internal, format!("a fault in Raido: {cause}"))
 }
 
-/// Runs a description whose last step is in place. With `Right::Write` its first root is assigned to.
+/// Runs a description whose last step is in place. `single` is the term that it evaluates, if there is just one.
 #[inline]
-fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Root, Shape) -> Result<()>) -> Result<()> {
+fn run(
+    description: &mut Description<'_>,
+    single: Option<&Term>,
+    mut take: impl FnMut(Root, Shape) -> Result<()>,
+) -> Result<()> {
+    let assigns = matches!(description.key.steps.last(), Some(Step { action: Action::Assign { .. }, .. }));
     let roots = &description.roots;
     // Taking guards in the order of their addresses rules out a deadlock.
-    let mut order = roots.clone();
+    let mut order = SmallVec::<[_; 8]>::from_slice(roots);
     order.sort_unstable_by_key(|&root| std::ptr::from_ref(root));
     let mut guards = SmallVec::<[Guard; 4]>::new();
     for root in order {
-        guards.push(root.lock(if std::ptr::eq(root, roots[0]) { first } else { Right::Read })?);
+        guards.push(root.lock(if assigns && std::ptr::eq(root, roots[0]) { Right::Write } else { Right::Read })?);
     }
     description.class_roots();
     let Description { key, words, roots, .. } = description;
@@ -129,9 +138,10 @@ fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Roo
     borrowed.push(Span { cells: words.as_mut_ptr().cast(), length: words.len(), cell_bytes: 8 });
     for root in roots.iter() {
         borrowed.push(root.values());
-        borrowed.extend(root.mask());
+        root.mask().into_iter().for_each(|mask| borrowed.push(mask));
     }
-    local::with_plan(key, |plan, state| {
+    Local::with(|local, tier| {
+        let plan = local.recent.plan(key)?;
         let mut targets = SmallVec::<[Span; 2]>::new();
         if plan.signature.writes_values {
             targets.push(roots[0].values());
@@ -141,7 +151,10 @@ fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Roo
         }
         let mut made = SmallVec::new();
         // SAFETY: the plan has this description's key, and the guards are held.
-        unsafe { plan.call(state, [&borrowed, &targets], &mut made) }?;
+        unsafe { plan.call(&mut local.context, tier, [&borrowed, &targets], &mut made) }?;
+        if let (Some(term), Some(Ok(_))) = (single, plan.compiled.get()) {
+            local.shortcuts.learn(term, plan, words);
+        }
         let mut made = made.into_iter();
         for &(dtype, has_mask) in &plan.signature.results {
             let (cells, extents) = made.next().expect("a plan makes each of its results");
@@ -153,6 +166,15 @@ fn run(description: &mut Description<'_>, first: Right, mut take: impl FnMut(Roo
 }
 
 pub(crate) fn evaluate(term: &Term) -> Result<Array> {
+    Local::with(|local, tier| match tier {
+        Tier::Interpret => Ok(None),
+        _ => local.shortcuts.evaluate(term, &mut local.context).transpose(),
+    })?
+    .map_or_else(|| describe_and_evaluate(term), Ok)
+}
+
+#[inline(never)]
+fn describe_and_evaluate(term: &Term) -> Result<Array> {
     let mut result = None;
     evaluate_each(std::slice::from_ref(term), |array| result = Some(array))?;
     Ok(result.expect("there is a result for each term"))
@@ -174,8 +196,8 @@ fn evaluate_each(terms: &[Term], mut take: impl FnMut(Array)) -> Result<()> {
         results.push(description.result(term)?);
     }
     description.push(Action::Return, DType::Bool, &results, &[]);
-    let mut shapes = terms.iter().map(|term| Shape::from_slice(&term.shape));
-    run(&mut description, Right::Read, |root, _| {
+    let mut shapes = terms.iter().map(|term| copied(&term.shape));
+    run(&mut description, terms.first().filter(|_| terms.len() == 1), |root, _| {
         take(Array::of_root(root, shapes.next().unwrap_or_default()));
         Ok(())
     })
@@ -205,7 +227,7 @@ pub(crate) fn assign(target: &Array, source: &Term) -> Result<bool> {
         return Ok(false);
     }
     description.push(Action::Assign { in_order: target.writing == Writing::Repeating }, DType::Bool, &[space], &[]);
-    run(&mut description, Right::Write, |_, _| Ok(())).map(|()| true)
+    run(&mut description, None, |_, _| Ok(())).map(|()| true)
 }
 
 pub(crate) fn run_kernel(
@@ -218,7 +240,7 @@ pub(crate) fn run_kernel(
     let spaces = operands.iter().map(|operand| description.operand(operand)).collect::<Result<Vec<_>>>()?;
     description.push(Action::Kernel { kernel, setting }, DType::Bool, &spaces, words);
     let mut results = Vec::new();
-    run(&mut description, Right::Read, |root, mut shape| {
+    run(&mut description, None, |root, mut shape| {
         shape.truncate(shape.len() - usize::from(root.dtype.is_complex()));
         checked_size(&shape)?;
         results.push(Array::of_root(root, shape));

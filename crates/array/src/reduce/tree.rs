@@ -11,8 +11,9 @@ pub(crate) const BLOCK: i64 = 4096;
 pub(crate) const COLUMN_BLOCK: i64 = 64;
 /// Up to this many cells are simply folded in order.
 const SHORT: usize = 32;
-/// A run takes in reduced axes until it is this long, which repays folding its lanes.
-const LONG_RUN: usize = 512;
+/// A run takes in reduced axes until it is this long, which repays folding its lanes. A run of
+/// several axes that do not merge costs a division for each cell.
+const LONG_RUN: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Tree {
@@ -20,7 +21,8 @@ pub(crate) enum Tree {
     Serial,
     /// One block: across [`LANES`] lanes, then the lanes in order, then the cells that fill no whole row of them.
     Lanes,
-    /// Each block of each run as in `Lanes`, and then the blocks' totals in the same way.
+    /// Each block as in `Lanes`, and then the blocks' totals in the same way. A block is a part of one run,
+    /// or as many whole runs as fit, each of which adds its own total to every lane.
     Blocks,
     /// Each [`COLUMN_BLOCK`] cells in order, then as many of those totals, then the rest. The vectors are
     /// left to the last axis, which is kept.

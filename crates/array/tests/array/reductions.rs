@@ -5,7 +5,8 @@ use raido_array::*;
 use crate::tiers::{assert_refused, assert_shows, bits, counting, in_both_tiers, irregular};
 
 /// Shapes and axes that reach every tree, with and without whole blocks.
-const CASES: [(&[usize], &[isize]); 8] = [
+const CASES: [(&[usize], &[isize]); 9] = [
+    (&[3, 4200], &[0, 1]),
     (&[7, 9], &[1]),
     (&[3, 101], &[1]),
     (&[9001], &[0]),

@@ -64,6 +64,34 @@ fn a_plan_keeps_no_array_alive() {
     });
 }
 
+#[test]
+fn a_repeated_call_sees_new_constants_offsets_strides_masks_and_sharing() {
+    in_both_tiers(|| {
+        let (a, b) = (counting(&[4, 4]), (counting(&[4, 4]) + 100).eval()?);
+        let formula = |x: &Array, y: &Array, scale: i64| (x * scale - y).sum(..).value();
+        for round in 0..3 {
+            if round == 2 {
+                a.set([1, 1], Value::Masked)?;
+            }
+            for (row, other) in (0..4).flat_map(|row| [(row, &a), (row, &b)]) {
+                for x in [a.slice(s![row])?, a.slice(s![.., row])?, a.slice(s![row, ..;-1])?] {
+                    let y = other.slice(s![3 - row])?;
+                    let pairs = x.to_options::<i64>()?.into_iter().zip(y.to_options::<i64>()?);
+                    let expected: i64 = pairs.filter_map(|(x, y)| Some(x? * row - y?)).sum();
+                    assert_eq!(formula(&x, &y, row)?, expected.into());
+                }
+            }
+            // The first has one sum, used twice; the second has two that look alike.
+            let shared = &a + 1;
+            assert_shows((&shared - &shared).max(..), "0");
+            assert_shows(((&a + 3) - (&a + 1)).max(..), "2");
+            assert_shows(b.floor_div(&b).sum(..), "16");
+            assert_refused(a.floor_div(&a).sum(..), ErrorKind::ZeroDivisor, "zero");
+        }
+        Ok(())
+    });
+}
+
 /// Runs one test of this binary in a process of its own, where `RAIDO_CHILD` is set.
 fn passes_alone(test: &str, environment: &[(&str, &std::ffi::OsStr)]) {
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());

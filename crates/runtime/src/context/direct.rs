@@ -61,6 +61,13 @@ impl Context {
         unsafe { team.workers[0].spare.give(team.ledger.enter(buffer.block), &team.ledger) };
     }
 
+    /// A recycled buffer of at least `bytes`, whose contents are to be written before they are read.
+    pub fn spare(&mut self, bytes: usize) -> Option<Buffer> {
+        let header = self.team.workers[0].spare.take(bytes)?;
+        // SAFETY: the block has just left its list, and is still in the ledger.
+        Some(Buffer { block: unsafe { self.team.ledger.remove(header) }, offset: 0 })
+    }
+
     /// The threads that share this context's parallel loops, unless it has only one.
     pub fn pool(&self) -> Option<&'static Pool> {
         let threads = self.team.workers.len();
@@ -80,17 +87,21 @@ impl Context {
         layouts: &[ResultLayout],
         take: impl FnMut(Buffer, &[i64]),
     ) -> Result<(), Failure> {
-        let mut headers: SmallVec<[Header; 2]> = targets.iter().map(|_| Header::of_host()).collect();
+        let mut headers = SmallVec::<[Header; 2]>::new();
+        targets.iter().for_each(|_| headers.push(Header::of_host()));
         let (passed, returned) = (borrowed.len() + targets.len(), targets.len() + layouts.len());
         let mut values = std::mem::take(&mut self.values);
         if values.len() < passed + returned {
             values.resize(passed + returned, abi::Value::EMPTY);
         }
         let (arguments, results) = values[..passed + returned].split_at_mut(passed);
-        for (value, span) in arguments.iter_mut().zip(borrowed.iter().chain(targets)) {
-            (value.cells, value.owner, value.shape[0]) = (span.cells, std::ptr::null_mut(), span.length as i64);
+        let pass = |value: &mut abi::Value, span: &Span, owner| {
+            (value.cells, value.owner, value.shape[0]) = (span.cells, owner, span.length as i64);
+        };
+        arguments.iter_mut().zip(borrowed).for_each(|(value, span)| pass(value, span, std::ptr::null_mut()));
+        for ((value, span), header) in arguments[borrowed.len()..].iter_mut().zip(targets).zip(&mut headers) {
+            pass(value, span, header);
         }
-        arguments[borrowed.len()..].iter_mut().zip(&mut headers).for_each(|(value, header)| value.owner = header);
         let worker = self.team.caller();
         // SAFETY: the caller vouches for the arguments, and the headers outlive the call.
         let outcome = match unsafe { (entry.function)(worker.as_abi(), arguments.as_ptr(), results.as_mut_ptr()) } {
