@@ -8,7 +8,7 @@ use crate::threads;
 const SHARED: usize = 1 << 13;
 
 /// From this many keys on, the pivot is the median of a sample of [`SAMPLE`].
-const SAMPLED: usize = 1 << 11;
+const SAMPLED: usize = 1 << 12;
 const SAMPLE: usize = 63;
 
 /// Which places must end up holding the key that sorting would put there.

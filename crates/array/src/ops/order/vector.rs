@@ -10,8 +10,8 @@ use super::steps::Key;
 /// The network sorts this many registers at most.
 pub(super) const REGISTERS: usize = 16;
 
-/// Partitioning reads this many registers between two unpredictable choices of a side.
-const BATCH: usize = REGISTERS / 2;
+/// Partitioning reads this many registers from one side at a time. More would spill with AVX2.
+const BATCH: usize = 4;
 
 const MAX_LANES: usize = 16;
 
@@ -21,6 +21,9 @@ pub(super) trait Vectors<K: Key>: Copy {
     const LANES: usize = size_of::<Self::Register>() / size_of::<K>();
 
     fn splat(self, key: K) -> Self::Register;
+
+    /// The keys of a short range from `first` on, and the greatest key in the lanes beyond its end.
+    fn load(self, keys: &[K], first: usize) -> Self::Register;
 
     /// The lesser and the greater key of each lane.
     fn order(self, a: Self::Register, b: Self::Register) -> (Self::Register, Self::Register);
@@ -39,45 +42,20 @@ pub(super) trait Vectors<K: Key>: Copy {
     unsafe fn split(self, keys: Self::Register, pivot: Self::Register, left: *mut K, right: *mut K) -> usize;
 }
 
-/// A partition in progress: `..left` is below the pivot, `right..` is not, and `unread` lies between.
-struct Partition<K: Key, V: Vectors<K>> {
+/// The two ends of a partition in progress: `..left` is below the pivot, and `right..` is not.
+struct Ends<K: Key, V: Vectors<K>> {
     vectors: V,
     pivot: V::Register,
     left: *mut K,
-    unread: std::ops::Range<*mut K>,
     right: *mut K,
 }
 
-impl<K: Key, V: Vectors<K>> Partition<K, V> {
-    /// Partitions whole groups of `N` registers while any is unread.
-    ///
+impl<K: Key, V: Vectors<K>> Ends<K, V> {
     /// # Safety
-    /// The two gaps beside the unread keys have room for `2 * N` registers together.
+    /// Each end has a gap with room for the registers, or the ends have one gap between them, of that
+    /// room or more by whole registers.
     #[inline(always)]
-    unsafe fn advance<const N: usize>(&mut self) {
-        let count = N * V::LANES;
-        // SAFETY: the keys read are unread ones. Taking them beside the narrower gap leaves room for
-        // `N` registers in each, and writing them restores the sum.
-        unsafe {
-            while self.unread.end.offset_from_unsigned(self.unread.start) >= count {
-                let source;
-                if self.unread.start.offset_from(self.left) <= self.right.offset_from(self.unread.end) {
-                    source = self.unread.start;
-                    self.unread.start = source.add(count);
-                } else {
-                    source = self.unread.end.sub(count);
-                    self.unread.end = source;
-                }
-                self.write(&source.cast::<[V::Register; N]>().read_unaligned());
-            }
-        }
-    }
-
-    /// # Safety
-    /// Each gap has room for the registers, or the gaps have met and have exactly that room or more
-    /// by whole registers.
-    #[inline(always)]
-    unsafe fn write<const N: usize>(&mut self, registers: &[V::Register; N]) {
+    unsafe fn write(&mut self, registers: &[V::Register]) {
         for &keys in registers {
             // SAFETY: the caller vouches for the room.
             unsafe {
@@ -90,31 +68,45 @@ impl<K: Key, V: Vectors<K>> Partition<K, V> {
 }
 
 /// Moves the keys below `pivot` to the front, and counts them.
+///
+/// Two batches are always held aside, so the gaps beside the unread keys have room for two together.
+/// Reading a third beside the narrower gap leaves room for one in each, and a held one is then written.
+/// Writing that one, and not the one just read, keeps the loads ahead of the stores that steer them.
 #[inline(always)]
 pub(super) fn partition<K: Key, V: Vectors<K>>(vectors: V, keys: &mut [K], pivot: K) -> usize {
-    let (length, gap) = (keys.len(), BATCH * V::LANES);
-    assert!(length >= 2 * gap, "short ranges go to the network");
-    let ends = keys.as_mut_ptr_range();
-    // SAFETY: a batch from each end is held aside, which opens the gaps that `advance` needs. They
-    // meet once every other key is written, and the held keys fill them exactly.
+    let (length, batch) = (keys.len(), BATCH * V::LANES);
+    assert!(length >= 2 * batch, "short ranges go to the network");
+    let whole = keys.as_mut_ptr_range();
+    // SAFETY: every read starts a batch or more before the end, and the gaps have the room described above.
     unsafe {
-        let unread = ends.start.add(gap)..ends.end.sub(gap);
-        let first = ends.start.cast::<[V::Register; BATCH]>().read_unaligned();
-        let last = unread.end.cast::<[V::Register; BATCH]>().read_unaligned();
-        let mut state = Partition { vectors, pivot: vectors.splat(pivot), left: ends.start, unread, right: ends.end };
+        let read = |source: *mut K| source.cast::<[V::Register; BATCH]>().read_unaligned();
+        let mut unread = whole.start.add(batch)..whole.end.sub(batch);
+        let (mut next, last) = (read(whole.start), read(unread.end));
+        let mut ends = Ends { vectors, pivot: vectors.splat(pivot), left: whole.start, right: whole.end };
         for _ in 0..length % V::LANES {
-            let key = state.unread.start.read();
-            state.unread.start = state.unread.start.add(1);
-            state.left.write(key);
-            state.right.sub(1).write(key);
-            state.left = state.left.add(usize::from(key < pivot));
-            state.right = state.right.sub(usize::from(key >= pivot));
+            let key = unread.start.read();
+            unread.start = unread.start.add(1);
+            ends.left.write(key);
+            ends.right.sub(1).write(key);
+            ends.left = ends.left.add(usize::from(key < pivot));
+            ends.right = ends.right.sub(usize::from(key >= pivot));
         }
-        state.advance::<BATCH>();
-        state.advance::<1>();
-        state.write(&first);
-        state.write(&last);
-        state.left.offset_from_unsigned(ends.start)
+        for _ in 2..length / batch {
+            let source;
+            if unread.start.offset_from(ends.left) <= ends.right.offset_from(unread.end) {
+                source = unread.start;
+                unread.start = source.add(batch);
+            } else {
+                source = unread.end.sub(batch);
+                unread.end = source;
+            }
+            ends.write(&std::mem::replace(&mut next, read(source)));
+        }
+        let rest = read(unread.start);
+        ends.write(&next);
+        ends.write(&last);
+        ends.write(&rest[..length % batch / V::LANES]);
+        ends.left.offset_from_unsigned(whole.start)
     }
 }
 
@@ -133,13 +125,10 @@ pub(super) fn sort_short<K: Key, V: Vectors<K>>(vectors: V, keys: &mut [K]) {
 /// comparisons, which are most of them, are between registers and need no shuffle.
 #[inline(always)]
 fn sort_in_registers<K: Key, V: Vectors<K>, const N: usize>(vectors: V, keys: &mut [K]) {
-    let mut registers = [vectors.splat(K::MAX); N];
-    // SAFETY: a register is an array of `LANES` keys.
-    let wires = unsafe { std::slice::from_raw_parts_mut(registers.as_mut_ptr().cast::<K>(), N * V::LANES) };
-    wires[..keys.len()].copy_from_slice(keys);
-
-    // The copy is never addressed as memory, so it can stay in registers.
-    let mut working = registers;
+    let mut working = [vectors.splat(K::MAX); N];
+    for (number, register) in working.iter_mut().enumerate() {
+        *register = vectors.load(keys, number * V::LANES);
+    }
     macro_rules! merge {
         ($($size:literal: $($distance:literal)*;)*) => {$(
             if const { $size <= N * V::LANES } {
@@ -150,9 +139,10 @@ fn sort_in_registers<K: Key, V: Vectors<K>, const N: usize>(vectors: V, keys: &m
     }
     merge! { 2:; 4: 1; 8: 2 1; 16: 4 2 1; 32: 8 4 2 1; 64: 16 8 4 2 1; 128: 32 16 8 4 2 1; 256: 64 32 16 8 4 2 1; }
     const { assert!(V::LANES <= MAX_LANES && N <= REGISTERS, "the merges above end at 256 wires") };
-    registers = working;
 
-    // SAFETY: as above.
+    // Only this copy is addressed as memory, so that the other can stay in registers.
+    let registers = working;
+    // SAFETY: a register is an array of `LANES` keys.
     let wires = unsafe { std::slice::from_raw_parts(registers.as_ptr().cast::<K>(), N * V::LANES) };
     let (columns, rest) = keys.as_chunks_mut::<N>();
     for (lane, column) in columns.iter_mut().enumerate() {

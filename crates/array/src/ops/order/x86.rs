@@ -79,6 +79,16 @@ impl<K: Key> Vectors<K> for Avx2 {
     }
 
     #[inline(always)]
+    fn load(self, keys: &[K], first: usize) -> __m256i {
+        let (source, count) = (keys.as_ptr().wrapping_add(first), keys.len() as i32 - first as i32);
+        // SAFETY: `self` stands for AVX2, and only the words within `keys` are read.
+        unsafe {
+            let within = _mm256_cmpgt_epi32(_mm256_set1_epi32(count * words::<K>()), Self::WORDS);
+            _mm256_blendv_epi8(self.splat(K::MAX), _mm256_maskload_epi32(source.cast(), within), within)
+        }
+    }
+
+    #[inline(always)]
     fn order(self, a: __m256i, b: __m256i) -> (__m256i, __m256i) {
         // SAFETY: `self` stands for AVX2.
         unsafe {
@@ -142,6 +152,16 @@ impl<K: Key> Vectors<K> for Avx512 {
     fn splat(self, key: K) -> __m512i {
         // SAFETY: `self` stands for AVX-512.
         unsafe { if is_wide::<K>() { _mm512_set1_epi64(key.into()) } else { _mm512_set1_epi32(key.into() as i32) } }
+    }
+
+    #[inline(always)]
+    fn load(self, keys: &[K], first: usize) -> __m512i {
+        let (source, count) = (keys.as_ptr().wrapping_add(first), keys.len() as i32 - first as i32);
+        // SAFETY: `self` stands for AVX-512, and only the words within `keys` are read.
+        unsafe {
+            let within = _mm512_cmpgt_epi32_mask(_mm512_set1_epi32(count * words::<K>()), Self::WORDS);
+            _mm512_mask_loadu_epi32(self.splat(K::MAX), within, source.cast())
+        }
     }
 
     #[inline(always)]
