@@ -45,6 +45,11 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.0.0
     }
+
+    /// The same error, with what it concerns before its message.
+    pub fn within(self, subject: impl fmt::Display) -> Self {
+        Self::new(self.kind(), format!("{subject}: {self}"))
+    }
 }
 
 impl fmt::Display for Error {

@@ -12,7 +12,7 @@ typedef float f32;
 typedef double f64;
 
 /* The header of an allocation. Its cells start RD_CELLS bytes on, aligned to as many,
-   and 64 bytes after them can be read. The same holds after a borrowed argument's cells.
+   and 64 bytes after them can be read. A borrowed argument may have no such margin.
    The count is not atomic: only the thread that holds a reference touches it, and
    the tasks of a parallel loop borrow outer arrays without one. */
 typedef struct rd_buffer {

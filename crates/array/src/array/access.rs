@@ -130,7 +130,7 @@ impl Array {
     }
 }
 
-fn check_present(mask: Option<&[bool]>) -> Result<()> {
+pub(super) fn check_present(mask: Option<&[bool]>) -> Result<()> {
     match mask.and_then(|mask| mask.iter().position(|&masked| masked)) {
         Some(at) => refuse!(Value, "the cell at position {at} is masked: use `filled`, `to_options` or `value`"),
         None => Ok(()),

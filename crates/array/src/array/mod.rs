@@ -6,6 +6,8 @@ mod create;
 mod display;
 mod join;
 mod native;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 
 use std::sync::Arc;
 

@@ -60,7 +60,7 @@ numbers!(bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f16, f32, f64
 impl Argument {
     /// An array of type `ty` with no masked cell. `name` stands for the parameter in messages.
     pub(super) fn into_array(self, name: &str, ty: Type) -> Result<Array, Error> {
-        let blame = |cause: raido_array::Error| raido_array::Error::new(cause.kind(), format!("{name}: {cause}"));
+        let blame = |cause: raido_array::Error| cause.within(name);
         let wanted = DType::from(ty.elem);
         let array = match self.0 {
             Given::Array(array) => Ok(array),
