@@ -46,3 +46,7 @@ pub use raido_runtime::{HEADER, MAX_THREADS, release_executable_pages};
 pub use source::{Rejection, Source, SourceOptions};
 pub use target::{TARGETS, runs_here, target_name};
 pub use value::Value;
+
+#[cfg(all(doctest, feature = "arrays"))]
+#[doc = include_str!("../../../docs/arrays.md")]
+struct Manual;
