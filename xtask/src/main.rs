@@ -34,8 +34,8 @@ fn main() -> ExitCode {
     };
     let mut steps = Steps::default();
     if install_tools(&mut steps) {
-        python::lint(&mut steps);
-        check_rust(&mut steps, full);
+        let python = python::lint(&mut steps);
+        check_rust(&mut steps, python, full);
         test_programs(&mut steps, full);
     }
     steps.sum_up()
@@ -109,11 +109,13 @@ fn install_tools(steps: &mut Steps) -> bool {
         || steps.run_line("rustup component add rustfmt clippy")
 }
 
-fn check_rust(steps: &mut Steps, full: bool) {
+fn check_rust(steps: &mut Steps, python: Option<PathBuf>, full: bool) {
     steps.run_line("cargo fmt --all --check");
-    steps.run_line("cargo clippy --locked --workspace --all-targets -- --deny warnings");
-    let line = "cargo test --locked --workspace --no-fail-fast";
-    steps.run(line, command(line).env("RAIDO_CACHE", cache()).envs(full.then_some(("RAIDO_TEST_FULL", "1"))));
+    steps.run_line("cargo clippy --locked --workspace --all-features --all-targets -- --deny warnings");
+    let line = "cargo test --locked --workspace --all-features --no-fail-fast";
+    let mut tests = command(line);
+    tests.envs(python.map(|python| ("RAIDO_TEST_PYTHON", python)));
+    steps.run(line, tests.env("RAIDO_CACHE", cache()).envs(full.then_some(("RAIDO_TEST_FULL", "1"))));
 }
 
 fn target_folder() -> PathBuf {

@@ -1,4 +1,4 @@
-//! The tasks that need Python: the array benchmark, and the lints of its code.
+//! The tasks that need Python: the array benchmark, and the lints of its code and of the NumPy tests.
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode};
 use crate::{Steps, cache, command, install_packages, root, target_folder, works};
 
 const BENCHMARK: &str = "benchmarks/arrays";
+const NUMPY_TESTS: &str = "crates/array/tests/numpy";
 
 /// The Python of a virtual environment in the target folder, with one of the benchmark's lists of requirements.
 fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<PathBuf> {
@@ -18,12 +19,14 @@ fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<Path
     (exists && steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')))).then_some(python)
 }
 
-pub fn lint(steps: &mut Steps) {
-    let Some(python) = environment(steps, "lint-venv", "requirements-lint.txt") else { return };
-    for tool in ["ruff format --check", "ruff check", &format!("mypy --config-file {BENCHMARK}/pyproject.toml")] {
-        let line = format!("{tool} {BENCHMARK}/compare");
+/// Gives the Python that it has used, which has NumPy.
+pub fn lint(steps: &mut Steps) -> Option<PathBuf> {
+    let python = environment(steps, "lint-venv", "requirements-lint.txt")?;
+    for tool in ["ruff format --check --config", "ruff check --config", "mypy --config-file"] {
+        let line = format!("{tool} {BENCHMARK}/pyproject.toml {BENCHMARK}/compare {NUMPY_TESTS}");
         steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')));
     }
+    Some(python)
 }
 
 pub fn bench_arrays(options: &[String]) -> ExitCode {

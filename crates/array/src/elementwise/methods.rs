@@ -131,8 +131,15 @@ shared_methods! {
     pub fn pow(&self, exponent: impl Into<Expr>) -> Expr {
         let exponent = exponent.into();
         let is_inexact = self.term().is_ok_and(|base| base.dtype.is_inexact());
+        let is_complex = self.term().is_ok_and(|base| base.dtype.is_complex());
         match exponent.term().ok().and_then(|term| term.as_weak()) {
             Some(Value::Int(2) | Value::Float(2.0)) if is_inexact => self.square(),
+            // Products are exact where the logarithm is not.
+            Some(Value::Int(1)) if is_complex => self.lazy(),
+            Some(Value::Int(power @ 3..100)) if is_complex => {
+                let even = self.pow(power as i64 / 2).square();
+                if power % 2 == 0 { even } else { even * self }
+            }
             _ => Expr::apply(Operation::Power, [self.lazy(), exponent]),
         }
     }

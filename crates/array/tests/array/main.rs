@@ -5,7 +5,10 @@
 mod assignment;
 mod chains;
 mod elementwise;
+mod files;
+mod formulas;
 mod gradients;
+mod numpy;
 mod operations;
 mod reductions;
 mod tiers;
