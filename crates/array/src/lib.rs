@@ -53,7 +53,7 @@ pub use half::{bf16, f16};
 pub use num_complex::{Complex32, Complex64};
 pub use raido_ir::{MAX_RANK, Math};
 
-pub use array::{Array, Foreign, Loan, Nested};
+pub use array::{Array, Foreign, Nested};
 pub use dtype::DType;
 pub use elementwise::Operation;
 pub use error::{Error, ErrorKind, Result};

@@ -17,7 +17,6 @@ use crate::storage::Root;
 use crate::{DType, Expr, Result};
 
 pub use create::{Foreign, Nested};
-pub use native::Loan;
 
 /// Cells of one [`DType`] under a shape, any of which may be masked.
 ///

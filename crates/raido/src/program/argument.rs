@@ -3,7 +3,6 @@
 use raido_array::{Value, f16};
 use raido_ir::Type;
 
-use super::convert::check_unmasked;
 use crate::value::type_name;
 use crate::{Array, DType, Error, Expr, Signature};
 
@@ -58,16 +57,15 @@ macro_rules! numbers {
 numbers!(bool, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f16, f32, f64);
 
 impl Argument {
-    /// An array of type `ty` with no masked cell. `name` stands for the parameter in messages.
+    /// An array of type `ty`. `name` stands for the parameter in messages.
     pub(super) fn into_array(self, name: &str, ty: Type) -> Result<Array, Error> {
-        let blame = |cause: raido_array::Error| cause.within(name);
         let wanted = DType::from(ty.elem);
         let array = match self.0 {
             Given::Array(array) => Ok(array),
             Given::Expression(expression) => expression.eval(),
             Given::Number(number) => Array::full(type_of_number(number, wanted), [], number),
         }
-        .map_err(blame)?;
+        .map_err(|cause| cause.within(name))?;
         if (array.dtype(), array.rank()) != (wanted, ty.rank) {
             let extents: String = array.shape().iter().map(|extent| format!("[{extent}]")).collect();
             return Err(Error::Usage(format!(
@@ -76,7 +74,6 @@ impl Argument {
                 array.dtype()
             )));
         }
-        check_unmasked(&array).map_err(blame)?;
         Ok(array)
     }
 }

@@ -22,17 +22,6 @@ impl TryFrom<Array> for Value {
         if dtype.is_complex() || dtype == DType::BF16 {
             return Err(raido_array::Error::new(ErrorKind::Type, format!("Futhark has no type for {dtype}")).into());
         }
-        check_unmasked(&array)?;
         Ok(Self { elem: dtype.part(), array: array.into_runtime()? })
     }
-}
-
-pub(super) fn check_unmasked(array: &Array) -> raido_array::Result<()> {
-    let masked = if array.has_mask() { array.is_masked().sum(..).item::<i64>()? } else { 0 };
-    if masked > 0 {
-        let advice = "Futhark has no masks: use `filled`, or pass `values` and `mask` apart";
-        let message = format!("{masked} of the array's {} cells are masked, and {advice}", array.len());
-        return Err(raido_array::Error::new(ErrorKind::Value, message));
-    }
-    Ok(())
 }

@@ -69,14 +69,14 @@ impl Program {
         for ((argument, (name, ty)), consumed) in arguments.into_iter().zip(&inputs).zip(signature.consumes()) {
             let array = argument.into_array(name, *ty)?;
             donated.push(if consumed {
-                Some(array.into_runtime()?)
+                Some(array.into_runtime().map_err(|cause| cause.within(name))?)
             } else {
-                lent.push(array);
+                lent.push((name.as_str(), array));
                 None
             });
         }
         let results = Array::with_bytes_of_all(&lent, |loans| {
-            let mut loans = loans.iter().zip(&lent).map(|(&(bytes, _), array)| Passed::Lent(bytes, array.shape()));
+            let mut loans = loans.iter().zip(&lent).map(|(bytes, (_, array))| Passed::Lent(bytes, array.shape()));
             let passed = donated.into_iter().filter_map(|array| array.map(Passed::Owned).or_else(|| loans.next()));
             let mut instance = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
             // SAFETY: there is an argument of each input's type, and an array's booleans are zeros and ones.

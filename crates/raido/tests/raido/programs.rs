@@ -80,7 +80,9 @@ fn bad_arguments_are_errors_that_name_the_parameter() {
     };
     refuses("dot", Array::from([1, 2, 3]).into(), &["(ys: ", "takes []i64, but is given [3]i32"]);
     refuses("dot", Array::from([[1i64]]).into(), &["(ys: ", "is given [1][1]i64"]);
-    refuses("dot", good.masked_where(good.eq(1)).into(), &["(ys: ", "1 of the array's 3 cells are masked"]);
+    refuses("dot", good.masked_where(good.eq(1)).into(), &["(ys: ", "position 1 is masked"]);
+    let donated = PROGRAM.call("set", arguments![good.masked_where(good.eq(2)), 0]).unwrap_err().to_string();
+    assert!(donated.contains("(xs: ") && donated.contains("position 2 is masked"), "{donated}");
     refuses("dot", (&good + Array::from([1, 2])).into(), &["(ys: ", "[3] and [2]"]);
     refuses("dot", Array::from([1i64]).into(), &["Error: "]);
     refuses("set", 300.into(), &["(i: i8)", "300 does not fit"]);
