@@ -18,8 +18,8 @@ use crate::{Array, Result, Value};
 
 const SHORTCUTS: usize = 64;
 // An expression that is larger than these limits is described every time.
-const MOST_TOKENS: usize = 48;
-const MOST_VALUES: usize = 12;
+const MOST_TOKENS: usize = 96;
+const MOST_VALUES: usize = 16;
 const MOST_ROOTS: usize = 5;
 
 /// One thread's recent calls of compiled plans.
@@ -61,7 +61,6 @@ impl<T: Copy, const N: usize> List<T, N> {
 
 struct Sketch<'a> {
     tokens: List<u64, MOST_TOKENS>,
-    hash: u64,
     values: List<i64, MOST_VALUES>,
     /// Guarded as they are met: one that is not free ends the sketch, so their order does not matter.
     roots: [Option<(&'a Root, RwLockReadGuard<'a, ()>)>; MOST_ROOTS],
@@ -74,7 +73,6 @@ impl Hasher for Sketch<'_> {
     #[inline]
     fn write_u64(&mut self, token: u64) {
         self.tokens.push(token);
-        self.hash = (self.hash.rotate_left(5) ^ token).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
 
     #[inline]
@@ -88,7 +86,8 @@ impl Hasher for Sketch<'_> {
 
     #[inline]
     fn finish(&self) -> u64 {
-        self.hash >> 32
+        let mix = |hash: u64, token: &u64| hash.rotate_left(7).wrapping_add(*token);
+        self.tokens.get().unwrap_or_default().iter().fold(0, mix).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56
     }
 }
 
@@ -96,7 +95,7 @@ impl<'a> Sketch<'a> {
     #[inline]
     fn new() -> Self {
         let spans = List { count: 1, ..List::new(Span { cells: std::ptr::null_mut(), length: 0, cell_bytes: 8 }) };
-        Self { tokens: List::new(0), hash: 0, values: List::new(0), roots: [const { None }; MOST_ROOTS], spans }
+        Self { tokens: List::new(0), values: List::new(0), roots: [const { None }; MOST_ROOTS], spans }
     }
 
     /// Adds a node and its operands, unless there is one that only a description can handle.
