@@ -59,7 +59,8 @@ pub fn examine(trials: &[Trial], extent: &Extent) -> io::Result<Vec<Option<Findi
         }
     }
     if !is_blamed && findings.iter().all(Option::is_none) {
-        findings[0] = Some(Finding::new(&step, Fault::new("only in a batch", fault.detail)));
+        findings[0] =
+            Some(Finding::new(&step, Fault { symptom: format!("{}, only in a batch", fault.symptom), ..fault }));
     }
     Ok(findings)
 }
