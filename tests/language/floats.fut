@@ -48,3 +48,12 @@ entry reductions (xs: []f32) = (f32.sum xs, f32.product xs, f32.maximum xs, f32.
 -- entry: literals
 -- input { 0.0 } output { 0.5 1200.0 3.0 }
 entry literals (x: f64) = (x + 5e-1, x + 1_2.0e2, x + 0x1.8p1)
+
+-- ==
+-- entry: half_neighbours
+-- input { 1f16 } output { 15361u16 15359u16 15360u16 1u16 }
+-- input { -1f16 } output { 48127u16 48129u16 48128u16 1u16 }
+-- input { 0f16 } output { 1u16 32769u16 0u16 1u16 }
+entry half_neighbours (x: f16) =
+  let bits from towards = f16.to_bits (f16.nextafter from towards)
+  in (bits x f16.inf, bits x (-2), bits x x, bits 0 1)

@@ -1,8 +1,8 @@
 //! Appends statements to nested blocks, working out the types of their results.
 
 use crate::{
-    Axis, Block, Function, Lambda, Loop, LoopKind, Op, Operand, OriginId, Par, Prim, Renamer, Sink, Stmt, Type, Var,
-    Vars, Window,
+    Axis, Block, Function, Lambda, Loop, LoopKind, Math, Op, Operand, OriginId, Par, Prim, Renamer, Scalar, ScalarType,
+    Sink, Stmt, Type, Var, Vars, Window,
 };
 
 /// Builds the body of one function. Ill-typed operands are the caller's fault, and panic.
@@ -83,7 +83,29 @@ impl Builder {
     pub fn prim(&mut self, prim: Prim, args: &[Operand]) -> Operand {
         let types: Vec<_> = args.iter().map(|&arg| self.type_of(arg).elem).collect();
         let Some(ty) = prim.result_type(&types) else { panic!("{prim:?} does not take {types:?}") };
+        if prim == Prim::Math(Math::NextAfter) && ty.bits() == 16 {
+            return self.next_after_in_16_bits(ty, args[0], args[1]);
+        }
         self.push_one(Op::Prim(prim, args.to_vec()), Type::scalar(ty)).into()
+    }
+
+    /// Steps the bits, since a step in `f32` would round back to where it began.
+    fn next_after_in_16_bits(&mut self, ty: ScalarType, from: Operand, towards: Operand) -> Operand {
+        let zero = Operand::Const(Scalar::zero(ty));
+        let word = |value| Operand::Const(Scalar::from_int(ScalarType::U16, value));
+        let (rises, falls) = (self.prim(Prim::Lt, &[from, towards]), self.prim(Prim::Lt, &[towards, from]));
+        let is_positive = self.prim(Prim::Lt, &[zero, from]);
+        let is_outward = self.prim(Prim::Eq, &[rises, is_positive]);
+        let step = self.prim(Prim::Select, &[is_outward, word(1), word(-1)]);
+        let bits = self.prim(Prim::Bitcast(ScalarType::U16), &[from]);
+        let stepped = self.prim(Prim::Add, &[bits, step]);
+        let beside_zero = self.prim(Prim::Select, &[rises, word(1), word(0x8001)]);
+        let is_zero = self.prim(Prim::Eq, &[from, zero]);
+        let next_bits = self.prim(Prim::Select, &[is_zero, beside_zero, stepped]);
+        let next = self.prim(Prim::Bitcast(ty), &[next_bits]);
+        let (is_nan, moves) = (self.prim(Prim::Ne, &[from, from]), self.prim(Prim::Or, &[rises, falls]));
+        let unmoved = self.prim(Prim::Select, &[is_nan, from, towards]);
+        self.prim(Prim::Select, &[moves, next, unmoved])
     }
 
     pub fn dim(&mut self, array: Var, axis: usize) -> Operand {

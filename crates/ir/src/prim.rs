@@ -118,6 +118,7 @@ named_enum! {
         Erfc = "erfc",
         Gamma = "tgamma",
         LogGamma = "lgamma",
+        /// For `f32` and `f64`. [`crate::Builder::prim`] spells it out for 16-bit floats.
         NextAfter = "nextafter",
         /// The second operand is an `i32`.
         Ldexp = "ldexp",

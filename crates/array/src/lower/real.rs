@@ -27,7 +27,6 @@ pub(super) fn value<'a>(operation: Operation, operands: &[Num<'a>]) -> Num<'a> {
         Not => Prim::Not,
         Sqrt => Prim::Sqrt,
         CopySign => Prim::CopySign,
-        Operation::Math(Math::NextAfter) if a.ty().bits() == 16 => return next_after_in_16_bits(a, b),
         Operation::Math(function) => Prim::Math(function),
         Square | AbsSquared => return a * a,
         Conjugate => return a,
@@ -127,16 +126,6 @@ fn floor_divide<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
     let is_opposed = remainder.ne(0.0) & remainder.lt(0.0).ne(b.lt(0.0));
     let quotient = ((a - remainder) / b - is_opposed.to(a.ty())).prim(Prim::Round, &[]);
     b.eq(0.0).select(a / b, quotient.eq(0.0).select(a.like(0.0).copysign(a / b), quotient))
-}
-
-/// The IR's own function steps in `f32`, which rounds back to where it began.
-fn next_after_in_16_bits<'a>(a: Num<'a>, b: Num<'a>) -> Num<'a> {
-    // A zero takes the sign of the way to go, so that it moves outwards like any other number.
-    let start = a.eq(0.0).select(a.copysign(b), a);
-    let bits = start.prim(Prim::Bitcast(ScalarType::I16), &[]);
-    let is_outward = a.eq(0.0) | a.lt(b).eq(a.gt(0.0));
-    let next = is_outward.select(bits + 1.0, bits - 1.0).prim(Prim::Bitcast(a.ty()), &[]);
-    (a.lt(b) | b.lt(a)).select(next, a.is_nan().select(a, b))
 }
 
 /// The logarithm may round up to the next integer, which the power of two then shows.

@@ -104,7 +104,10 @@ impl Code {
     }
 
     pub fn prim(&mut self, prim: Prim, args: &[Operand]) -> Operand {
-        if let Some(constants) = args.iter().map(|arg| arg.as_const()).collect::<Option<Vec<_>>>() {
+        // The builder alone knows the neighbours of a 16-bit float.
+        if prim != Prim::Math(raido_ir::Math::NextAfter)
+            && let Some(constants) = args.iter().map(|arg| arg.as_const()).collect::<Option<Vec<_>>>()
+        {
             return Operand::Const(apply(prim, &constants));
         }
         if let Some(simpler) = self.identity(prim, args) {
