@@ -20,6 +20,8 @@ enum Pass {
     Improve(fn(&mut Program)),
     /// The same, but only after a pass that has built new code.
     FollowUp(fn(&mut Program)),
+    /// An improvement for a CPU's caches or for a C compiler.
+    ForCpu(fn(&mut Program)),
     Differentiate,
 }
 
@@ -33,13 +35,13 @@ const PASSES: &[(&str, Pass)] = &[
     ("fuse", Pass::Improve(fuse)),
     ("hoist", Pass::Improve(hoist)),
     ("fuse-hoisted", Pass::FollowUp(fuse)),
-    ("tabulate", Pass::Improve(tabulate)),
+    ("tabulate", Pass::ForCpu(tabulate)),
     ("fuse-tables", Pass::FollowUp(fuse)),
-    ("tile", Pass::Improve(tile)),
+    ("tile", Pass::ForCpu(tile)),
     ("simplify-tiles", Pass::FollowUp(simplify)),
     ("sink", Pass::Improve(sink)),
     ("prune", Pass::Improve(prune)),
-    ("outline", Pass::Improve(outline)),
+    ("outline", Pass::ForCpu(outline)),
 ];
 
 /// Is shown each pass's name, the time that it took and the program that it left.
@@ -49,6 +51,8 @@ pub type Observer<'a> = &'a dyn Fn(&str, Duration, &Program);
 pub struct Options<'a> {
     /// Whether to improve the program. If not, only what every back end needs is done: differentiation.
     pub improve: bool,
+    /// Whether the program is to run on a CPU. A GPU back end makes tiles of its own.
+    pub for_cpu: bool,
     /// Whether to verify the program after each pass.
     pub verify: bool,
     pub observer: Option<Observer<'a>>,
@@ -56,7 +60,7 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { improve: true, verify: cfg!(debug_assertions), observer: None }
+        Self { improve: true, for_cpu: true, verify: cfg!(debug_assertions), observer: None }
     }
 }
 
@@ -81,6 +85,7 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
         let follows_new_code = std::mem::take(&mut has_new_code);
         match pass {
             Pass::Improve(improve) if options.improve => improve(program),
+            Pass::ForCpu(improve) if options.improve && options.for_cpu => improve(program),
             Pass::FollowUp(improve) if options.improve && follows_new_code => improve(program),
             Pass::Differentiate if has_derivatives => differentiate(program)?,
             _ => continue,

@@ -52,7 +52,8 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
         raido_ir::verify(program).map_err(|cause| Error::Internal(format!("the program is invalid: {cause}")))?;
     }
     let observe = |pass: &str, took, _: &Program| options.observer.into_iter().for_each(|tell| tell(pass, took));
-    let passes = raido_opt::Options { improve: options.tuned, verify: options.verify, observer: Some(&observe) };
+    let passes =
+        raido_opt::Options { improve: options.tuned, for_cpu: true, verify: options.verify, observer: Some(&observe) };
     Ok(raido_opt::optimise(program, &passes)?)
 }
 
