@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use raido_ir::Program;
-use raido_runtime::{Cache, Compiler, available_threads};
+use raido_runtime::{Cache, Compiler, Provenance, available_threads};
 
 use crate::{Error, Generated, Interface, Object, Target, target};
 
@@ -73,8 +73,10 @@ pub fn build(mut program: Program, options: &Options) -> Result<Object, Error> {
     let interface = Interface { tunables, ..Interface::of(&program) };
     let units = generate(&program, options, available_threads()).units;
     let compile = || timed(options.observer, "compile C", || compiler.build(&units));
+    let names: Vec<_> = program.entries.iter().map(|entry| entry.name.as_str()).collect();
+    let origin = format!("a program with the entry points: {}", names.join(", "));
     let code = match cache {
-        Some(cache) => cache.get_or_build(compiler.key(&units), compile),
+        Some(cache) => cache.get_or_build(compiler.key(&units), Provenance { origin: &origin, units: &units }, compile),
         None => compile(),
     }?;
     Ok(Object { interface, target: options.target, threaded: options.threads, code })

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::cache::Key;
+use crate::cache::{Cache, Key, Provenance};
 use crate::{Error, HEADER};
 
 /// The source is already vectorised and carries its own target attributes, so the compiler is asked
@@ -24,9 +24,10 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// The command that `CC` holds, or `cc`.
+    /// The command that `RAIDO_CC` or else `CC` holds, or `cc`.
     pub fn from_environment() -> Result<Self, Error> {
-        Self::new(&std::env::var("CC").unwrap_or_default())
+        let command = |name| std::env::var(name).ok().filter(|command| !command.is_empty());
+        Self::new(&command("RAIDO_CC").or_else(|| command("CC")).unwrap_or_default())
     }
 
     /// `command` is a program and its arguments, apart by spaces; or the path of a program, spaces and all.
@@ -56,6 +57,15 @@ impl Compiler {
     /// Compiles the units, all at once and each after `abi.h`, and links them.
     pub fn build(&self, units: &[String]) -> Result<Vec<u8>, Error> {
         self.build_in(Self::scratch_folder()?.path(), units)
+    }
+
+    /// The same through the environment's cache.
+    pub fn build_cached(&self, provenance: Provenance) -> Result<Vec<u8>, Error> {
+        let build = || self.build(provenance.units);
+        match Cache::from_environment()? {
+            Some(cache) => cache.get_or_build(self.key(provenance.units), provenance, build),
+            None => build(),
+        }
     }
 
     /// A private folder, which is removed when this is dropped.
@@ -110,6 +120,13 @@ impl Compiler {
         let messages = String::from_utf8_lossy(&ended.stderr).lines().take(30).collect::<Vec<_>>().join("\n");
         Err(Error::Rejected { program: self.program.clone(), status: ended.status, messages })
     }
+}
+
+/// Generated C as a person reads it: complete in itself, under a comment that says where it came from.
+pub fn listing(origin: &str, source: &str) -> String {
+    // Nothing in the quoted text may end the comment, not even across a line that is continued.
+    let quote = |line: &str| format!(" * {}", line.replace("*/", "* /")).trim_end().to_owned() + "\n";
+    format!("/*\n{} */\n\n{HEADER}\n{source}", origin.lines().map(quote).collect::<String>())
 }
 
 fn find_program(name: &str) -> Option<PathBuf> {

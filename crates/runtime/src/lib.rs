@@ -25,8 +25,8 @@ use std::process::ExitStatus;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use abi::{HEADER, MAX_RANK};
-pub use cache::{Cache, Key};
-pub use compiler::Compiler;
+pub use cache::{Cache, CacheContents, CacheEntry, Key, Provenance};
+pub use compiler::{Compiler, listing};
 pub use context::{Argument, Buffer, Canceller, Context, ResultLayout, Span};
 pub use failure::{Failure, FailureKind};
 pub use footprint::release_executable_pages;
@@ -50,6 +50,8 @@ pub enum Error {
         .0.display()
     )]
     SharedCache(PathBuf),
+    #[error("{name} is `{text}`, which is not a count")]
+    NotACount { name: &'static str, text: String },
     #[error("cannot load the compiled program: {0}")]
     Load(String),
 }

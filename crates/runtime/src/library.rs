@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use libloading::os::unix::{Library as Handle, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 
@@ -12,9 +13,6 @@ use crate::{Error, abi};
 
 pub struct Library {
     handle: Handle,
-    /// The loader knows a library by its path, which holds this descriptor's number: while the
-    /// library is loaded, no other may get that number.
-    _file: File,
     _maths: Handle,
 }
 
@@ -36,14 +34,14 @@ impl Library {
             Some(folder) => kept_file(Path::new(&folder), object),
             None => memory_file(object),
         };
-        let (file, path) = written.map_err(|error| Error::Load(error.to_string()))?;
+        let (_file, path) = written.map_err(|error| Error::Load(error.to_string()))?;
         let open = |path: &Path, scope| {
             // SAFETY: neither the C library nor generated code runs anything harmful when it is loaded.
             unsafe { Handle::open(Some(path), RTLD_NOW | scope) }.map_err(|error| Error::Load(error.to_string()))
         };
         // Objects are linked against no library, which halves the linker's time; their symbols are found here.
         let maths = open(Path::new("libm.so.6"), RTLD_GLOBAL)?;
-        Ok(Self { handle: open(&path, RTLD_LOCAL)?, _file: file, _maths: maths })
+        Ok(Self { handle: open(&path, RTLD_LOCAL)?, _maths: maths })
     }
 
     pub fn entry(&self, index: usize) -> Result<EntryPoint<'_>, Error> {
@@ -51,6 +49,13 @@ impl Library {
         let symbol = unsafe { self.handle.get::<abi::Entry>(format!("rd_entry_{index}").as_bytes()) };
         let function = *symbol.map_err(|error| Error::Load(error.to_string()))?;
         Ok(EntryPoint { function, library: PhantomData })
+    }
+
+    /// The address of a symbol, which is valid while the library is loaded.
+    pub fn address(&self, name: &str) -> Result<*mut std::ffi::c_void, Error> {
+        // SAFETY: the symbol is only taken as an address.
+        let symbol = unsafe { self.handle.get::<*mut std::ffi::c_void>(name.as_bytes()) };
+        Ok(*symbol.map_err(|error| Error::Load(error.to_string()))?)
     }
 }
 
@@ -63,7 +68,11 @@ fn memory_file(object: &[u8]) -> io::Result<(File, PathBuf)> {
     // SAFETY: the descriptor is new, and ours alone.
     let mut file = unsafe { File::from_raw_fd(descriptor) };
     file.write_all(object)?;
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    // The loader knows a library by its path, and the descriptor is closed and reused. So each load spells the
+    // path in a way of its own.
+    static LOADS: AtomicU64 = AtomicU64::new(0);
+    let spelling = format!("{:b}", LOADS.fetch_add(1, Relaxed)).replace('1', "./").replace('0', "/");
+    let path = format!("/proc/self/fd/{spelling}{}", file.as_raw_fd());
     Ok((file, path.into()))
 }
 

@@ -2,7 +2,7 @@
 
 use raido_codegen::{Generated, Target};
 use raido_ir::Program;
-use raido_runtime::{Buffer, Cache, Compiler, Context, EntryPoint, Library, ResultLayout, Span};
+use raido_runtime::{Buffer, Cache, Compiler, Context, EntryPoint, Library, Provenance, ResultLayout, Span};
 
 use super::{internal, table};
 use crate::error::refuse;
@@ -20,12 +20,20 @@ impl Compiled {
         let compiler = Compiler::from_environment().map_err(|cause| Error::new(ErrorKind::File, cause.to_string()))?;
         let units = translate(&mut program.clone())?.units;
         let build = || table::with_scratch_folder(|folder| compiler.build_in(folder, &units));
+        let provenance = Provenance { origin: "an array expression", units: &units };
         let code = match Cache::from_environment() {
-            Ok(Some(cache)) => cache.get_or_build(compiler.key(&units), build),
+            Ok(Some(cache)) => cache.get_or_build(compiler.key(&units), provenance, build),
             _ => build(),
         };
         // SAFETY: the code was generated for this processor, and has just been built or checked.
-        let library = unsafe { Library::load(&code.map_err(internal)?) }.map_err(internal)?;
+        unsafe { Self::load(&code.map_err(internal)?) }
+    }
+
+    /// # Safety
+    /// The code was built from what [`translate`] gave.
+    pub unsafe fn load(code: &[u8]) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let library = unsafe { Library::load(code) }.map_err(internal)?;
         // SAFETY: the entry point is an address in the library, which stays loaded for as long as it is kept.
         let entry =
             unsafe { std::mem::transmute::<EntryPoint<'_>, EntryPoint<'static>>(library.entry(0).map_err(internal)?) };

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use raido_runtime::{Cache, Compiler, Context, Error, Key, Library, ResultLayout};
+use raido_runtime::{Cache, Compiler, Context, Error, Key, Library, Provenance, ResultLayout};
 
 fn units(texts: &[&str]) -> Vec<String> {
     texts.iter().map(|&text| text.to_owned()).collect()
@@ -52,7 +52,7 @@ fn open(folder: &Path, capacity: u64) -> Cache {
 
 /// What the cache gives for `name`, when a build would give `code`.
 fn fetch(cache: &Cache, name: &str, code: &[u8]) -> Vec<u8> {
-    cache.get_or_build(Key::of([name]), || Ok(code.to_vec())).unwrap()
+    cache.get_or_build(Key::of([name]), Provenance::default(), || Ok(code.to_vec())).unwrap()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -1,5 +1,6 @@
 //! The `raido` command, which is also the runner inside every executable that it writes.
 
+mod cache;
 mod compile;
 mod explain;
 mod run;
@@ -20,7 +21,7 @@ const OWN_EXECUTABLE: &str = "/proc/self/exe";
 const ENVIRONMENT: &str = "\
 Environment:
   CC             The C compiler, with any arguments [default: cc]
-  RAIDO_CACHE    The folder for compiled code [default: ~/.cache/raido]
+  RAIDO_CACHE    The folder for compiled code, or none [default: ~/.cache/raido]
   RAIDO_THREADS  How many threads run a program [default: one for each processor]
   RAIDO_TARGET   avx512, avx2 or portable [default: the fastest that this processor has]";
 
@@ -46,6 +47,8 @@ enum Command {
     Test(test::Test),
     /// Say how each loop of a program is fused, threaded and vectorised
     Explain(explain::Explain),
+    /// Inspect or empty the cache of compiled code
+    Cache(cache::Inspect),
     /// Test one program for `raido test`
     #[command(hide = true)]
     TestChild(test::Child),
@@ -98,6 +101,7 @@ fn dispatch() -> Result<Exit, Error> {
                 return test.execute().map(|passed| if passed { Exit::Success } else { Exit::Failure });
             }
             Command::Explain(explain) => explain.execute(),
+            Command::Cache(cache) => cache.execute(),
             Command::TestChild(child) => child.execute(),
         }?;
         Ok(Exit::Success)
