@@ -66,7 +66,7 @@ pub use ops::{
     Along, Bins, GapFill, Histogram, Interpolation, Listing, Pieces, Quantiles, Random, Side, Sorting, Unique, einsum,
     histogram_nd, lexsort,
 };
-pub use plan::{Statistics, Tier, statistics, threads, wait_for_compiler, with_threads, with_tier};
+pub use plan::{Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};
 pub use view::{Boundary, INFER, Index, Neighbours, Viewed};

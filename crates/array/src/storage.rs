@@ -5,6 +5,8 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
 
 use raido_runtime::{Buffer, Span};
@@ -27,6 +29,8 @@ pub(crate) struct Root {
     /// One boolean for each cell, true where it has no value. It is made under the guard, by a writer.
     mask: OnceLock<Buffer>,
     guard: RwLock<()>,
+    /// Whether a host has been told of its memory.
+    is_claimed: AtomicBool,
 }
 
 // SAFETY: the pointer leads to memory that `owner` keeps, and the guard orders every access to it.
@@ -58,14 +62,22 @@ impl Root {
     #[inline]
     pub fn new(dtype: DType, length: usize, cells: Buffer, mask: Option<Buffer>) -> Self {
         let mask = mask.map_or_else(OnceLock::new, OnceLock::from);
-        Self { dtype, length, cells: cells.cells(), owner: Some(Owner::Buffer(cells)), mask, guard: RwLock::new(()) }
+        Self {
+            dtype,
+            length,
+            cells: cells.cells(),
+            owner: Some(Owner::Buffer(cells)),
+            mask,
+            guard: RwLock::new(()),
+            is_claimed: false.into(),
+        }
     }
 
     /// # Safety
     /// While `keeper` lives, `cells` leads to `length` valid cells.
     pub unsafe fn foreign(dtype: DType, length: usize, cells: *mut u8, keeper: Box<dyn Any + Send + Sync>) -> Self {
         let owner = Some(Owner::Foreign { _keeper: keeper });
-        Self { dtype, length, cells, owner, mask: OnceLock::new(), guard: RwLock::new(()) }
+        Self { dtype, length, cells, owner, mask: OnceLock::new(), guard: RwLock::new(()), is_claimed: false.into() }
     }
 
     #[inline]
@@ -114,6 +126,16 @@ impl Root {
             Owner::Buffer(buffer) => Some(buffer),
             Owner::Foreign { .. } => None,
         }
+    }
+
+    /// The bytes of its cells and mask the first time that it is asked, and then zero.
+    #[inline]
+    pub fn claim_bytes(&self) -> usize {
+        if self.is_claimed.load(Relaxed) {
+            return 0;
+        }
+        self.is_claimed.store(true, Relaxed);
+        self.length * (self.dtype.bytes() + usize::from(self.mask().is_some()))
     }
 
     /// The address of the cell at a position.

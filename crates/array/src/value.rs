@@ -33,7 +33,8 @@ impl Value {
     }
 
     /// Whether converting it keeps clear of an integer's wrapping.
-    pub(crate) fn fits(self, dtype: DType) -> bool {
+    #[inline]
+    pub fn fits(self, dtype: DType) -> bool {
         match (self, dtype.part().integer_range()) {
             (Self::Int(value), Some((least, most))) if dtype != DType::Bool => (least..=most).contains(&value),
             (Self::Float(value), Some((least, most))) if dtype != DType::Bool => {
@@ -64,20 +65,46 @@ impl Value {
         }
     }
 
-    /// The cell that `bytes` stores.
-    pub(crate) fn read(dtype: DType, bytes: &[u8]) -> Self {
-        let size = dtype.part().bytes();
-        let part = |at: usize| {
-            let mut word = [0; 8];
-            word[..size].copy_from_slice(&bytes[at * size..][..size]);
-            Scalar::from_bits(dtype.part(), u64::from_le_bytes(word))
-        };
-        let float = |at| part(at).as_float().unwrap_or_default();
-        match part(0).as_int() {
-            Some(value) if dtype == DType::Bool => Self::Bool(value != 0),
-            Some(value) => Self::Int(value),
-            None if dtype.is_complex() => Self::Complex(Complex64::new(float(0), float(1))),
-            None => Self::Float(float(0)),
+    /// The cell that the first of `bytes` store, in this machine's order.
+    #[inline]
+    pub fn read(dtype: DType, bytes: &[u8]) -> Self {
+        fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
+            *bytes.first_chunk().expect("the bytes hold a cell")
+        }
+        let single = |at: usize| f32::from_ne_bytes(first(&bytes[at..]));
+        let double = |at: usize| f64::from_ne_bytes(first(&bytes[at..]));
+        match dtype {
+            DType::Bool => (bytes[0] != 0).into(),
+            DType::I8 => i8::from_ne_bytes(first(bytes)).into(),
+            DType::I16 => i16::from_ne_bytes(first(bytes)).into(),
+            DType::I32 => i32::from_ne_bytes(first(bytes)).into(),
+            DType::I64 => i64::from_ne_bytes(first(bytes)).into(),
+            DType::U8 => bytes[0].into(),
+            DType::U16 => u16::from_ne_bytes(first(bytes)).into(),
+            DType::U32 => u32::from_ne_bytes(first(bytes)).into(),
+            DType::U64 => u64::from_ne_bytes(first(bytes)).into(),
+            DType::F16 => f16::from_ne_bytes(first(bytes)).into(),
+            DType::BF16 => bf16::from_ne_bytes(first(bytes)).into(),
+            DType::F32 => single(0).into(),
+            DType::F64 => double(0).into(),
+            DType::Complex64 => Complex32::new(single(0), single(4)).into(),
+            DType::Complex128 => Complex64::new(double(0), double(8)).into(),
+        }
+    }
+
+    /// Stores it in the first of `bytes` as a cell of `dtype`, converted as [`Array::cast`](crate::Array::cast) does.
+    #[inline]
+    pub fn write(self, dtype: DType, bytes: &mut [u8]) {
+        match (self, dtype) {
+            (Self::Float(value), DType::F64) => bytes[..8].copy_from_slice(&value.to_ne_bytes()),
+            (Self::Int(value), DType::I64) => bytes[..8].copy_from_slice(&(value as i64).to_ne_bytes()),
+            (Self::Int(value), DType::I32) => bytes[..4].copy_from_slice(&(value as i32).to_ne_bytes()),
+            _ => {
+                let size = dtype.part().bytes();
+                for (part, bytes) in self.parts(dtype).iter().zip(bytes[..dtype.bytes()].chunks_exact_mut(size)) {
+                    bytes.copy_from_slice(&part.bits().to_le_bytes()[..size]);
+                }
+            }
         }
     }
 }

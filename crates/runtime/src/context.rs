@@ -48,6 +48,10 @@ impl Canceller {
     pub fn cancel(&self) {
         self.0.store(1, Relaxed);
     }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed) != 0
+    }
 }
 
 /// Makes one call at a time. Host threads that call at once have a context each, and share the pool.

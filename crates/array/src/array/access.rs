@@ -9,18 +9,57 @@ use smallvec::SmallVec;
 use super::Array;
 use crate::error::refuse;
 use crate::layout::resolve_index;
-use crate::storage::Right;
+use crate::storage::{Right, Root};
 use crate::{Element, Index, Result, Value};
 
 impl Array {
     /// The cell at an index. Negative indices count from the end.
+    #[inline]
     pub fn get<I: TryInto<i64> + Copy>(&self, index: impl AsRef<[I]>) -> Result<Value> {
-        self.cell_view(index.as_ref())?.value()
+        let Some((root, position)) = self.locate(index.as_ref()) else {
+            return self.cell_view(index.as_ref())?.value();
+        };
+        let _guard = root.lock(Right::Read)?;
+        // SAFETY: the position lies in the root, which is guarded.
+        Ok(unsafe {
+            match root.mask() {
+                Some(mask) if *mask.cells.offset(position as isize) != 0 => Value::Masked,
+                _ => Value::read(root.dtype, from_raw_parts(root.cell(position), root.dtype.bytes())),
+            }
+        })
     }
 
     /// Sets the cell at an index, and unmasks it unless `value` is [`Value::Masked`].
+    #[inline]
     pub fn set<I: TryInto<i64> + Copy>(&self, index: impl AsRef<[I]>, value: impl Into<Value>) -> Result<()> {
-        self.cell_view(index.as_ref())?.assign(value.into())
+        let value = value.into();
+        let is_plain = self.is_writable() && value.fits(self.dtype());
+        let Some((root, position)) = self.locate(index.as_ref()).filter(|_| is_plain) else {
+            return self.cell_view(index.as_ref())?.assign(value);
+        };
+        let (_guard, is_masked) = (root.lock(Right::Write)?, matches!(value, Value::Masked));
+        if let Some(mask) = if is_masked { Some(root.ensure_mask()?) } else { root.mask() } {
+            // SAFETY: the position lies in the root, whose writer this is.
+            unsafe { *mask.cells.offset(position as isize) = is_masked.into() };
+        }
+        if !is_masked {
+            // SAFETY: as above.
+            value.write(root.dtype, unsafe { from_raw_parts_mut(root.cell(position), root.dtype.bytes()) });
+        }
+        Ok(())
+    }
+
+    /// Where the cell at an index is stored, if the array is strided and the index is in bounds.
+    #[inline]
+    fn locate<I: TryInto<i64> + Copy>(&self, index: &[I]) -> Option<(&Root, i64)> {
+        let (root, layout) = self.stored().filter(|_| index.len() == self.rank())?;
+        let mut position = layout.offset;
+        for ((&index, &extent), &stride) in index.iter().zip(self.shape()).zip(&layout.strides) {
+            let index: i64 = index.try_into().ok()?;
+            let index = if index < 0 { index + extent as i64 } else { index };
+            position += Some(index).filter(|&index| (index as usize) < extent)? * stride;
+        }
+        Some((root, position))
     }
 
     fn cell_view<I: TryInto<i64> + Copy>(&self, index: &[I]) -> Result<Self> {

@@ -99,6 +99,12 @@ impl Array {
         self.root().overlaps(other.root())
     }
 
+    /// The bytes of the storage that it keeps alive and that no array has claimed before, for a host's collector.
+    #[inline]
+    pub fn claim_bytes(&self) -> usize {
+        claim_bytes(&self.term)
+    }
+
     /// The expression that reads it.
     #[inline]
     pub fn lazy(&self) -> Expr {
@@ -134,6 +140,15 @@ impl Array {
                 _ => unreachable!("an array is a view of stored cells"),
             }
         }
+    }
+}
+
+fn claim_bytes(term: &Term) -> usize {
+    match &term.kind {
+        Kind::Stored(root, _) => root.claim_bytes(),
+        Kind::Map(_, operands) => claim_bytes(&operands[0]),
+        Kind::Gather(gather) => gather.indices.iter().chain([&gather.source]).map(claim_bytes).sum(),
+        _ => 0,
     }
 }
 

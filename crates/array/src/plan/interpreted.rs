@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use raido_eval::block::{Argument, Host, Interpreter, Output};
-use raido_runtime::{Buffer, Context, Pool, Span};
+use raido_runtime::{Buffer, Canceller, Context, Pool, Span};
 use smallvec::SmallVec;
 
 use super::Made;
@@ -11,6 +11,7 @@ use crate::Result;
 
 struct Runtime<'a> {
     pool: Option<&'static Pool>,
+    canceller: Canceller,
     context: Mutex<&'a mut Context>,
 }
 
@@ -23,6 +24,10 @@ unsafe impl Host for Runtime<'_> {
         let buffer = spare.or_else(|| Buffer::new(Some(bytes)).ok())?;
         let cells = buffer.cells();
         Some((buffer, cells))
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.canceller.is_cancelled()
     }
 
     fn parallel(&self, chunks: u32, job: &(dyn Fn(usize, u32) -> bool + Sync)) {
@@ -45,7 +50,7 @@ pub(super) unsafe fn call(
     let borrowed = borrowed.iter().map(|span| Argument::Borrowed { cells: span.cells, shape: from_ref(&span.length) });
     let donated = targets.iter().map(|span| Argument::Donated { cells: span.cells, shape: from_ref(&span.length) });
     let arguments: SmallVec<[Argument; 8]> = borrowed.chain(donated).collect();
-    let runtime = Runtime { pool: context.pool(), context: Mutex::new(context) };
+    let runtime = Runtime { pool: context.pool(), canceller: context.canceller(), context: Mutex::new(context) };
     // SAFETY: the caller's promise.
     let outputs = unsafe { interpreter.run(&runtime, &arguments) }?;
     for (at, output) in outputs.into_iter().enumerate() {

@@ -63,6 +63,11 @@ pub fn with_threads<R>(threads: usize, work: impl FnOnce() -> R) -> R {
     with(&THREADS, threads.clamp(1, MAX_THREADS), work)
 }
 
+/// What lets another thread stop this one's operations. Once it has been used, they all fail.
+pub fn canceller() -> Result<raido_runtime::Canceller> {
+    Local::with(|local, _| Ok(local.context.canceller()))
+}
+
 /// How many threads an operation may use: by default, one for each processor.
 #[inline]
 pub fn threads() -> usize {

@@ -34,7 +34,7 @@ use key::{Action, Key, Step};
 use local::Local;
 
 pub use background::wait_for_compiler;
-pub use local::{Tier, threads, with_threads, with_tier};
+pub use local::{Tier, canceller, threads, with_threads, with_tier};
 pub(crate) use local::{allocate, recycle};
 pub use table::{Statistics, statistics};
 
