@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use crate::{Steps, cache, command, install_packages, root, target_folder, works};
+use crate::steps::{Steps, cache, command, install_packages, root, target_folder, works};
 
 const BENCHMARK: &str = "benchmarks/arrays";
 const NUMPY_TESTS: &str = "crates/array/tests/numpy";
