@@ -6,7 +6,7 @@
 mod array;
 pub mod block;
 mod failure;
-mod lifetimes;
+pub mod lifetimes;
 mod machine;
 mod parallel;
 

@@ -145,12 +145,12 @@ impl Cache {
     }
 
     /// The code under `key`, which `build` makes unless it is there.
-    pub fn get_or_build(
+    pub fn get_or_build<E>(
         &self,
         key: Key,
         provenance: Provenance,
-        build: impl FnOnce() -> Result<Vec<u8>, Error>,
-    ) -> Result<Vec<u8>, Error> {
+        build: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
         let name = key.0.to_hex();
         let folder = self.root.join(&name[..1]);
         let path = folder.join(format!("{name}{SUFFIX}"));

@@ -42,7 +42,7 @@ impl Failure {
     }
 
     /// `bytes` is `None` for a size that overflowed.
-    pub(crate) fn out_of_memory(bytes: Option<usize>) -> Self {
+    pub fn out_of_memory(bytes: Option<usize>) -> Self {
         let message = match bytes {
             Some(bytes) => format!("Out of memory: cannot allocate {bytes} bytes"),
             None => "Out of memory: the size of an array overflows".to_owned(),
@@ -50,7 +50,7 @@ impl Failure {
         Self::nowhere(FailureKind::OutOfMemory, message)
     }
 
-    pub(crate) fn cancelled() -> Self {
+    pub fn cancelled() -> Self {
         Self::nowhere(FailureKind::Cancelled, "The call was cancelled".to_owned())
     }
 }
