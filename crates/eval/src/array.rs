@@ -1,6 +1,7 @@
 //! Run-time values. An array is a strided view of shared cells, which are copied before a write
 //! unless the writer is their only holder.
 
+use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use raido_ir::{Scalar, ScalarType, Tensor};
@@ -31,7 +32,7 @@ pub struct Layout {
 
 #[derive(Clone)]
 pub struct Array {
-    cells: Rc<Tensor>,
+    cells: Rc<RefCell<Tensor>>,
     pub layout: Layout,
 }
 
@@ -190,7 +191,7 @@ fn copy_cells(target: &mut Tensor, to: (i64, &[Span]), source: &Tensor, from: (i
 
 impl From<Tensor> for Array {
     fn from(tensor: Tensor) -> Self {
-        Self { layout: Layout::row_major(tensor.shape()), cells: Rc::new(tensor) }
+        Self { layout: Layout::row_major(tensor.shape()), cells: Rc::new(tensor.into()) }
     }
 }
 
@@ -213,7 +214,7 @@ impl Array {
     /// The cell or row under the leading `indices`.
     pub fn get(&self, indices: &[i64]) -> Outcome<Value> {
         Ok(match indices.len() == self.layout.spans.len() {
-            true => Value::Scalar(self.cells.get(self.layout.position(indices)? as usize)),
+            true => Value::Scalar(self.cells.borrow().get(self.layout.position(indices)? as usize)),
             false => Value::Array(self.viewed(self.layout.row(indices)?)),
         })
     }
@@ -221,8 +222,14 @@ impl Array {
     /// Replaces the cell or row under the leading `indices`.
     pub fn set(&mut self, indices: &[i64], value: Value) -> Outcome {
         let Value::Scalar(cell) = value else { return self.assign(|layout| layout.row(indices), value.into_array()) };
-        let (cells, layout) = self.writable()?;
+        let (mut cells, layout) = self.writable()?;
         cells.set(layout.position(indices)? as usize, cell);
+        Ok(())
+    }
+
+    /// Changes a cell of memory, for all who hold it.
+    pub fn store(&self, index: i64, cell: Scalar) -> Outcome {
+        self.cells.borrow_mut().set(self.layout.position(&[index])? as usize, cell);
         Ok(())
     }
 
@@ -231,30 +238,30 @@ impl Array {
         if Rc::ptr_eq(&self.cells, &source.cells) {
             source = source.copied()?;
         }
-        let (cells, layout) = self.writable()?;
+        let (mut cells, layout) = self.writable()?;
         let part = choose(layout)?;
         expect_shape(&source.layout.spans, &part.spans)?;
-        source.copy_to(cells, &part);
+        source.copy_to(&mut cells, &part);
         Ok(())
     }
 
     fn copy_to(&self, cells: &mut Tensor, to: &Layout) {
         if !to.is_empty() {
-            copy_cells(cells, (to.offset, &to.spans), &self.cells, (self.layout.offset, &self.layout.spans));
+            copy_cells(cells, (to.offset, &to.spans), &self.cells.borrow(), (self.layout.offset, &self.layout.spans));
         }
     }
 
     /// Makes the array the dense and only view of its storage, by a copy if it is not.
-    fn writable(&mut self) -> Outcome<(&mut Tensor, &Layout)> {
+    fn writable(&mut self) -> Outcome<(RefMut<'_, Tensor>, &Layout)> {
         if Rc::strong_count(&self.cells) > 1 || !self.layout.is_dense() {
             *self = self.copied()?;
         }
-        Ok((Rc::make_mut(&mut self.cells), &self.layout))
+        Ok((self.cells.borrow_mut(), &self.layout))
     }
 
     fn copied(&self) -> Outcome<Self> {
-        let mut copy = Self::zeroed(self.cells.elem(), &extents(&self.layout.spans).collect::<Vec<_>>())?;
-        self.copy_to(Rc::make_mut(&mut copy.cells), &copy.layout);
+        let copy = Self::zeroed(self.cells.borrow().elem(), &extents(&self.layout.spans).collect::<Vec<_>>())?;
+        self.copy_to(&mut copy.cells.borrow_mut(), &copy.layout);
         Ok(copy)
     }
 
@@ -262,7 +269,7 @@ impl Array {
     pub fn flattened(&self) -> Outcome<Self> {
         let (outer, inner) = (self.layout.spans[0], self.layout.spans[1]);
         let Some(extent) = outer.extent.checked_mul(inner.extent) else {
-            return too_large(extents(&self.layout.spans), self.cells.elem());
+            return too_large(extents(&self.layout.spans), self.cells.borrow().elem());
         };
         let stride = if inner.extent == 1 { outer.stride } else { inner.stride };
         if outer.extent > 1 && !self.layout.is_empty() && outer.stride != stride.wrapping_mul(inner.extent) {
@@ -273,8 +280,9 @@ impl Array {
     }
 
     fn into_tensor(self) -> Outcome<Tensor> {
-        let same_shape = extents(&self.layout.spans).eq(self.cells.shape().iter().map(|&extent| extent as i64));
+        let same_shape =
+            extents(&self.layout.spans).eq(self.cells.borrow().shape().iter().map(|&extent| extent as i64));
         let whole = if same_shape && self.layout.is_dense() { self } else { self.copied()? };
-        Ok(Rc::unwrap_or_clone(whole.cells))
+        Ok(Rc::unwrap_or_clone(whole.cells).into_inner())
     }
 }

@@ -196,6 +196,7 @@ impl<'p> Machine<'p> {
             Op::Scan { monoid, values } => self.scan(monoid, values, lifetimes),
             Op::Emit { handle, indices, values } => self.emit(*handle, indices, values),
             Op::Check(check) => self.check(check),
+            Op::Store { array, index, value } => self.array(*array).store(self.index(*index), self.scalar(*value)),
             _ => self.simple(stmt, lifetimes).map(|value| self.stack.push(value)),
         }
     }
@@ -214,6 +215,8 @@ impl<'p> Machine<'p> {
             Op::Stack(rows) => Value::Array(self.stack_rows(rows)?),
             Op::Constant(id) => self.constant(*id),
             Op::Blank(shape) => Value::Array(Array::zeroed(self.elem(stmt.results[0]), &self.indices(shape))?),
+            Op::Load(array, index) => self.array(*array).get(&[self.index(*index)])?,
+            Op::Scratch(length) => Value::Array(Array::zeroed(self.elem(stmt.results[0]), &[self.index(*length)])?),
             Op::Opaque(value) => self.value(*value),
             Op::Tunable { name, default } => {
                 self.value(self.settings.tuning.get(name).map_or(*default, |&value| Operand::index(value)))

@@ -90,6 +90,19 @@ pub enum Op {
     Constant(ConstantId),
     /// An array of the given shape, to be filled. Its cells are unspecified but valid.
     Blank(Vec<Operand>),
+    /// A cell of *memory*, as it now is.
+    ///
+    /// Memory is the exception to arrays being values: a parameter of one axis, or a `Scratch`, that is
+    /// changed in place. Only `Load`, `Store`, `Dim` and calls take it, and no pass reorders them. The front end
+    /// promises that indices are in bounds, and that no iteration of a [`Par`] touches a cell that another stores.
+    Load(Var, Operand),
+    Store {
+        array: Var,
+        index: Operand,
+        value: Operand,
+    },
+    /// New memory of so many cells, which are unspecified but valid. It lasts until its block ends.
+    Scratch(Operand),
     Check(Check),
     If {
         condition: Operand,
@@ -117,7 +130,7 @@ pub enum Op {
     },
     Call(FunctionId, Vec<Operand>),
     /// Calls the C function at a `u64` address. Scalars go by value, arrays as pointers to row-major
-    /// cells that it only reads. There is no result, or one scalar.
+    /// cells; it writes only those of memory. There is no result, one scalar, or the two floats of a complex number.
     CallC {
         address: Operand,
         args: Vec<Operand>,
@@ -333,7 +346,8 @@ impl Op {
 
     fn has_effects_within(&self, own_handles: &mut Vec<Var>, calls: &impl Fn(FunctionId) -> bool) -> bool {
         match self {
-            Self::Check(_) | Self::CallC { .. } => return true,
+            Self::Check(_) => return true,
+            op if op.is_ordered() => return true,
             Self::Emit { handle, .. } => return !own_handles.contains(handle),
             Self::Call(function, _) => return calls(*function),
             Self::Par(par) => own_handles.extend(par.sinks.iter().filter_map(|sink| match sink {
@@ -344,6 +358,20 @@ impl Op {
         }
         let mut stmts = self.blocks().into_iter().flat_map(|block| &block.stmts);
         stmts.any(|stmt| stmt.op.has_effects_within(own_handles, calls))
+    }
+
+    /// Whether its runs have to keep their number and their order: it uses memory, or calls C.
+    pub fn is_ordered(&self) -> bool {
+        matches!(self, Self::Load(..) | Self::Store { .. } | Self::Scratch(_) | Self::CallC { .. })
+    }
+
+    /// The array and the indices, if it reads one cell of an array or of memory.
+    pub fn as_read(&self) -> Option<(Var, &[Operand])> {
+        match self {
+            Self::Index(array, indices) => Some((*array, indices)),
+            Self::Load(array, index) => Some((*array, std::slice::from_ref(index))),
+            _ => None,
+        }
     }
 
     /// Whether it is cheap and safe to run where the program would not have run it.

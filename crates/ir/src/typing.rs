@@ -33,7 +33,7 @@ pub(crate) struct Typing<'a> {
 }
 
 impl Typing<'_> {
-    /// The types of an operation's results. `declared` settles those of `Blank` and `CallC`.
+    /// The types of an operation's results. `declared` settles those of `Blank`, `Scratch` and `CallC`.
     ///
     /// The statements within it, and all that depends on where it stands, are left to the caller.
     pub fn results(&self, op: &Op, declared: &[Type]) -> Typed<Vec<Type>> {
@@ -72,6 +72,16 @@ impl Typing<'_> {
                 require!(declared.len() == 1 && !shape.is_empty(), "`blank` gives one array, of a declared type");
                 vec![Type::array(declared[0].elem, shape.len())]
             }
+            Op::Load(array, index) => vec![self.cell(*array, &[*index])?],
+            Op::Store { array, index, value } => {
+                self.expect("the stored value", &[*value], &[self.cell(*array, &[*index])?])?;
+                Vec::new()
+            }
+            Op::Scratch(length) => {
+                self.indices("the length", &[*length])?;
+                require!(declared.len() == 1, "`scratch` gives one array, of a declared type");
+                vec![Type::array(declared[0].elem, 1)]
+            }
             Op::Check(check) => {
                 self.expect("the condition", &[check.condition], &[Type::BOOL])?;
                 for piece in &check.message {
@@ -105,7 +115,9 @@ impl Typing<'_> {
             }
             Op::CallC { address, .. } => {
                 self.expect("the address", &[*address], &[Type::scalar(ScalarType::U64)])?;
-                require!(matches!(declared, [] | [Type { rank: 0, .. }]), "a C function gives one scalar at most");
+                let is_complex = matches!(declared, [re, im] if re == im && !re.is_array() && re.elem.is_float());
+                let is_plain = matches!(declared, [] | [Type { rank: 0, .. }]);
+                require!(is_plain || is_complex, "a C function gives one scalar at most, or a complex number");
                 declared.to_vec()
             }
             Op::Opaque(value) => self.types(&[*value]),

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Block, Lambda, Loop, LoopKind, Op, Operand, Piece, Sink, Stmt, Var, Vars};
+use crate::{Block, Lambda, Loop, LoopKind, Op, Operand, Par, Piece, Sink, Stmt, Var, Vars};
 
 /// A place where an operation reads: any operand, or one that has to be a variable.
 enum Use<O, V> {
@@ -106,6 +106,15 @@ macro_rules! traversals {
                         window!(window);
                         visit(Use::Operand(value));
                     }
+                    Op::Load(array, index) => {
+                        visit(Use::Var(array));
+                        visit(Use::Operand(index));
+                    }
+                    Op::Store { array, index, value } => {
+                        visit(Use::Var(array));
+                        operands!([index, value]);
+                    }
+                    Op::Scratch(length) => visit(Use::Operand(length)),
                     Op::Constant(_) => {}
                     Op::Check(check) => {
                         visit(Use::Operand(&$($mut)? check.condition));
@@ -223,6 +232,13 @@ impl Op {
         let mut free = Vec::new();
         self.for_each_use(&mut |var| free.extend(seen.insert(var).then_some(var)));
         free
+    }
+}
+
+impl Par {
+    /// The outer variables that it reads at any depth, in the order of their first use.
+    pub fn free_vars(&self) -> Vec<Var> {
+        Op::Par(self.clone()).free_vars()
     }
 }
 

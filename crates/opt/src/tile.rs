@@ -86,7 +86,7 @@ impl Tiler<'_> {
     fn versions(&mut self, par: &Par, contraction: &Contraction) -> Op {
         let mut packed = par.clone();
         let mut transposes = FxHashMap::default();
-        let outer = Op::Par(par.clone()).free_vars();
+        let outer = par.free_vars();
         let is_outer = |value: &Operand| value.as_var().is_none_or(|var| outer.contains(&var));
         let can_pack = |(_, array, indices): &&(Var, Var, Vec<Operand>)| {
             let needs = [(*array).into(), contraction.columns, contraction.steps];

@@ -40,6 +40,7 @@ pub fn leaf(op: &Op) -> f64 {
         Op::Stack(rows) => rows.len() as f64,
         Op::Emit { values, .. } => 2.0 + 2.0 * values.len() as f64,
         Op::Blank(_) => 20.0,
+        Op::Scratch(_) => 2.0,
         Op::Call(..) | Op::CallC { .. } => 1000.0,
         _ => 1.0,
     }
@@ -148,6 +149,8 @@ impl VectorCost<'_> {
             }
             Op::Index(array, indices) if self.variance.is_staged(*array, indices) => self.registers(*array),
             Op::Index(array, indices) => self.memory(self.variance.usual_access(*array, indices, self.facts), *array),
+            Op::Load(array, index) => self.memory(self.variance.usual_access(*array, &[*index], self.facts), *array),
+            Op::Store { array, index, .. } => self.memory(self.variance.access(*array, &[*index], self.facts), *array),
             Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
                 leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
             }

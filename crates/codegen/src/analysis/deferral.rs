@@ -18,6 +18,7 @@ pub fn deferred(par: &Par, variance: &Variance, facts: &Facts) -> FxHashSet<Var>
         let is_rare = match (&stmt.op, &stmt.results[..]) {
             (Op::Check(_), _) => true,
             (Op::Index(_, indices), _) => indices.iter().all(|&index| is_usual(index)),
+            (Op::Load(_, index), _) => is_usual(*index),
             (Op::Prim(_, args), &[result]) => {
                 let is_logic = args.iter().all(|&arg| is_usual(arg) || facts.vars.type_of(arg) == Type::BOOL);
                 let has_shortcut = is_usual(result.into()) || (is_logic && facts.vars[result] == Type::BOOL);

@@ -132,6 +132,7 @@ impl<'a> Facts<'a> {
         for stmt in &block.stmts {
             match &stmt.op {
                 Op::Dim(..) | Op::Index(..) | Op::View(..) | Op::Stack(_) | Op::Opaque(_) => {}
+                op if op.is_ordered() => {}
                 Op::Update { array, .. } => self.escape([Operand::Var(*array)]),
                 op => op.for_each_direct_use(&mut |var| self.escape([Operand::Var(var)])),
             }

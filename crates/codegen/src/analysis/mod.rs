@@ -4,6 +4,7 @@ pub mod affine;
 pub mod cost;
 pub mod deferral;
 pub mod facts;
+pub mod memory;
 pub mod plan;
 pub mod staging;
 pub mod variance;

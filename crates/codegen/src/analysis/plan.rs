@@ -7,6 +7,7 @@ use raido_ir::{Block, Loop, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, St
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
 use super::facts::{Facts, has_loops, sink_inputs};
+use super::memory::{checks_after_store, rereads_memory};
 use super::variance::{Kind, Refusal, Variance, works_on_vectors};
 use crate::Target;
 
@@ -34,6 +35,8 @@ pub struct Plan {
     pub threshold: usize,
     /// Whether a segment's last vector is masked. Otherwise it overlaps, and no segment is shorter than it.
     pub masks_tail: bool,
+    /// Whether what is left after a segment's whole vectors goes to scalar code, since no iteration may run twice.
+    pub leaves_tail: bool,
     /// Whether most work is on 64-bit lanes, whose masks are then the cheaper ones to keep.
     pub wide_masks: bool,
     /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
@@ -66,7 +69,9 @@ impl Plan {
             (false, false) => lanes.min(TREE_LANES),
         };
         let masks_tail = lanes > threshold;
-        Ok(Self { affine, variance: variance.into(), lanes, threshold, masks_tail, wide_masks, only_if_short })
+        let leaves_tail = scans(par).next().is_some() || (!masks_tail && rereads_memory(par, &variance));
+        let variance = variance.into();
+        Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, wide_masks, only_if_short })
     }
 }
 
@@ -99,7 +104,7 @@ fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Ve
             extents.push(inner.extent);
         }
     });
-    let outer = Op::Par(par.clone()).free_vars();
+    let outer = par.free_vars();
     let may_be_short = |extent: &Operand| extent.as_var().is_some_and(|extent| outer.contains(&extent));
     if !is_innermost_pair || !extents.iter().all(may_be_short) {
         return None;
@@ -124,6 +129,14 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
     }
     let affine = Affine::of(par, facts);
     let variance = Variance::of_loop(par, &affine, facts)?;
+    if rereads_memory(par, &variance) {
+        if checks_after_store(&par.body, &variance, false) {
+            return Err("it can fail after changing a cell that it reads");
+        }
+        if has_inner_sums(par, facts.vars) {
+            return Err("it changes cells by the results of inner float reductions");
+        }
+    }
     Ok((affine, variance))
 }
 
@@ -143,12 +156,14 @@ fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
         Sink::Store { row_shape } => row_shape.is_empty() && fills_lanes(facts.vars.type_of(inputs[0])),
         _ => true,
     });
+    let is_awkward_place = |array: Var, indices: &[Operand]| match variance.access(array, indices, facts) {
+        Kind::Uniform => false,
+        Kind::Linear(Some(1)) | Kind::Varying => !fills_lanes(facts.vars[array]),
+        Kind::Linear(_) => true,
+    };
     let is_awkward = |op: &Op| match op {
-        Op::Index(array, indices) => match variance.access(*array, indices, facts) {
-            Kind::Uniform => false,
-            Kind::Linear(Some(1)) | Kind::Varying => !fills_lanes(facts.vars[*array]),
-            Kind::Linear(_) => true,
-        },
+        Op::Index(array, indices) => is_awkward_place(*array, indices),
+        Op::Load(array, index) | Op::Store { array, index, .. } => is_awkward_place(*array, &[*index]),
         Op::Par(inner) => inner.sinks.iter().any(|sink| !matches!(sink, Sink::Reduce(_))),
         _ => !matches!(op, Op::Prim(..) | Op::Check(_) | Op::If { .. } | Op::Loop(_) | Op::Emit { .. } | Op::Dim(..)),
     };

@@ -264,8 +264,12 @@ impl<'a> Walk<'a> {
                     self.found.kinds.insert(results[0], kind);
                 }
             }
-            Op::Dim(..) | Op::Constant(_) | Op::Check(_) => {}
+            Op::Dim(..) | Op::Constant(_) | Op::Check(_) | Op::Store { .. } => {}
             Op::Blank(shape) => self.require_shape(shape)?,
+            Op::Scratch(length) => {
+                self.require_shape(&[*length])?;
+                self.spread(results[0], true);
+            }
             Op::View(array, window) => {
                 window.axes.iter().try_for_each(|axis| self.require_shape(&[axis.extent, axis.step]))?;
                 match self.found.access(*array, &window.start, self.facts) {
@@ -274,7 +278,7 @@ impl<'a> Walk<'a> {
                     kind => _ = self.found.kinds.insert(results[0], kind),
                 }
             }
-            Op::Index(..) | Op::Flatten(_) | Op::Stack(_) | Op::Opaque(_) | Op::Update { .. } => {
+            Op::Index(..) | Op::Load(..) | Op::Flatten(_) | Op::Stack(_) | Op::Opaque(_) | Op::Update { .. } => {
                 if let Op::Update { window, .. } = &stmt.op {
                     window.axes.iter().try_for_each(|axis| self.require_shape(&[axis.extent, axis.step]))?;
                 }
@@ -377,7 +381,7 @@ impl<'a> Walk<'a> {
         };
         par.sinks.is_empty()
             && par.body.contains(sends_row)
-            && !par.body.contains(|op| matches!(op, Op::Check(_) | Op::Call(..) | Op::CallC { .. }))
+            && !par.body.contains(|op| matches!(op, Op::Check(_) | Op::Call(..)) || op.is_ordered())
             && op.free_vars().iter().all(has_single_lanes)
     }
 

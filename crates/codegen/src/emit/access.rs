@@ -222,12 +222,7 @@ impl Emitter<'_, '_> {
             (None, Some((first, distance))) => self.stores(value, |name, lane, register| {
                 format!("rd_store_strided_{name}({first} + {lane} * {distance}, {distance}, {register});")
             }),
-            _ => {
-                self.each_address(place, std::slice::from_ref(value), &[], |this, single, values| {
-                    this.store(single, &values[0]);
-                    Vec::new()
-                });
-            }
+            _ => self.store_each_lane(place, value),
         }
     }
 
@@ -240,6 +235,24 @@ impl Emitter<'_, '_> {
             }
             _ => self.store(place, value),
         }
+    }
+
+    pub(super) fn store_to_memory(&mut self, array: Var, index: Operand, value: Operand) {
+        let index = self.indices(&[index]);
+        let (place, value) = (self.place(&self.array(array), &index), self.cell(value));
+        if place.varies() || value.as_uniform().is_some() {
+            self.store_active(&place, &value);
+        } else {
+            // No two iterations store to one cell, so just one lane is active.
+            self.store_each_lane(&place, &value);
+        }
+    }
+
+    fn store_each_lane(&mut self, place: &Array, value: &Cell) {
+        self.each_address(place, std::slice::from_ref(value), &[], |this, single, values| {
+            this.store(single, &values[0]);
+            Vec::new()
+        });
     }
 
     pub(super) fn store_contiguous(&mut self, first: Atom, value: &Cell) {

@@ -3,10 +3,11 @@
 //! A function returns non-zero on failure, and its results through pointers. An array crosses a call
 //! as a reference, its cells in row-major order, and its shape.
 
+use raido_ir::ScalarType::F32;
 use raido_ir::{Function, FunctionId, Op, Operand, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::value::{Array, Cell, Value};
+use super::value::{Array, Value};
 use super::{Emitter, Nesting, Scope};
 use crate::analysis::facts::Facts;
 use crate::c::{Atom, CType, Code, cell_type, join};
@@ -70,16 +71,18 @@ impl<'m, 'a> Emitter<'m, 'a> {
         let atoms: Vec<Atom> =
             args.iter().map(|arg| if let Value::Array(array) = arg { array.cells } else { arg.atoms()[0] }).collect();
         let types = if atoms.is_empty() { "void".into() } else { join(atoms.iter().map(|atom| atom.ty()), ", ") };
-        let result = results.first().map(|&result| (result, self.scope.facts.vars[result].elem));
-        let returns = result.map_or("void", |(_, ty)| cell_type(ty));
-        let call = format!("(({returns} (*)({types})){})({})", self.uniform(address), join(atoms, ", "));
-        match result {
-            Some((result, ty)) => {
-                let value = self.code.define(CType::Scalar(ty), call);
-                self.bind(result, Cell::uniform(value));
+        let (address, atoms) = (self.uniform(address), join(atoms, ", "));
+        let call = |returns: &str| format!("(({returns} (*)({types})){address})({atoms})");
+        let values: Vec<Value> = self.declare_like(results);
+        match values.iter().flat_map(Value::parts).collect::<Vec<_>>()[..] {
+            [value] => self.code.assign(value, call(&value.ty().to_string())),
+            [re, im] => {
+                let pair = format!("{} _Complex", if re.ty() == CType::Scalar(F32) { "float" } else { "double" });
+                self.code.line(format_args!("{{ {pair} z = {}; {re} = __real__ z; {im} = __imag__ z; }}", call(&pair)));
             }
-            None => self.code.line(format_args!("{call};")),
+            _ => self.code.line(format_args!("{};", call("void"))),
         }
+        self.bind_all(results, values);
         self.release_all(&args);
     }
 

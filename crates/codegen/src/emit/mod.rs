@@ -131,6 +131,9 @@ impl Emitter<'_, '_> {
             Op::Stack(rows) => self.stack(rows, results[0]).into(),
             Op::Constant(constant) => self.constant(*constant).into(),
             Op::Blank(shape) => self.blank(shape, results[0]).into(),
+            Op::Load(array, index) => self.index(*array, &[*index]),
+            Op::Store { array, index, value } => return self.store_to_memory(*array, *index, *value),
+            Op::Scratch(length) => self.blank(&[*length], results[0]).into(),
             Op::Opaque(operand) => self.value(*operand),
             Op::Tunable { name, default } => {
                 let (name, default) = (string_literal(name.as_bytes()), self.uniform(*default));

@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Op, Par, Prim, ScalarType, Var};
+use raido_ir::{Par, Prim, ScalarType, Var};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
@@ -173,9 +173,7 @@ impl Emitter<'_, '_> {
         self.nesting.vectorised = par.origins.first().copied();
         let with_spans =
             |value: &Value| if let Value::Array(array) = value { with_span(array).into() } else { value.clone() };
-        self.rebound(&Op::Par(par.clone()).free_vars(), with_spans, |this| {
-            this.vector_loop(run, plan, reductions, bounds)
-        });
+        self.rebound(&par.free_vars(), with_spans, |this| this.vector_loop(run, plan, reductions, bounds));
         self.nesting = outer;
         self.region.take().map(|region| region.assumptions).unwrap_or_default()
     }
@@ -200,8 +198,7 @@ impl Emitter<'_, '_> {
         let in_lanes =
             |reduction: &Reduction| reduces_in_lanes(reduction.monoid).then(|| self.neutral_totals(reduction.monoid));
         let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
-        // A scan can neither repeat an iteration nor skip one.
-        let runs_tail = own_scans.is_empty();
+        let runs_tail = !plan.leaves_tail;
         let whole = format!("{next} <= {stop} - {lanes}");
         self.code.open(format_args!("for (; {}; {next} += {lanes})", if runs_tail { "" } else { &whole }));
         let index = self.code.define(CType::INDEX, next);

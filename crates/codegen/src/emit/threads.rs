@@ -72,7 +72,7 @@ impl Emitter<'_, '_> {
         if par.body.contains(|op| matches!(op, Op::CallC { .. })) {
             return Some("it calls a C function");
         }
-        let free = Op::Par(par.clone()).free_vars();
+        let free = par.free_vars();
         if free.iter().any(|&var| matches!(self.value(var), Value::Handle(Accumulator { combine: Some(_), .. }))) {
             return Some("it adds to the histogram of an outer loop");
         }
@@ -126,7 +126,7 @@ impl Emitter<'_, '_> {
 
     /// Gives the totals of the reductions.
     pub(super) fn threaded(&mut self, par: &Par, plan: Option<&Plan>, stores: &[Array]) -> Vec<Value> {
-        let mut shared = Op::Par(par.clone()).free_vars();
+        let mut shared = par.free_vars();
         let chunks = self.chunks(par, plan, &shared);
         let carries = self.scan_carries(par, chunks, &shared);
         let copies = self.histogram_copies(par, chunks);

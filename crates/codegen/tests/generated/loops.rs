@@ -62,6 +62,8 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "argmin",
         "nearest",
         "sums_by_class",
+        "memory_in_place",
+        "memory_of_each_lane",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");

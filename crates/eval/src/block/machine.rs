@@ -235,7 +235,9 @@ impl<'p> Machine<'p> {
                 // SAFETY: the interpreter outlives the call, and a lender's cells are never written.
                 unsafe { Array::over(tensor.bytes().as_ptr().cast_mut(), tensor.elem(), tensor.shape(), Owner::Lender) }
             }
-            _ => fail(FailureKind::Unsupported, "The interpreter runs neither derivatives nor C functions.")?,
+            _ => {
+                fail(FailureKind::Unsupported, "The interpreter runs no derivatives, C functions or stores to memory.")?
+            }
         }))
     }
 

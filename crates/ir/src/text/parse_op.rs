@@ -40,6 +40,11 @@ impl<'t> Parser<'t> {
         let op = match name {
             "dim" => Op::Dim(self.array()?, self.after(",", |parser| parser.tokens.count())?),
             "flatten" => Op::Flatten(self.array()?),
+            "load" => Op::Load(self.variable()?, self.subscript()?),
+            "store" => {
+                Op::Store { array: self.variable()?, index: self.subscript()?, value: self.after(",", Self::operand)? }
+            }
+            "scratch" => Op::Scratch(self.operand()?),
             "opaque" => Op::Opaque(self.operand()?),
             "constant" => Op::Constant(self.tokens.take("a constant", |name| self.constants.get(name).copied())?),
             "tunable" => Op::Tunable { name: self.tokens.string()?, default: self.after(",", Self::operand)? },
@@ -57,6 +62,12 @@ impl<'t> Parser<'t> {
         };
         self.tokens.expect(")")?;
         Ok(op)
+    }
+
+    fn subscript(&mut self) -> Parsed<Operand> {
+        let index = self.after("[", Self::operand)?;
+        self.tokens.expect("]")?;
+        Ok(index)
     }
 
     fn after<T>(&mut self, token: &str, item: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {

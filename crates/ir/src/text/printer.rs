@@ -220,6 +220,11 @@ impl<'a> Printer<'a> {
             Op::Stack(rows) => self.applied("stack", rows),
             Op::Constant(id) => self.put("constant(c").put(id.0).put(")"),
             Op::Blank(shape) => self.applied("blank", shape),
+            Op::Load(array, index) => self.put("load(").operand(*array).put("[").operand(*index).put("])"),
+            Op::Store { array, index, value } => {
+                self.put("store(").operand(*array).put("[").operand(*index).put("], ").operand(*value).put(")")
+            }
+            Op::Scratch(length) => self.applied("scratch", &[*length]),
             Op::Check(check) => {
                 self.put("check ").put(word_for(CHECK_KINDS, check.kind)).put("(").operand(check.condition);
                 for piece in &check.message {

@@ -19,7 +19,7 @@ pub type ResultShapes = Vec<Vec<Option<Extent>>>;
 #[derive(Clone)]
 pub struct Summary {
     pub has_effects: bool,
-    /// Whether it may call C, so that its calls have to keep their number and their order.
+    /// Whether it may use memory or call C, so that its calls have to keep their number and their order.
     pub is_foreign: bool,
     updated_params: Vec<bool>,
     pub shapes: ResultShapes,
@@ -43,7 +43,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(functions: &[Function], constants: &'a [Tensor]) -> Self {
         let anywhere = |wanted: fn(&Op) -> bool| functions.iter().any(|function| function.body.contains(wanted));
-        let is_foreign = anywhere(|op| matches!(op, Op::CallC { .. }));
+        let is_foreign = anywhere(Op::is_ordered);
         let unknown = Summary { has_effects: true, is_foreign, updated_params: Vec::new(), shapes: Vec::new() };
         let before_differentiation = anywhere(|op| matches!(op, Op::Derivative(_)));
         Self { constants, before_differentiation, summaries: vec![unknown; functions.len()] }
@@ -82,11 +82,11 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Whether `op` may call C.
+    /// Whether `op` may use memory or call C.
     pub fn is_foreign(&self, op: &Op) -> bool {
         op.contains(|op| match op {
             Op::Call(callee, _) => self.summary(*callee).is_foreign,
-            _ => matches!(op, Op::CallC { .. }),
+            _ => op.is_ordered(),
         })
     }
 }

@@ -47,7 +47,7 @@ impl Cost {
         let work = |work| Self { loads: 0, work };
         match op {
             Op::Prim(prim, _) => work(prim.cost()),
-            Op::Index(..) => Self { loads: 1, work: 0 },
+            Op::Index(..) | Op::Load(..) => Self { loads: 1, work: 0 },
             Op::Dim(..) | Op::View(..) | Op::Constant(_) => work(0),
             Op::Check(_) | Op::Opaque(_) | Op::Tunable { .. } => work(1),
             Op::Stack(rows) => work(rows.len() as u32),

@@ -88,6 +88,8 @@ impl Flow<'_> {
             }
             Op::Index(array, _) | Op::View(array, _) | Op::Flatten(array) => self.edge(*array, results[0]),
             Op::Update { array, value, .. } => self.all(&[(*array).into(), *value], results),
+            // Memory is not differentiated: the front ends that use it take no derivatives.
+            Op::Load(..) | Op::Store { .. } | Op::Scratch(_) => {}
             Op::Opaque(value) => self.edge(*value, results[0]),
             Op::Stack(args) | Op::Call(_, args) | Op::CallC { args, .. } | Op::CustomAdjoint { args, .. } => {
                 self.all(args, results);

@@ -321,7 +321,10 @@ impl<'a> Simplifier<'a> {
             Op::Opaque(value) => {
                 self.emit_unknown(self.renamed_op(&stmt.op), old, &[self.known_shape(self.operand(*value))])
             }
-            Op::Emit { .. } | Op::CallC { .. } | Op::Tunable { .. } => {
+            Op::Scratch(length) => {
+                self.emit_unknown(self.renamed_op(&stmt.op), old, &[vec![Some(self.operand(*length))]])
+            }
+            Op::Emit { .. } | Op::Load(..) | Op::Store { .. } | Op::CallC { .. } | Op::Tunable { .. } => {
                 self.emit_unknown(self.renamed_op(&stmt.op), old, &[])
             }
             Op::Derivative(derivative) => self.derivative(derivative, old),

@@ -56,9 +56,9 @@ impl Simplifier<'_> {
             op.for_each_direct_use(&mut |var| self.is_visible(var).then_some(var).hash(&mut hasher));
             match op {
                 Op::Prim(prim, _) => prim.hash(&mut hasher),
-                Op::Emit { .. } | Op::CallC { .. } | Op::Opaque(_) | Op::Tunable { .. } => repeatable = false,
+                Op::Emit { .. } | Op::Opaque(_) | Op::Tunable { .. } => repeatable = false,
                 Op::Call(callee, _) => repeatable &= !self.context.summary(*callee).is_foreign,
-                _ => {}
+                op => repeatable &= !op.is_ordered(),
             }
         };
         visit(op);
