@@ -20,6 +20,9 @@ pub enum Error {
     File { action: &'static str, path: PathBuf, source: io::Error },
     #[error("error: {0}")]
     Build(#[from] raido_runtime::Error),
+    /// A GPU or its driver is missing, or cannot do its work.
+    #[error("error: {0}")]
+    Device(raido_device::Error),
     #[cfg(feature = "arrays")]
     #[error("error: {0}")]
     Array(#[from] raido_array::Error),
@@ -44,6 +47,16 @@ impl Error {
 impl From<raido_runtime::Failure> for Error {
     fn from(failure: raido_runtime::Failure) -> Self {
         Self::Failed { message: failure.message, place: failure.place }
+    }
+}
+
+impl From<raido_device::Error> for Error {
+    fn from(error: raido_device::Error) -> Self {
+        match error {
+            raido_device::Error::Failed(failure) => failure.into(),
+            raido_device::Error::Rejected(_) => Self::Internal(error.to_string()),
+            other => Self::Device(other),
+        }
     }
 }
 

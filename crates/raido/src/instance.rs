@@ -1,14 +1,20 @@
-//! Calls a program's entry points, as native code or in the evaluator.
+//! Calls a program's entry points, as native code, on a GPU or in the evaluator.
 
 #![allow(unsafe_code, reason = "here native code is entered, once its target and argument types have been checked")]
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use raido_ir::Program;
 use raido_runtime::{Argument, Context, Library, ResultLayout, available_threads};
 
+use crate::gpu::Gpu;
+use crate::object::Code;
 use crate::value::tensor;
-use crate::{Error, Interface, MAX_THREADS, Object, Options, Value, optimise, runs_here, target, target_name};
+use crate::{
+    Device, Error, GpuSettings, Interface, MAX_THREADS, Object, Options, Value, optimise, runs_here, target,
+    target_name,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -16,6 +22,7 @@ pub struct Settings {
     pub threads: Option<usize>,
     /// The tuning parameters that are set.
     pub tuning: HashMap<String, i64>,
+    pub gpu: GpuSettings,
 }
 
 impl Settings {
@@ -41,20 +48,29 @@ pub struct Instance {
 
 enum Engine {
     Native { context: Context, library: Library },
+    Gpu(Box<Gpu>),
     Evaluator { program: Program, settings: raido_eval::Settings },
 }
 
 impl Instance {
+    /// An object for a GPU is lowered for the device here, and it is an error if there is none.
     pub fn native(object: &Object, settings: Settings) -> Result<Self, Error> {
-        if !runs_here(object.target) {
-            let (built, here) = (target_name(object.target), target_name(target::fastest_here()));
+        let (target, threaded, library) = match &object.code {
+            Code::Native { target, threaded, library } => (*target, *threaded, library),
+            Code::Gpu { api, program } => {
+                let engine = Engine::Gpu(Box::new(Gpu::new(program, *api, settings)?));
+                return Ok(Self { interface: object.interface.clone(), engine });
+            }
+        };
+        if !runs_here(target) {
+            let (built, here) = (target_name(target), target_name(target::fastest_here()));
             return Err(Error::Usage(format!(
                 "the program is compiled for {built}, which this processor lacks: compile it with RAIDO_TARGET={here}"
             )));
         }
-        let threads = if object.threaded { settings.thread_count()? } else { 1 };
+        let threads = if threaded { settings.thread_count()? } else { 1 };
         // SAFETY: an object holds what the code generator and the C compiler made, and its target runs here.
-        let library = unsafe { Library::load(&object.code) }?;
+        let library = unsafe { Library::load(library) }?;
         let engine = Engine::Native { context: Context::new(threads, settings.tuning), library };
         Ok(Self { interface: object.interface.clone(), engine })
     }
@@ -71,8 +87,18 @@ impl Instance {
         &self.interface
     }
 
+    /// The device that it runs on, unless that is the CPU.
+    pub fn device(&self) -> Option<Device> {
+        if let Engine::Gpu(gpu) = &self.engine { Some(gpu.device()) } else { None }
+    }
+
     /// An argument that the entry point consumes is updated in place, unless a clone shares its cells.
     pub fn call(&mut self, entry: &str, arguments: Vec<Value>) -> Result<Vec<Value>, Error> {
+        self.call_timed(entry, arguments).map(|(results, _)| results)
+    }
+
+    /// The same, with the time that it takes. That leaves out the transfers to a GPU and back.
+    pub fn call_timed(&mut self, entry: &str, arguments: Vec<Value>) -> Result<(Vec<Value>, Duration), Error> {
         let (index, signature) = self.interface.find(entry)?;
         signature.check_arguments(&arguments)?;
         let mut arrays: Vec<_> = arguments.into_iter().map(|value| Some(value.array)).collect();
@@ -91,16 +117,20 @@ impl Instance {
         &mut self,
         index: usize,
         arguments: Vec<Argument>,
-    ) -> Result<Vec<Value>, Error> {
-        let signature = &self.interface.entries[index];
-        match &mut self.engine {
+    ) -> Result<(Vec<Value>, Duration), Error> {
+        let (signature, start) = (&self.interface.entries[index], Instant::now());
+        let results = match &mut self.engine {
+            Engine::Gpu(gpu) => {
+                // SAFETY: the caller's promise.
+                return unsafe { gpu.call_from_host(index, &arguments, signature.inputs().map(|(_, ty)| ty)) };
+            }
             Engine::Native { context, library } => {
                 let types = || signature.results.iter().flat_map(|slot| &slot.types);
                 let layouts: Vec<_> =
                     types().map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
                 // SAFETY: the entry point was generated from this signature, which gives the layouts too.
                 let results = unsafe { context.call(library.entry(index)?, arguments, &layouts) }?;
-                Ok(results.into_iter().zip(types()).map(|(array, ty)| Value { elem: ty.elem, array }).collect())
+                results.into_iter().zip(types()).map(|(array, ty)| Value { elem: ty.elem, array }).collect()
             }
             Engine::Evaluator { program, settings } => {
                 let tensors = arguments.into_iter().zip(signature.inputs()).map(|(argument, (_, ty))| {
@@ -109,16 +139,17 @@ impl Instance {
                 });
                 let tensors = tensors.collect::<Result<_, _>>()?;
                 let results = raido_eval::run(program, &program.entries[index], tensors, settings)?;
-                results.into_iter().map(|tensor| Value::from_tensor(&tensor)).collect()
+                results.into_iter().map(|tensor| Value::from_tensor(&tensor)).collect::<Result<_, _>>()?
             }
-        }
+        };
+        Ok((results, start.elapsed()))
     }
 
     /// How many buffers native code has failed to free. They are reclaimed, but each is a bug in Raido.
     pub fn leaked_buffers(&self) -> usize {
         match &self.engine {
             Engine::Native { context, .. } => context.leaked_buffers(),
-            Engine::Evaluator { .. } => 0,
+            Engine::Gpu(_) | Engine::Evaluator { .. } => 0,
         }
     }
 }

@@ -21,6 +21,7 @@
 //! The compiler recurses on the nesting of a program: run it under [`with_large_stack`].
 
 mod error;
+mod gpu;
 mod instance;
 mod interface;
 mod object;
@@ -32,6 +33,7 @@ mod target;
 pub mod value;
 
 pub use error::Error;
+pub use gpu::GpuSettings;
 pub use instance::{Instance, Settings};
 pub use interface::{Interface, Signature, Slot};
 pub use object::Object;
@@ -41,6 +43,7 @@ pub use program::{Argument, Program};
 #[cfg(feature = "arrays")]
 pub use raido_array::{self as array, Array, Boundary, DType, Expr, GapFill, Over, Random, einsum, eval_all, grad, s};
 pub use raido_codegen::{Generated, LoopReport, Target};
+pub use raido_device::{self as device, Device};
 pub use raido_ir as ir;
 pub use raido_runtime::{HEADER, MAX_THREADS, release_executable_pages};
 pub use source::{Rejection, Source, SourceOptions};

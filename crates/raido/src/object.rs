@@ -8,6 +8,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
+use raido_device::Api;
+use raido_ir::Program;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Interface, Target, target, target_name};
@@ -19,14 +21,19 @@ const TRAILER: usize = 8 + 8 + blake3::OUT_LEN + MARK.len();
 /// piece at a touch. Small ones keep the compiler, which an executable never runs, out of its memory.
 const PIECE: usize = 16 << 10;
 
-/// Native code, and how to call it.
+/// A compiled program, and how to call it.
 #[derive(Clone)]
 pub struct Object {
     pub(crate) interface: Interface,
-    pub(crate) target: Target,
-    pub(crate) threaded: bool,
-    /// A shared object.
-    pub(crate) code: Vec<u8>,
+    pub(crate) code: Code,
+}
+
+#[derive(Clone)]
+pub(crate) enum Code {
+    /// `library` is a shared object.
+    Native { target: Target, threaded: bool, library: Vec<u8> },
+    /// The program is optimised, and an executable carries its text.
+    Gpu { api: Api, program: Program },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +46,11 @@ struct Manifest {
 impl Object {
     pub fn interface(&self) -> &Interface {
         &self.interface
+    }
+
+    /// The kind of GPU that it runs on, if it is not for the CPU.
+    pub fn gpu(&self) -> Option<Api> {
+        if let Code::Gpu { api, .. } = self.code { Some(api) } else { None }
     }
 
     /// Writes `runner` with this program attached to `path`, which is replaced all at once.
@@ -59,11 +71,14 @@ impl Object {
     }
 
     fn attachment(&self) -> io::Result<Vec<u8>> {
-        let target = target_name(self.target).to_owned();
-        let manifest = Manifest { interface: self.interface.clone(), target, threaded: self.threaded };
+        let (target, threaded, code) = match &self.code {
+            Code::Native { target, threaded, library } => (target_name(*target), *threaded, library.clone()),
+            Code::Gpu { api, program } => (api.name(), true, text_of(program).into_bytes()),
+        };
+        let manifest = Manifest { interface: self.interface.clone(), target: target.to_owned(), threaded };
         let manifest = serde_json::to_vec(&manifest)?;
-        let body = [&self.code[..], &manifest].concat();
-        let lengths = [self.code.len(), manifest.len()].map(|length| (length as u64).to_le_bytes());
+        let body = [&code[..], &manifest].concat();
+        let lengths = [code.len(), manifest.len()].map(|length| (length as u64).to_le_bytes());
         Ok([&body[..], lengths.as_flattened(), blake3::hash(&body).as_bytes(), &MARK].concat())
     }
 
@@ -90,6 +105,26 @@ impl Object {
             return Err(damaged());
         }
         let Manifest { interface, target, threaded } = serde_json::from_slice(&code.split_off(code_length as usize))?;
-        Ok(Some(Self { interface, target: target::named(&target).ok_or_else(damaged)?, threaded, code }))
+        let code = match Api::from_name(&target) {
+            Some(api) => {
+                Code::Gpu { api, program: raido_ir::parse(&String::from_utf8_lossy(&code)).map_err(|_| damaged())? }
+            }
+            None => Code::Native { target: target::named(&target).ok_or_else(damaged)?, threaded, library: code },
+        };
+        Ok(Some(Self { interface, code }))
     }
+}
+
+/// The text form has no callers, so each place is given a file name that makes it print as it does with them.
+fn text_of(program: &Program) -> String {
+    let mut program = program.clone();
+    for origin in &mut program.origins {
+        let printed = origin.to_string();
+        if let Some(last) = origin.callers.last()
+            && let Some(file) = printed.strip_suffix(&format!(":{}:{}", last.line, last.column))
+        {
+            (origin.file, origin.line, origin.column) = (file.to_owned(), last.line, last.column);
+        }
+    }
+    program.to_string()
 }

@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use raido_device::Api;
 use raido_ir::Program;
 use raido_runtime::{Cache, Compiler, Provenance, available_threads};
 
+use crate::object::Code;
 use crate::{Error, Generated, Interface, Object, Target, target};
 
 /// Is told the name of each stage, and the time that it took.
@@ -13,6 +15,8 @@ pub type Observer<'a> = &'a dyn Fn(&str, Duration);
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub target: Target,
+    /// The kind of GPU that the program is for, if it is not for the CPU.
+    pub gpu: Option<Api>,
     /// Whether loops are spread over threads. Results do not depend on it.
     pub threads: bool,
     /// Without it the code is a plain scalar reading of the program, fit to judge the tuned code.
@@ -28,12 +32,20 @@ impl Options<'_> {
     /// Tuned and threaded code for the target that `RAIDO_TARGET` names, or else for this processor.
     pub fn from_environment() -> Result<Self, Error> {
         let target = target::from_environment()?;
-        Ok(Self { target, threads: true, tuned: true, vectors: true, verify: cfg!(debug_assertions), observer: None })
+        Ok(Self {
+            target,
+            gpu: None,
+            threads: true,
+            tuned: true,
+            vectors: true,
+            verify: cfg!(debug_assertions),
+            observer: None,
+        })
     }
 
     /// The options of the code that judges: unoptimised, scalar and on one thread.
     pub fn plain(self) -> Self {
-        Self { target: target::fastest_here(), threads: false, tuned: false, ..self }
+        Self { target: target::fastest_here(), gpu: None, threads: false, tuned: false, ..self }
     }
 }
 
@@ -52,8 +64,12 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
         raido_ir::verify(program).map_err(|cause| Error::Internal(format!("the program is invalid: {cause}")))?;
     }
     let observe = |pass: &str, took, _: &Program| options.observer.into_iter().for_each(|tell| tell(pass, took));
-    let passes =
-        raido_opt::Options { improve: options.tuned, for_cpu: true, verify: options.verify, observer: Some(&observe) };
+    let passes = raido_opt::Options {
+        improve: options.tuned,
+        for_cpu: options.gpu.is_none(),
+        verify: options.verify,
+        observer: Some(&observe),
+    };
     Ok(raido_opt::optimise(program, &passes)?)
 }
 
@@ -65,12 +81,16 @@ pub fn generate(program: &Program, options: &Options, units: usize) -> Generated
 }
 
 /// Optimises and compiles a program, with the C compiler that `CC` names and through the cache.
+/// One for a GPU is only optimised, since its kernels depend on the device.
 pub fn build(mut program: Program, options: &Options) -> Result<Object, Error> {
-    let (compiler, cache) = (Compiler::from_environment()?, Cache::from_environment()?);
     let tunables = Interface::of(&program).tunables;
     optimise(&mut program, options)?;
     // A parameter can still be set after the optimiser has removed its last use.
     let interface = Interface { tunables, ..Interface::of(&program) };
+    if let Some(api) = options.gpu {
+        return Ok(Object { interface, code: Code::Gpu { api, program } });
+    }
+    let (compiler, cache) = (Compiler::from_environment()?, Cache::from_environment()?);
     let units = generate(&program, options, available_threads()).units;
     let compile = || timed(options.observer, "compile C", || compiler.build(&units));
     let names: Vec<_> = program.entries.iter().map(|entry| entry.name.as_str()).collect();
@@ -79,7 +99,7 @@ pub fn build(mut program: Program, options: &Options) -> Result<Object, Error> {
         Some(cache) => cache.get_or_build(compiler.key(&units), Provenance { origin: &origin, units: &units }, compile),
         None => compile(),
     }?;
-    Ok(Object { interface, target: options.target, threaded: options.threads, code })
+    Ok(Object { interface, code: Code::Native { target: options.target, threaded: options.threads, library: code } })
 }
 
 /// Runs `work` on a thread whose stack holds the deepest program that the compiler accepts.

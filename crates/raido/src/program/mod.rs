@@ -82,7 +82,7 @@ impl Program {
             // SAFETY: there is an argument of each input's type, and an array's booleans are zeros and ones.
             unsafe { instance.call_unchecked(index, passed.collect()) }
         })??;
-        results.into_iter().map(Array::try_from).collect()
+        results.0.into_iter().map(Array::try_from).collect()
     }
 }
 

@@ -1,10 +1,11 @@
-//! `raido check`, `raido c` and `raido multicore`, and the flags of every command that reads a program.
+//! `raido check`, the commands that write executables, and the flags of every command that reads a program.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use raido::device::Api;
 use raido::ir::Program;
 use raido::{Error, Observer, Options, Rejection, Source, SourceOptions};
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,10 @@ pub enum Backend {
     C,
     /// Every processor
     Multicore,
+    /// An NVIDIA GPU
+    Cuda,
+    /// An OpenCL device
+    Opencl,
 }
 
 impl Backend {
@@ -24,7 +29,13 @@ impl Backend {
         match self {
             Self::C => "c",
             Self::Multicore => "multicore",
+            Self::Cuda => "cuda",
+            Self::Opencl => "opencl",
         }
+    }
+
+    pub fn gpu(self) -> Option<Api> {
+        Api::from_name(self.name())
     }
 }
 
@@ -58,6 +69,7 @@ impl CompilerFlags {
 
     pub fn options(&self, backend: Backend) -> Result<Options<'static>, Error> {
         Ok(Options {
+            gpu: backend.gpu(),
             threads: backend == Backend::Multicore,
             observer: self.observer(),
             ..Options::from_environment()?

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use raido::ir::{Op, Origin, Program};
+use raido::device::{Api, Settings, nvrtc};
+use raido::ir::{Op, Origin, OriginId, Program};
 use raido::{Error, Interface, LoopReport, Options};
+use raido_gpu::{Placement, Schedule};
 
 use crate::compile::{Backend, CompilerFlags};
 use crate::print;
 
 const INDENT: &str = "    ";
+const MADE_UP: &str = "a loop that the optimiser made";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Code {
@@ -18,6 +21,12 @@ enum Code {
     Ir,
     /// One C file, complete in itself
     C,
+    /// For a GPU, the text of each kernel
+    Kernels,
+    /// For CUDA, each kernel's PTX for sm_90, and its registers
+    Ptx,
+    /// For a GPU, the host's part in the intermediate representation
+    Schedule,
 }
 
 #[derive(Args)]
@@ -50,17 +59,43 @@ impl Explain {
         }
         let source_loops = source_loops(&program);
         raido::optimise(&mut program, &options)?;
+        let writer = Writer { program: &program, main_file: &self.file.to_string_lossy() };
         let generate = || raido::generate(&program, &options, 1);
-        match self.emit {
-            Some(Code::Ir) => print(&program),
-            Some(Code::C) => print(format_args!("{}\n{}", raido::HEADER, generate().units.concat())),
-            None if source_loops.is_empty() => print("The program has no loops.\n"),
-            None => {
-                let writer = Writer { program: &program, main_file: &self.file.to_string_lossy() };
-                print(account(source_loops, &writer, &generate().loops))
+        let lower =
+            |api| Ok::<_, Error>(raido_gpu::lower(&program, &Settings::from_environment()?.options(api, None)?));
+        match (self.emit, options.gpu) {
+            (Some(Code::Ir), _) => print(&program),
+            (Some(Code::C), None) => print(format_args!("{}\n{}", raido::HEADER, generate().units.concat())),
+            (Some(Code::Schedule), Some(api)) => print(lower(api)?.host),
+            (Some(Code::Kernels), Some(api)) => print_kernels(&lower(api)?, api, Ok),
+            (Some(Code::Ptx), Some(Api::Cuda)) => print_kernels(&lower(Api::Cuda)?, Api::Cuda, ptx),
+            (Some(_), _) => Err(Error::Usage(format!("the back end {} has no such code", self.backend.name()))),
+            (None, _) if source_loops.is_empty() => print("The program has no loops.\n"),
+            (None, None) => {
+                let loops = generate().loops;
+                let origins = loops.iter().flat_map(|report| &report.origins);
+                print(writer.outline(&loops, 0) + &writer.removed(source_loops, origins))
+            }
+            (None, Some(api)) => {
+                let Schedule { host, placements, .. } = &lower(api)?;
+                let (writer, origins) =
+                    (Writer { program: host, ..writer }, placements.iter().flat_map(|place| &place.origins));
+                print(writer.placements(placements) + &writer.removed(source_loops, origins))
             }
         }
     }
+}
+
+/// Prints what `show` makes of each kernel's text, in the form that large dense arrays get.
+fn print_kernels(schedule: &Schedule, api: Api, show: fn(String) -> Result<String, Error>) -> Result<(), Error> {
+    schedule.kernels().try_for_each(|kernel| {
+        print(format_args!("// {}\n{}\n", kernel.strategy, show(kernel.source(api.into(), kernel.usual_variant()))?))
+    })
+}
+
+fn ptx(source: String) -> Result<String, Error> {
+    let compiled = nvrtc::compile(&source, 90)?;
+    Ok(compiled.log.lines().map(|line| format!("// {line}\n")).collect::<String>() + &compiled.ptx)
 }
 
 /// The loops that the entry points can reach.
@@ -79,18 +114,6 @@ fn source_loops(program: &Program) -> BTreeSet<Origin> {
     loops
 }
 
-/// The loops of the optimised program as an outline, and then the source loops that none of them stands for.
-fn account(mut source_loops: BTreeSet<Origin>, writer: &Writer, reports: &[LoopReport]) -> String {
-    let mut text = writer.outline(reports, 0);
-    for &origin in reports.iter().flat_map(|report| &report.origins) {
-        source_loops.remove(&writer.program[origin]);
-    }
-    if !source_loops.is_empty() {
-        text += &format!("removed by the optimiser: {}\n", writer.list(source_loops.iter()));
-    }
-    text
-}
-
 struct Writer<'a> {
     program: &'a Program,
     /// Places in this file go without its name.
@@ -98,6 +121,28 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// The source loops that none of the `kept` ones stands for.
+    fn removed<'o>(&self, mut source_loops: BTreeSet<Origin>, kept: impl Iterator<Item = &'o OriginId>) -> String {
+        kept.for_each(|&origin| _ = source_loops.remove(&self.program[origin]));
+        match source_loops.is_empty() {
+            true => String::new(),
+            false => format!("removed by the optimiser: {}\n", self.list(source_loops.iter())),
+        }
+    }
+
+    /// Says where each loop runs, in source order.
+    fn placements(&self, placements: &[Placement]) -> String {
+        let describe = |Placement { origins, on_device, how }: &Placement| {
+            let origins: BTreeSet<&Origin> = origins.iter().map(|&origin| &self.program[origin]).collect();
+            let name = if origins.is_empty() { MADE_UP.to_owned() } else { self.list(origins.iter().copied()) };
+            (
+                origins.first().copied(),
+                format!("{name}\n| on the {}: {how}\n", if *on_device { "device" } else { "CPU" }),
+            )
+        };
+        placements.iter().map(describe).collect::<BTreeSet<_>>().into_iter().map(|(_, text)| text).collect()
+    }
+
     /// Lists loops in source order, each above those within it. Inlining and differentiation
     /// make copies of a loop; those that fared alike are listed once.
     fn outline(&self, reports: &[LoopReport], level: usize) -> String {
@@ -113,7 +158,7 @@ impl Writer<'_> {
             *copies.entry((main, text)).or_default() += 1;
         }
         let describe = |((main, text), count): ((Option<&Origin>, String), usize)| {
-            let name = main.map_or_else(|| "a loop that the optimiser made".to_owned(), |origin| self.name(origin));
+            let name = main.map_or_else(|| MADE_UP.to_owned(), |origin| self.name(origin));
             let copies = if count > 1 { format!(" ({count} copies)") } else { String::new() };
             format!("{}{name}{copies}\n{text}", INDENT.repeat(level))
         };

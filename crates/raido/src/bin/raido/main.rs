@@ -3,6 +3,7 @@
 mod cache;
 mod compile;
 mod explain;
+mod gpu;
 mod run;
 mod test;
 
@@ -23,9 +24,11 @@ Environment:
   CC             The C compiler, with any arguments [default: cc]
   RAIDO_CACHE    The folder for compiled code, or none [default: ~/.cache/raido]
   RAIDO_THREADS  How many threads run a program [default: one for each processor]
-  RAIDO_TARGET   avx512, avx2 or portable [default: the fastest that this processor has]";
+  RAIDO_TARGET   avx512, avx2 or portable [default: the fastest that this processor has]
+  RAIDO_CUDA_LIBRARIES
+                 The folder of NVRTC and cuBLAS, if the system does not find them";
 
-/// Compiles Futhark programs to vectorised, multi-threaded native code.
+/// Compiles Futhark programs to vectorised, multi-threaded native code, or for GPUs.
 #[derive(Parser)]
 #[command(name = "raido", version, propagate_version = true, args_override_self = true, after_help = ENVIRONMENT)]
 struct Arguments {
@@ -43,9 +46,13 @@ enum Command {
     C(compile::Compile),
     /// Compile a program to an executable that uses every processor
     Multicore(compile::Compile),
+    /// Compile a program to an executable that uses an NVIDIA GPU
+    Cuda(compile::Compile),
+    /// Compile a program to an executable that uses an OpenCL device
+    Opencl(compile::Compile),
     /// Run the test blocks of programs
     Test(test::Test),
-    /// Say how each loop of a program is fused, threaded and vectorised
+    /// Say how each loop of a program is fused, threaded and vectorised, or run on a GPU
     Explain(explain::Explain),
     /// Inspect or empty the cache of compiled code
     Cache(cache::Inspect),
@@ -97,6 +104,8 @@ fn dispatch() -> Result<Exit, Error> {
             Command::Check(check) => check.execute(),
             Command::C(compile) => compile.execute(Backend::C),
             Command::Multicore(compile) => compile.execute(Backend::Multicore),
+            Command::Cuda(compile) => compile.execute(Backend::Cuda),
+            Command::Opencl(compile) => compile.execute(Backend::Opencl),
             Command::Test(test) => {
                 return test.execute().map(|passed| if passed { Exit::Success } else { Exit::Failure });
             }

@@ -5,13 +5,17 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::{Args, Parser};
+use raido::device::Api;
 use raido::value::Reader;
-use raido::{Error, Instance, Interface, Object, Options, Settings, Signature, Value, release_executable_pages};
+use raido::{
+    Error, GpuSettings, Instance, Interface, Object, Options, Settings, Signature, Value, release_executable_pages,
+};
 
 use crate::compile::{Backend, CompilerFlags};
+use crate::gpu::{GpuFlags, list_devices};
 use crate::{cannot_print, note, print};
 
 /// The flags that set up an instance, whatever is then called.
@@ -26,12 +30,17 @@ pub struct InstanceFlags {
     /// Read NAME=INT lines that set tuning parameters
     #[arg(long, value_name = "FILE")]
     pub tuning: Option<PathBuf>,
-    /// Log each call's time to standard error
-    #[arg(short = 'L', long, short_aliases = ['D', 'P'], aliases = ["debugging", "profile"])]
+    /// Log each call's time to standard error, and on a GPU its launches and transfers
+    #[arg(short = 'L', long)]
     log: bool,
+    /// The same, and on a GPU wait for each kernel and log its time
+    #[arg(short = 'P', long, short_alias = 'D', alias = "debugging")]
+    profile: bool,
     /// Accepted and ignored: an executable has nothing to keep between runs
     #[arg(long, value_name = "FILE", hide = true)]
     cache_file: Option<PathBuf>,
+    #[command(flatten)]
+    gpu: GpuFlags,
 }
 
 fn assignment(text: &str) -> Result<(String, i64), String> {
@@ -41,13 +50,19 @@ fn assignment(text: &str) -> Result<(String, i64), String> {
 }
 
 impl InstanceFlags {
-    pub fn settings(&self, interface: &Interface) -> Result<Settings, Error> {
+    pub fn gpu_settings(&self, api: Option<Api>) -> Result<GpuSettings, Error> {
+        self.gpu.settings(api, self.profile)
+    }
+
+    /// `api` is that of the program, unless it is for the CPU.
+    pub fn settings(&self, interface: &Interface, api: Option<Api>) -> Result<Settings, Error> {
         let mut tuning = self.tuning.as_deref().map_or_else(|| Ok(HashMap::new()), read_tuning)?;
         tuning.extend(self.param.iter().cloned());
         if let Some(name) = tuning.keys().filter(|&name| !interface.tunables.contains(name)).min() {
             return Err(Error::Usage(format!("there is no tuning parameter `{name}`; --print-params lists them")));
         }
-        Ok(Settings { threads: self.num_threads.map(|threads| usize::try_from(threads).unwrap_or(0)), tuning })
+        let threads = self.num_threads.map(|threads| usize::try_from(threads).unwrap_or(0));
+        Ok(Settings { threads, tuning, gpu: self.gpu_settings(api)? })
     }
 }
 
@@ -92,7 +107,10 @@ pub struct Executable {
 impl Executable {
     pub fn execute(&self, object: Object) -> Result<(), Error> {
         release_executable_pages();
-        let settings = self.instance.settings(object.interface())?;
+        let settings = self.instance.settings(object.interface(), object.gpu())?;
+        if let Some(api) = object.gpu().filter(|_| self.instance.gpu.list_devices) {
+            return list_devices(api);
+        }
         let instance = Instance::native(&object, settings)?;
         drop(object);
         self.drive(instance)
@@ -109,7 +127,9 @@ impl Executable {
         let arguments = read_arguments(&signature)?;
         release_executable_pages();
         let mut times = Vec::new();
-        for _ in 0..self.runs.unwrap_or(0) {
+        // A GPU's kernels are built in the first run, which therefore cannot be the one that is timed.
+        let runs = self.runs.or((times_file.is_some() && instance.device().is_some()).then_some(1));
+        for _ in 0..runs.unwrap_or(0) {
             let copy = |(value, consumed): (&Value, bool)| if consumed { value.duplicate() } else { Ok(value.clone()) };
             let arguments = arguments.iter().zip(signature.consumes()).map(copy).collect::<Result<_, _>>()?;
             times.push(self.call(&mut instance, arguments)?.1);
@@ -118,7 +138,7 @@ impl Executable {
         times.push(took);
         release_executable_pages();
         if let Some((mut file, path)) = times_file {
-            let mut after_warm_up = times.iter().skip(usize::from(self.runs.is_some()));
+            let mut after_warm_up = times.iter().skip(usize::from(runs.is_some()));
             let written = after_warm_up.try_for_each(|took| writeln!(file, "{}", took.as_micros()));
             written.and_then(|()| file.flush()).map_err(Error::writing(path))?;
         }
@@ -130,11 +150,15 @@ impl Executable {
     }
 
     fn call(&self, instance: &mut Instance, arguments: Vec<Value>) -> Result<(Vec<Value>, Duration), Error> {
-        let start = Instant::now();
-        let results = instance.call(&self.entry_point, arguments)?;
-        let took = start.elapsed();
-        if self.instance.log {
+        let before = instance.device().map(|device| (device, device.counts()));
+        let (results, took) = instance.call_timed(&self.entry_point, arguments)?;
+        if self.instance.log || self.instance.profile {
             note(format!("{} took {} us", self.entry_point, took.as_micros()));
+            if let Some((device, before)) = before {
+                let counts: Vec<_> =
+                    (device.counts() - before).named().map(|(name, count)| format!("{name}={count}")).collect();
+                note(format!("{device}: {}", counts.join(" ")));
+            }
         }
         Ok((results, took))
     }
@@ -183,6 +207,9 @@ fn save_image(results: &[Value], path: &Path) -> Result<(), Error> {
 pub struct Run {
     /// The program
     file: PathBuf,
+    /// The back end to compile with
+    #[arg(long, default_value = "multicore", conflicts_with = "interpret")]
+    backend: Backend,
     /// Use the evaluator, which is slow but needs no C compiler
     #[arg(short, long)]
     interpret: bool,
@@ -197,11 +224,14 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<(), Error> {
-        let options = self.flags.options(Backend::Multicore)?;
+        let options = self.flags.options(self.backend)?;
+        if let Some(api) = options.gpu.filter(|_| self.executable.instance.gpu.list_devices) {
+            return list_devices(api);
+        }
         let entry = &self.executable.entry_point;
         let mut program = self.flags.load(&self.file, &[])?;
         let interface = Interface::of(&program);
-        let settings = self.executable.instance.settings(&interface)?;
+        let settings = self.executable.instance.settings(&interface, options.gpu)?;
         interface.find(entry)?;
         program.entries.retain(|other| other.name == *entry);
         self.executable.drive(match self.interpret {

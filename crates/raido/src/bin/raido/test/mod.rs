@@ -18,6 +18,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use clap::Args;
+use raido::device::Api;
 use raido::{Error, Options};
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +79,12 @@ struct Flags {
     /// Neither optimise nor vectorise the compiled code
     #[arg(long, conflicts_with = "interpret", help_heading = "Testing the compiler")]
     unoptimised: bool,
+}
+
+impl Flags {
+    fn gpu(&self) -> Option<Api> {
+        self.backend.gpu().filter(|_| !self.interpret)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -145,7 +152,7 @@ impl Test {
     /// Whether no program failed.
     pub fn execute(self) -> Result<bool, Error> {
         // A mistake that every child would report is reported once.
-        program::Passed::from_flags(&self.flags)?;
+        program::Passed::from_flags(&self.flags)?.check_device(&self.flags)?;
         Options::from_environment()?;
         let mut files = Vec::new();
         self.paths.iter().try_for_each(|path| find_programs(path, &mut files))?;

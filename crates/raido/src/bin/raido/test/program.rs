@@ -37,6 +37,16 @@ impl Passed {
             Error::Usage(format!("in the options to pass on: {reason}"))
         })
     }
+
+    /// Fails if the programs are to run on a device that is not there.
+    pub fn check_device(&self, flags: &Flags) -> Result<(), Error> {
+        let settings = self.instance.gpu_settings(flags.gpu())?;
+        let api = flags.gpu().filter(|_| !flags.compile_only && !flags.type_check);
+        if flags.same_bits && api.is_some() {
+            return Err(Error::Usage("--same-bits is for the CPU's back ends".to_owned()));
+        }
+        api.map_or(Ok(()), |api| settings.find_device(api).map(drop))
+    }
 }
 
 pub struct Tester<'a> {
@@ -81,7 +91,9 @@ impl Tester<'_> {
 
     /// The first of `tags` that keeps a program or a case from being tested.
     fn excluding<'t>(&self, tags: &'t [String]) -> Option<&'t String> {
-        let is_backend = |name: &str| !self.flags.interpret && name == self.flags.backend.name();
+        let is_backend = |name: &str| {
+            !self.flags.interpret && name == self.flags.backend.name() || name == "gpu" && self.flags.gpu().is_some()
+        };
         tags.iter().find(|&tag| {
             matches!(tag.as_str(), "disable" | "notest")
                 || tag.strip_prefix("no_").is_some_and(is_backend)
@@ -154,7 +166,7 @@ impl Tester<'_> {
             passed.instance.tuning.get_or_insert(tuning);
         }
         let interface = Interface::of(&program);
-        let settings = passed.instance.settings(&interface)?;
+        let settings = passed.instance.settings(&interface, self.flags.gpu())?;
         runs.iter().try_for_each(|(_, entry)| interface.find(entry).map(drop))?;
         if !runs.is_empty() {
             self.keep_only_needed(&mut program, &runs)?;
@@ -190,6 +202,7 @@ impl Tester<'_> {
     fn prepare(&self, program: Program, settings: Settings, runs: usize) -> Result<Option<Subject>, Error> {
         let defaults = Options::from_environment()?;
         let options = Options {
+            gpu: self.flags.gpu(),
             threads: self.flags.backend == Backend::Multicore,
             tuned: !self.flags.unoptimised && (self.flags.optimised || !self.flags.interpret),
             verify: defaults.verify || self.flags.verify,
@@ -199,6 +212,12 @@ impl Tester<'_> {
         let instance = if self.flags.interpret {
             Instance::interpreted(program.clone(), &options, settings.clone())?
         } else {
+            if let Some(api) = options.gpu.filter(|_| runs == 0) {
+                let mut program = program;
+                raido::optimise(&mut program, &options)?;
+                raido_gpu::lower(&program, &settings.gpu.lowering()?.options(api, None)?);
+                return Ok(None);
+            }
             let object = raido::build(program.clone(), &options)?;
             if !raido::runs_here(options.target) {
                 let target = raido::target_name(options.target);
