@@ -63,8 +63,8 @@ pub use gradient::{custom_adjoint, grad, value_and_grad};
 pub use kernel::{CellFunction, Frame, Kernel, Operands};
 pub use lower::{Cell, Code, Emit, ORIGIN, Output};
 pub use ops::{
-    Along, Bins, GapFill, Histogram, Interpolation, Listing, Pieces, Quantiles, Random, Side, Sorting, Unique, einsum,
-    histogram_nd, lexsort,
+    Along, BatchNorm, BatchStatistics, Bins, GapFill, Histogram, Interpolation, Listing, Pieces, Pooling, Quantiles,
+    Random, Side, Sliding, Sorting, Unique, einsum, histogram_nd, lexsort,
 };
 pub use plan::{Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
 pub use reduce::{Over, Reduction};

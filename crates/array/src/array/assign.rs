@@ -35,7 +35,7 @@ impl Array {
         self.assign(change(self.lazy()))
     }
 
-    pub(super) fn check_writable(&self) -> Result<()> {
+    pub(crate) fn check_writable(&self) -> Result<()> {
         if self.writing == Writing::ReadOnly {
             refuse!(ReadOnly, "the array of shape {:?} is read-only: write to a copy of it", self.shape());
         }

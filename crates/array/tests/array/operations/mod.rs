@@ -1,6 +1,7 @@
 //! Ordering, counting, grouping, products and random numbers, against models that take a cell at a time.
 
 mod counting;
+mod neural;
 mod ordering;
 mod pieces;
 mod products;
