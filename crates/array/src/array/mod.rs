@@ -11,6 +11,8 @@ mod ndarray;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet as HashSet;
+
 use crate::graph::{Kind, Node, Term};
 use crate::layout::{Layout, Shape};
 use crate::storage::Root;
@@ -52,6 +54,11 @@ impl Array {
         self.term.dtype
     }
 
+    /// The type that its cells are stored in, beneath any conversion.
+    pub fn stored_dtype(&self) -> DType {
+        self.root().dtype
+    }
+
     pub fn shape(&self) -> &[usize] {
         &self.term.shape
     }
@@ -91,7 +98,7 @@ impl Array {
 
     /// Whether it has a mask, even one that is all clear.
     pub fn has_mask(&self) -> bool {
-        has_mask(&self.term)
+        has_mask(&self.term, &mut HashSet::default())
     }
 
     /// Whether both are views of the same memory, though perhaps of different parts of it.
@@ -152,15 +159,27 @@ fn claim_bytes(term: &Term) -> usize {
     }
 }
 
-fn has_mask(term: &Term) -> bool {
-    use crate::Operation::{Mask, Values};
+impl Expr {
+    /// Whether an elementwise expression reads a mask, or makes one.
+    pub fn may_be_masked(&self) -> bool {
+        self.term().is_ok_and(|term| has_mask(term, &mut HashSet::default()))
+    }
+}
+
+/// `seen` holds the operations that have been visited, since an expression may use each many times.
+fn has_mask(term: &Term, seen: &mut HashSet<*const Node>) -> bool {
+    use crate::Operation::{Fill, Mask, MaskWhere, Values};
     match &term.kind {
         Kind::Stored(root, _) => root.mask().is_some(),
         Kind::Constant { value, .. } => *value == crate::Value::Masked,
         Kind::Map(Values | Mask, _) => false,
-        Kind::Map(_, operands) => operands.iter().any(has_mask),
+        Kind::Map(MaskWhere, _) => true,
+        Kind::Map(_, operands) if operands.len() > 1 && !seen.insert(Arc::as_ptr(term)) => false,
+        Kind::Map(Fill, operands) => has_mask(&operands[1], seen),
+        Kind::Map(_, operands) => operands.iter().any(|operand| has_mask(operand, seen)),
         Kind::Gather(gather) => {
-            has_mask(&gather.source) || gather.indices.iter().chain(gather.border.iter().flatten()).any(has_mask)
+            let mut parts = gather.indices.iter().chain([&gather.source]).chain(gather.border.iter().flatten());
+            parts.any(|part| has_mask(part, seen))
         }
         _ => false,
     }

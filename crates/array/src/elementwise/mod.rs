@@ -1,5 +1,6 @@
 //! Elementwise operations: applying them to explicit types, and NumPy 2's choice of those types.
 
+mod derived;
 mod methods;
 mod operation;
 mod operators;

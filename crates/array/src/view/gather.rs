@@ -120,6 +120,12 @@ pub(super) fn pad(source: &Term, widths: &[(usize, usize)], boundary: Boundary) 
     extend(source, widths.iter().zip(&source.shape).map(widen).collect(), &starts, boundary)
 }
 
+pub(super) fn block(source: &Term, starts: &[i64], shape: &[usize], boundary: Boundary) -> Result<Term> {
+    check_one_each(starts.len(), source, "starts")?;
+    check_one_each(shape.len(), source, "extents")?;
+    extend(source, shape.into(), starts, boundary)
+}
+
 pub(super) fn tile(source: &Term, counts: &[usize]) -> Result<Term> {
     check_one_each(counts.len(), source, "counts")?;
     let shape = counts.iter().zip(&source.shape).map(|(count, extent)| extent.saturating_mul(*count)).collect();

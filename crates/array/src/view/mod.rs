@@ -4,6 +4,7 @@
 //! is an expression, and joins the pass that evaluates it.
 
 mod gather;
+mod shallow;
 mod slice;
 mod strided;
 
@@ -136,6 +137,11 @@ shared_methods! {
         self.view(writing, |term| strided::windows(term, axis, length, step))
     }
 
+    /// The cells whose row-major positions are `offset + Σ index[k] · strides[k]`, all of which have to exist.
+    pub fn restrided(&self, offset: i64, shape: impl AsRef<[usize]>, strides: impl AsRef<[i64]>) -> Viewed<Self> {
+        self.view(Repeating, |term| strided::restrided(term, offset, shape.as_ref(), strides.as_ref()))
+    }
+
     /// Stretched to a shape, and read-only.
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Viewed<Self> {
         self.view(ReadOnly, |term| broadcast_to(term, shape.as_ref()))
@@ -159,6 +165,11 @@ shared_methods! {
     /// With more cells before and after each axis.
     pub fn pad(&self, widths: impl AsRef<[(usize, usize)]>, boundary: Boundary) -> Viewed<Self> {
         self.view(boundary.writing(), |term| gather::pad(term, widths.as_ref(), boundary))
+    }
+
+    /// The block of `shape` whose first cell is at the index `starts`. It may reach beyond the ends.
+    pub fn extended(&self, starts: impl AsRef<[i64]>, shape: impl AsRef<[usize]>, boundary: Boundary) -> Viewed<Self> {
+        self.view(boundary.writing(), |term| gather::block(term, starts.as_ref(), shape.as_ref(), boundary))
     }
 
     /// The whole repeated a number of times along each axis.

@@ -142,6 +142,19 @@ pub(super) fn windows(source: &Term, axis: isize, length: usize, step: usize) ->
     restride(source, &[], &walks)
 }
 
+pub(super) fn restrided(source: &Term, offset: i64, shape: &[usize], strides: &[i64]) -> Result<Term> {
+    if strides.len() != shape.len() {
+        refuse!(Shape, "shape {shape:?} and strides {strides:?} have different lengths");
+    }
+    let (layout, is_empty) = (Layout { offset, strides: strides.into() }, checked_size(shape)? == 0);
+    let [lowest, highest] = layout.reach(shape);
+    if !is_empty && (lowest < 0 || highest >= source.size() as i128) {
+        refuse!(Index, "the strides reach positions {lowest} to {highest}, of only {} cells", source.size());
+    }
+    let layout = if is_empty { Layout { offset: 0, strides: smallvec![0; shape.len()] } } else { layout };
+    reindex(&reshape(source, &[source.size()])?, &shape.into(), &[layout])
+}
+
 pub(crate) fn broadcast_to(source: &Term, shape: &[usize]) -> Result<Term> {
     checked_size(shape)?;
     check_stretches(&source.shape, shape)?;

@@ -8,7 +8,7 @@ use magnus::{RHash, RString, Symbol, Value};
 use crate::{Face, Object, Result, protect, raise, standard_exception};
 
 /// The face of the methods that belong to no API of arrays.
-pub(crate) static PLAIN: Face = Face { name: "Raido", exception: standard_exception };
+pub(crate) static PLAIN: Face = Face { name: "Raido", exception: standard_exception, wrap: None };
 
 /// A call of a native method.
 #[derive(Clone, Copy)]
@@ -29,6 +29,12 @@ impl Call<'_> {
     #[inline]
     pub fn exactly<const N: usize>(self) -> Result<[Value; N]> {
         self.args.try_into().or_else(|_| self.wrong_count(N, N))
+    }
+
+    /// Refuses any other number of arguments.
+    #[inline]
+    pub fn expect_count(self, count: usize) -> Result<()> {
+        if self.args.len() == count { Ok(()) } else { self.wrong_count(count, count) }
     }
 
     /// `REQUIRED` arguments, and up to `OPTIONAL` more.
@@ -66,6 +72,14 @@ impl Call<'_> {
     #[inline]
     pub fn has_block(self) -> bool {
         crate::ruby().block_given()
+    }
+
+    /// The Enumerator that a method without parameters returns when it has no block. It has `size` items.
+    pub fn enumerator(self, size: usize) -> Result<Value> {
+        // SAFETY: a method is running, and has a name.
+        let name = protect(|| unsafe { rb_sys::rb_id2sym(rb_sys::rb_frame_this_func()) })?;
+        let size = crate::ruby().proc_from_fn(move |_, _, _| size);
+        Ok(self.receiver.funcall_with_block("enum_for", (name,), size)?)
     }
 
     /// Yields the values to the method's block.

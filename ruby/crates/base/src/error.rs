@@ -31,6 +31,8 @@ pub struct Face {
     pub name: &'static str,
     /// The class to raise for each kind of the engine's errors.
     pub exception: fn(&Ruby, ErrorKind) -> ExceptionClass,
+    /// A new array as an object of this face, for results that follow their operands.
+    pub wrap: Option<fn(array::Array) -> Value>,
 }
 
 impl Face {

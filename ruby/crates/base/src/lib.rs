@@ -4,7 +4,7 @@
 //! `fn(Call) -> Result<Value>`, in which `?` takes the engine's errors and Ruby's alike.
 //!
 //! ```ignore
-//! static FACE: Face = Face { name: "Vector", exception: standard_exception };
+//! static FACE: Face = Face { name: "Vector", exception: standard_exception, wrap: None };
 //! static VECTOR: Pinned = Pinned::new();
 //!
 //! fn scale(call: Call) -> Result<Value> {
