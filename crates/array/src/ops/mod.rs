@@ -3,6 +3,7 @@
 //! Those that are IR fuse with their operands and run in either tier. Sorting and floating-point
 //! matrix products are library calls on stored cells, which share the same pool of threads.
 
+mod accurate;
 mod count;
 mod gaps;
 mod histogram;
@@ -14,13 +15,14 @@ mod pieces;
 mod product;
 mod random;
 mod scatter;
+mod statistics;
 
 pub use gaps::GapFill;
 pub use histogram::{Bins, Histogram, histogram_nd};
 pub use lanes::Along;
 pub use neural::{BatchNorm, BatchStatistics, Pooling, Sliding};
-pub use order::{Interpolation, Listing, Quantiles, Side, Sorting, Unique, lexsort};
-pub use pieces::Pieces;
+pub use order::{Interpolation, Listing, Quantiles, Side, Sorting, Ties, Unique, lexsort};
+pub use pieces::{Grouping, Pieces};
 pub use product::einsum;
 pub use random::Random;
 

@@ -1,0 +1,18 @@
+//! The native extension of the Ruby gem. Each face defines its classes when its own file is required.
+
+use magnus::{Error, Ruby, function, prelude::*};
+
+#[magnus::init]
+fn init(ruby: &Ruby) -> Result<(), Error> {
+    raido_ruby_base::define(ruby)?;
+    let native = ruby.define_module("Raido")?.define_module("Native")?;
+    #[cfg(feature = "carray")]
+    native.define_singleton_method("define_carray", function!(raido_ruby_carray::define, 0))?;
+    #[cfg(feature = "jit")]
+    native.define_singleton_method("define_jit", function!(raido_ruby_jit::define, 0))?;
+    #[cfg(feature = "numo")]
+    native.define_singleton_method("define_numo", function!(raido_ruby_numo::define, 0))?;
+    #[cfg(feature = "numo")]
+    native.define_singleton_method("define_cumo", function!(raido_ruby_numo::define_cumo, 0))?;
+    Ok(())
+}

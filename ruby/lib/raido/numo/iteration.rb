@@ -1,0 +1,64 @@
+# frozen_string_literal: true
+
+module Raido
+  module NArray
+    # The methods that give a block each cell, or each slice along an axis.
+    module Iteration
+      def each(&block)
+        return to_enum(:each) { size } unless block
+
+        cells.each(&block)
+        self
+      end
+
+      def each_with_index
+        return to_enum(:each_with_index) { size } unless block_given?
+
+        remaining = cells
+        each_index { |index| yield index.unshift(remaining.shift) }
+        self
+      end
+
+      def map(&block)
+        return to_enum(:map) { size } unless block
+
+        deliver(self.class.send(:from_cells, shape, cells.map(&block)))
+      end
+
+      def map_with_index
+        return to_enum(:map_with_index) { size } unless block_given?
+
+        results = []
+        each_with_index { |cell_and_index| results << yield(cell_and_index) }
+        deliver(self.class.send(:from_cells, shape, results))
+      end
+
+      def each_over_axis(axis = 0)
+        return to_enum(:each_over_axis, axis) unless block_given?
+
+        if ndim == 0
+          raise ArgumentError, "axis=#{axis} is invalid for 0 dimensions" unless axis == 0
+
+          yield self[0]
+        else
+          axis = check_axis(axis)
+          shape[axis].times { |index| yield self[*along(axis, index)] }
+        end
+        self
+      end
+
+      private
+
+      # The cells as Ruby objects, in row-major order.
+      def cells = (ndim > 1 && filled? ? flatten : self).to_a
+
+      def each_index(&)
+        first, *others = (ndim == 0 ? [1] : shape).map { |extent| [*0...extent] }
+        first.product(*others, &)
+      end
+
+      # A result, which an `inplace` receiver takes over if it fits.
+      def deliver(result) = inplace? && is_a?(result.class) && shape == result.shape ? store(result) : result
+    end
+  end
+end
