@@ -1,9 +1,22 @@
 //! A kernel, and how it is called.
 
-use raido_ir::Scalar;
+use raido_ir::{Check, Operand, Scalar, ScalarType, Stmt, Type, Var};
+use rustc_hash::FxHashMap;
+
+use crate::Options;
+use crate::analysis::access::{Run, VECTOR_BYTES};
+use crate::analysis::size::Size;
+use crate::analysis::storage::{Home, Storage};
+use crate::code::Targets;
 
 /// The name of the one kernel in each source text.
 pub const KERNEL_NAME: &str = "raido";
+
+/// The most scratch memory that a launch asks for, unless a single group needs more.
+const SCRATCH_BYTES: usize = 1 << 30;
+/// Counts below this leave room in 32 bits for one more step of a loop.
+const NARROW: usize = 1 << 30;
+const WARP: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {
@@ -16,13 +29,28 @@ pub enum Dialect {
 pub enum Argument<'a> {
     Scalar(Scalar),
     /// The offset and the strides count cells. `buffer` is any number that tells buffers apart.
-    Array { buffer: usize, offset: i64, extents: &'a [i64], strides: &'a [i64] },
+    Array {
+        buffer: usize,
+        offset: i64,
+        extents: &'a [i64],
+        strides: &'a [i64],
+    },
 }
 
 /// What a kernel's text is specialised to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     pub group_size: usize,
+    /// Whether offsets need 64 bits.
+    pub(crate) is_wide: bool,
+    /// Whether the last stride of every array is one.
+    pub(crate) is_unit: bool,
+    /// Whether an array that is written shares its buffer with another.
+    pub(crate) is_aliased: bool,
+    /// Whether a group's arrays are too large for shared memory.
+    pub(crate) spills: bool,
+    /// Whether the grid is smaller than the work, so that its threads go round.
+    pub(crate) strides: bool,
 }
 
 /// How to launch a kernel on some arguments, over a grid of one axis. Its parameters are, in order:
@@ -42,6 +70,40 @@ pub struct Launch {
     pub scratch_bytes: usize,
 }
 
+/// One axis of a kernel's index space. The host knows its extent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Level {
+    pub index: Var,
+    pub extent: Operand,
+}
+
+/// What runs each point of the space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// One thread.
+    Thread,
+    /// A group, which shares out the outermost parallel loops of the body, and runs the rest in unison.
+    Group,
+    /// A group of exactly this size, in which `lane` numbers the threads. A thread takes single iterations,
+    /// starting from its own number, so a loop over the group sees each thread's own scalars.
+    Lanes { lane: Var, size: usize },
+    /// A group that may scan across the points: a `Scan` outside all loops gives the combination over the
+    /// *earlier* ones. Groups draw their points in order, and pass values through `links`, which starts zeroed.
+    Chained { links: Var },
+}
+
+/// The first words of every launch. Those of the arguments follow, and then each buffer's offset in bytes.
+pub(crate) enum Header {
+    Serial,
+    /// The runs of a kernel of threads, or the points of a kernel of groups.
+    Items,
+    /// The longest loop that a group shares out.
+    Reach,
+    /// The bytes of one group's arrays.
+    Slab,
+    Length,
+}
+
 #[derive(Debug)]
 pub struct Kernel {
     /// What it does, as a phrase.
@@ -49,23 +111,149 @@ pub struct Kernel {
     /// For each argument, whether it is an array whose cells the kernel changes.
     pub writes: Vec<bool>,
     pub can_fail: bool,
+    /// Whether any kernel of the schedule can fail, so that this one has to look before it starts.
+    pub(crate) is_guarded: bool,
+    pub(crate) options: Options,
+    pub(crate) form: Form,
+    pub(crate) params: Vec<Var>,
+    pub(crate) positions: FxHashMap<Var, usize>,
+    pub(crate) types: FxHashMap<Var, Type>,
+    /// Computes the scalars that the host has left on the device.
+    pub(crate) prologue: Vec<Stmt>,
+    pub(crate) levels: Vec<Level>,
+    pub(crate) body: Vec<Stmt>,
+    /// Along the last level.
+    pub(crate) run: Run,
+    /// For each loop that a group shares out, a bound on its extent if there is one, and the length of its runs.
+    pub(crate) loops: Vec<(Option<Size>, usize)>,
+    /// The size of the largest tuple that the threads of a group exchange.
+    pub(crate) exchanged_bytes: usize,
+    pub(crate) targets: Targets,
+    pub(crate) storage: Storage,
+    pub(crate) checks: FxHashMap<Check, usize>,
 }
 
 impl Kernel {
     /// Plans a launch, and fills `words`. There is none where there is no work.
     ///
     /// `serial` is not zero, and differs from that of every launch since the status was last read.
-    pub fn bind(&self, _args: &[Argument], _serial: u64, _words: &mut Vec<u64>) -> Option<Launch> {
-        None
+    pub fn bind(&self, args: &[Argument], serial: u64, words: &mut Vec<u64>) -> Option<Launch> {
+        let leaf = |var: Var, axis: usize| match args[self.positions[&var]] {
+            Argument::Scalar(value) => value,
+            Argument::Array { extents, .. } => extents[axis].into(),
+        };
+        let count = |size: &Size| size.evaluate(&leaf).bits().cast_signed().max(0) as usize;
+        let lengths = std::iter::once(self.run.length).chain(std::iter::repeat(1));
+        let runs =
+            self.levels.iter().rev().zip(lengths).map(|(level, run)| count(&Size::Host(level.extent)).div_ceil(run));
+        let items = Some(runs.fold(1, usize::saturating_mul)).filter(|&items| items > 0)?;
+
+        // A loop of unknown length gets a modest group, and room for many iterations in a failure's number.
+        let reach = self.loops.iter().map(|(extent, _)| extent.as_ref().map_or(1 << 16, count)).max().unwrap_or(1);
+        let lanes =
+            |(extent, run): &(Option<Size>, usize)| extent.as_ref().map_or(2 * WARP, |size| count(size).div_ceil(*run));
+        let group_size = self.group_size(self.loops.iter().map(lanes).max().unwrap_or(1));
+        let per_group = if self.form == Form::Thread { group_size } else { 1 };
+        let wanted = items.div_ceil(per_group);
+
+        words.clear();
+        words.extend([serial, items as u64, reach as u64, 0]);
+        let mut variant = Variant { group_size, ..self.usual_variant() };
+        self.pass(args, words, &mut variant);
+
+        let cells = |shape: &Vec<Size>| shape.iter().map(count).fold(1, usize::saturating_mul);
+        let buffers = self.storage.buffers.iter().map(|buffer| {
+            let bytes = buffer.shapes.iter().map(cells).max().unwrap_or(0).saturating_mul(buffer.elem.bytes());
+            (buffer.home, bytes.div_ceil(VECTOR_BYTES).saturating_mul(VECTOR_BYTES))
+        });
+        let buffers: Vec<(Home, usize)> = buffers.collect();
+        let total = |home| {
+            buffers.iter().filter(|buffer| buffer.0 == home).map(|buffer| buffer.1).fold(0, usize::saturating_add)
+        };
+        let (slab, fixed) = (total(Home::Group), self.fixed_shared_bytes(group_size));
+        variant.spills = slab > self.options.shared_bytes.saturating_sub(fixed);
+        let spilt = if variant.spills { slab } else { 0 };
+        let group_bytes = total(Home::Interleaved).saturating_mul(group_size).saturating_add(spilt);
+        let groups = match group_bytes {
+            0 => wanted.min(NARROW),
+            _ => wanted.min(SCRATCH_BYTES / group_bytes).min(self.options.threads / group_size).max(1),
+        };
+        let scratch_bytes = groups.saturating_mul(group_bytes);
+        variant.strides = groups < wanted;
+        variant.is_wide |= items.saturating_mul(self.run.length).max(scratch_bytes) >= NARROW;
+
+        words[Header::Slab as usize] = slab as u64;
+        let (mut in_slab, mut in_scratch) = (0, groups.saturating_mul(spilt));
+        for (home, bytes) in buffers {
+            let (next, copies) = match home {
+                Home::Group => (&mut in_slab, 1),
+                Home::Interleaved => (&mut in_scratch, groups * group_size),
+                Home::Private(_) => (&mut 0, 0),
+            };
+            words.push(*next as u64);
+            *next = bytes.saturating_mul(copies).saturating_add(*next);
+        }
+        Some(Launch { variant, groups, shared_bytes: fixed + (slab - spilt), scratch_bytes })
+    }
+
+    /// Adds the words of the arguments: a scalar's bits, or an array's offset, extents and strides.
+    fn pass(&self, args: &[Argument], words: &mut Vec<u64>, variant: &mut Variant) {
+        for (at, arg) in args.iter().enumerate() {
+            match *arg {
+                Argument::Scalar(value) => words.push(value.bits()),
+                Argument::Array { buffer, offset, extents, strides } => {
+                    words.extend([offset].iter().chain(extents).chain(strides).map(|word| word.cast_unsigned()));
+                    let span = |(extent, stride): (&i64, &i64)| extent.saturating_mul(stride.saturating_abs().max(1));
+                    variant.is_wide |=
+                        extents.iter().zip(strides).map(span).fold(offset, i64::saturating_add) >= NARROW as i64;
+                    variant.is_unit &= strides.last() == Some(&1) || extents.last() <= Some(&1);
+                    let is_same =
+                        |other: &Argument| matches!(other, Argument::Array { buffer: same, .. } if *same == buffer);
+                    variant.is_aliased |= self.writes[at] && args.iter().filter(|other| is_same(other)).count() > 1;
+                }
+            }
+        }
+    }
+
+    pub(crate) fn elem(&self, operand: impl Into<Operand>) -> ScalarType {
+        match operand.into() {
+            Operand::Var(var) => self.types[&var].elem,
+            Operand::Const(value) => value.ty(),
+        }
+    }
+
+    /// The size of a group, for loops that have work for so many threads.
+    fn group_size(&self, lanes: usize) -> usize {
+        let most = self.options.group_size;
+        let mut size = match self.form {
+            Form::Thread => return most,
+            Form::Lanes { size, .. } => return size,
+            Form::Group | Form::Chained { .. } => lanes.max(WARP).min(most).next_power_of_two(),
+        };
+        while size > 16 && self.fixed_shared_bytes(size) > self.options.shared_bytes {
+            size /= 2;
+        }
+        size
+    }
+
+    /// The cells that each component of an exchanged tuple has: one for each thread, padding and totals.
+    pub(crate) fn exchange_slots(group_size: usize) -> usize {
+        group_size + 48
+    }
+
+    /// The shared memory that comes before a group's arrays: four words, and the room for exchanges.
+    pub(crate) fn fixed_shared_bytes(&self, group_size: usize) -> usize {
+        VECTOR_BYTES + Self::exchange_slots(group_size) * self.exchanged_bytes
     }
 
     /// Complete source text, which includes nothing. Compile CUDA with `--fmad=false`.
-    pub fn source(&self, _dialect: Dialect, _variant: Variant) -> String {
-        String::new()
+    pub fn source(&self, dialect: Dialect, variant: Variant) -> String {
+        crate::print::source(self, dialect, variant)
     }
 
     /// A variant of the kind that large dense arrays get, to show or to compile ahead.
     pub fn usual_variant(&self) -> Variant {
-        Variant { group_size: 256 }
+        let group_size = self.group_size(usize::MAX);
+        Variant { group_size, is_wide: false, is_unit: true, is_aliased: false, spills: false, strides: false }
     }
 }

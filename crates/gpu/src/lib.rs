@@ -2,13 +2,24 @@
 //!
 //! It knows no driver: an executor interprets the schedule, [`Kernel::bind`]s each launch to its arguments,
 //! and builds a kernel's [`Kernel::source`] the first time that it meets a [`Variant`].
+//!
+//! `host` walks the sequential code. Each parallel loop is put into a simpler form by `normalise`, and `nest` cuts it
+//! into kernels by rewriting that form. There are only two kinds of kernel for `print` to know: a thread for each point
+//! of a space, or a group.
 
+mod analysis;
+mod code;
+mod host;
 mod kernel;
+mod library;
+mod nest;
+mod normalise;
+mod print;
 mod schedule;
 
-use raido_ir::{Program, Type};
-
+pub use host::lower;
 pub use kernel::{Argument, Dialect, KERNEL_NAME, Kernel, Launch, Variant};
+pub use library::{dense_copy, sort};
 pub use schedule::{KernelCheck, Placement, Schedule, Step, status};
 
 /// What the lowering knows of a device. The defaults are those of an H100.
@@ -32,16 +43,4 @@ impl Default for Options {
     fn default() -> Self {
         Self { group_size: 256, threads: 1 << 18, shared_bytes: 48 << 10, library: false, single_pass_scan: false }
     }
-}
-
-/// Lowers a program that has no derivatives left. It is best optimised without the passes for CPUs.
-pub fn lower(program: &Program, _options: &Options) -> Schedule {
-    Schedule { host: program.clone(), ..Schedule::default() }
-}
-
-/// A program whose one entry gives a dense copy of an array of type `ty`.
-///
-/// `fastest` is the axis along which the cells lie closest. Unless it is the last, the copy goes through tiles.
-pub fn dense_copy(_ty: Type, _fastest: usize) -> Program {
-    Program::default()
 }

@@ -1,0 +1,324 @@
+//! Walks the sequential part of a program, and decides what leaves the host, for the device or for compiled CPU code.
+
+use std::mem::take;
+
+use raido_ir::{
+    Block, Builder, Entry, Function, FunctionId, Loop, Op, Operand, OriginId, Port, Program, Renamer, Stmt, Type, Var,
+    Vars,
+};
+use rustc_hash::FxHashMap;
+
+use crate::code::{Code, Refusal, VarSet, has_loop, is_parallel, operands};
+use crate::nest::Context;
+use crate::normalise::normalise;
+use crate::{Options, Placement, Schedule, Step};
+
+/// The most statements that a kernel repeats to spare the host a read.
+const RESIDENT_STATEMENTS: usize = 48;
+
+/// Lowers a program that has no derivatives left. It is best optimised without the passes for CPUs.
+pub fn lower(program: &Program, options: &Options) -> Schedule {
+    let Program { entries, constants, origins, .. } = program;
+    let functions = vec![Function::default(); program.functions.len()];
+    let schedule = Schedule {
+        steps: functions.iter().map(|_| None).collect(),
+        host: Program { functions, entries: entries.clone(), constants: constants.clone(), origins: origins.clone() },
+        ..Schedule::default()
+    };
+    let mut lowering = Lowering {
+        program,
+        options: *options,
+        schedule,
+        code: Code::default(),
+        natures: natures(program),
+        resident: FxHashMap::default(),
+        pending: entries.iter().map(|entry| entry.function).collect(),
+    };
+    let mut is_done = vec![false; program.functions.len()];
+    while let Some(id) = lowering.pending.pop() {
+        if !std::mem::replace(&mut is_done[id.index()], true) {
+            lowering.schedule.host[id] = lowering.function(id);
+        }
+    }
+    let mut schedule = lowering.schedule;
+    // The functions that only kernels or CPU code call keep their signatures alone.
+    for (id, function) in program.functions.iter().enumerate().filter(|(id, _)| !is_done[*id]) {
+        let params: Vec<Type> = function.params.iter().map(|&param| function.vars[param]).collect();
+        schedule.host.functions[id] = signature(&function.name, &params, &function.result_types());
+    }
+    let can_fail = schedule.kernels().any(|kernel| kernel.can_fail);
+    for step in &mut schedule.steps {
+        if let Some(Step::Launch(kernel)) = step {
+            kernel.is_guarded = can_fail;
+        }
+    }
+    schedule
+}
+
+/// What a function does, with all that it calls.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Nature {
+    is_parallel: bool,
+    loops: bool,
+    /// Whether its calls are known to end, as they do not lead round a cycle.
+    is_finite: bool,
+}
+
+fn natures(program: &Program) -> Vec<Nature> {
+    let mut natures = vec![Nature::default(); program.functions.len()];
+    let mut has_changed = true;
+    while take(&mut has_changed) {
+        for (id, function) in program.functions.iter().enumerate() {
+            let nature = nature(&natures, &function.body.stmts);
+            has_changed |= std::mem::replace(&mut natures[id], nature) != nature;
+        }
+    }
+    natures
+}
+
+fn nature(natures: &[Nature], stmts: &[Stmt]) -> Nature {
+    let calls = |op: &Op, wanted: fn(&Nature) -> bool| {
+        op.contains(|op| matches!(op, Op::Call(id, _) if wanted(&natures[id.index()])))
+    };
+    let any = |wanted: &dyn Fn(&Op) -> bool| stmts.iter().any(|stmt| wanted(&stmt.op));
+    Nature {
+        is_parallel: any(&|op| is_parallel(op) || calls(op, |callee| callee.is_parallel)),
+        loops: any(&|op| has_loop(op) || calls(op, |callee| callee.loops)),
+        is_finite: !any(&|op| calls(op, |callee| !callee.is_finite)),
+    }
+}
+
+pub struct Lowering<'a> {
+    program: &'a Program,
+    pub options: Options,
+    pub schedule: Schedule,
+    pub code: Code,
+    natures: Vec<Nature>,
+    /// For each scalar that derives from a reduction, the statements that compute it from cells on the device.
+    pub resident: FxHashMap<Var, Vec<Stmt>>,
+    pending: Vec<FunctionId>,
+}
+
+impl Lowering<'_> {
+    fn function(&mut self, id: FunctionId) -> Function {
+        let function = &self.program[id];
+        self.code = Code { builder: Builder::with_vars(function.vars.clone()), ..Code::default() };
+        self.resident.clear();
+        let mut body = self.block(&function.body);
+        sweep(&mut body, &mut VarSet::default());
+        closed(&function.name, &self.code.vars, &function.params, &body)
+    }
+
+    fn block(&mut self, block: &Block) -> Block {
+        self.code.open();
+        block.stmts.iter().for_each(|stmt| self.stmt(stmt));
+        self.code.close(block.results.clone())
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        let nature = || nature(&self.natures, std::slice::from_ref(stmt));
+        let is_on_device = |value: &Operand| {
+            value.as_var().is_some_and(|var| self.code.vars[var].is_array() || self.resident.contains_key(&var))
+        };
+        let op = match &stmt.op {
+            Op::Par(par) if nature().is_finite => return self.offload(stmt, &par.origins),
+            Op::Par(par) => return self.outline(stmt, &par.origins, "it calls a recursive function"),
+            Op::Update { value, .. } if is_on_device(value) => return self.offload(stmt, &[]),
+            Op::Stack(rows) if rows.iter().any(is_on_device) => return self.offload(stmt, &[]),
+            Op::Loop(repeat) if !nature().is_parallel => {
+                return self.outline(stmt, &[repeat.origin], "it is sequential");
+            }
+            Op::Loop(repeat) => {
+                let how = "a sequential loop, whose arrays stay on the device".into();
+                self.schedule.placements.push(Placement { origins: vec![repeat.origin], on_device: false, how });
+                Op::Loop(Loop { body: self.block(&repeat.body), ..repeat.clone() })
+            }
+            Op::If { condition, then, otherwise } => {
+                Op::If { condition: *condition, then: self.block(then), otherwise: self.block(otherwise) }
+            }
+            Op::Call(callee, _) => {
+                let (nature, origins) = (nature(), self.loops_of(*callee));
+                if !nature.is_finite {
+                    return self.outline(stmt, &origins, "it is in a recursive function");
+                } else if nature.loops && !nature.is_parallel {
+                    return self.outline(stmt, &origins, "it is sequential");
+                }
+                self.pending.push(*callee);
+                stmt.op.clone()
+            }
+            Op::Prim(..) => {
+                self.follow_resident(stmt);
+                stmt.op.clone()
+            }
+            op => op.clone(),
+        };
+        self.code.push_stmt(Stmt { results: stmt.results.clone(), op });
+    }
+
+    fn loops_of(&self, function: FunctionId) -> Vec<OriginId> {
+        let mut origins = Vec::new();
+        self.program[function].body.for_each_stmt(&mut |stmt| match &stmt.op {
+            Op::Par(par) => origins.extend(&par.origins),
+            Op::Loop(repeat) => origins.push(repeat.origin),
+            _ => {}
+        });
+        origins
+    }
+
+    /// The statements that compute on the device those of `vars` that are resident there.
+    pub fn resident_slice(&self, vars: impl IntoIterator<Item = Var>) -> Vec<Stmt> {
+        let mut seen = VarSet::default();
+        let stmts = vars.into_iter().filter_map(|var| self.resident.get(&var)).flatten();
+        stmts.filter(|stmt| seen.insert(stmt.results[0])).cloned().collect()
+    }
+
+    fn follow_resident(&mut self, stmt: &Stmt) {
+        let mut slice = self.resident_slice(stmt.op.free_vars());
+        if (1..RESIDENT_STATEMENTS).contains(&slice.len()) {
+            slice.push(stmt.clone());
+            self.resident.insert(stmt.results[0], slice);
+        }
+    }
+
+    /// The host code that `build` adds, set aside. If it refuses, its kernels are forgotten.
+    pub fn attempt(
+        &mut self,
+        build: impl FnOnce(&mut Self) -> Result<Vec<Operand>, Refusal>,
+    ) -> Result<Block, Refusal> {
+        let steps = self.schedule.steps.len();
+        self.code.open();
+        let results = build(self);
+        let block = self.code.close(results.clone().unwrap_or_default());
+        if results.is_err() {
+            self.schedule.steps.truncate(steps);
+            self.schedule.host.functions.truncate(steps);
+        }
+        results.map(|_| block)
+    }
+
+    /// Calls a step.
+    pub fn step(&mut self, name: &str, step: Step, args: &[Var], results: Vec<Var>) {
+        let types = |vars: &[Var]| vars.iter().map(|&var| self.code.vars[var]).collect::<Vec<_>>();
+        let id = self.schedule.host.add_function(signature(name, &types(args), &types(&results)));
+        self.schedule.steps.push(Some(step));
+        self.code.push_stmt(Stmt { results, op: Op::Call(id, operands(args)) });
+    }
+
+    fn offload(&mut self, stmt: &Stmt, origins: &[OriginId]) {
+        let first = self.schedule.steps.len();
+        match self.attempt(|lowering| lowering.launch_all(stmt).map(|()| Vec::new())) {
+            Ok(block) => self.code.extend(block.stmts),
+            Err(refusal) => {
+                self.resident.retain(|var, _| !stmt.results.contains(var));
+                return self.outline(stmt, origins, refusal);
+            }
+        }
+        let mut strategies = Vec::new();
+        for step in self.schedule.steps[first..].iter().flatten() {
+            let strategy = match step {
+                Step::Launch(kernel) => kernel.strategy,
+                Step::MatrixProduct => "the library's matrix product",
+                Step::Own | Step::Cpu(_) => continue,
+            };
+            if !strategies.contains(&strategy) {
+                strategies.push(strategy);
+            }
+        }
+        if !origins.is_empty() {
+            self.schedule.placements.push(Placement {
+                origins: origins.to_vec(),
+                on_device: true,
+                how: strategies.join("; "),
+            });
+        }
+    }
+
+    fn launch_all(&mut self, stmt: &Stmt) -> Result<(), Refusal> {
+        let stmts = normalise(&mut self.code, self.program, stmt)?;
+        if stmts.iter().any(|stmt| matches!(stmt.op, Op::Loop(_))) {
+            return Err("its operator is serial, or works on arrays");
+        }
+        // What comes before the first loop or write is the host's: sizes, and the arrays to be filled.
+        let mut kernel = Vec::new();
+        for stmt in stmts {
+            match stmt.op {
+                Op::Opaque(Operand::Var(array)) => self.step("own", Step::Own, &[array], stmt.results),
+                Op::Par(_) | Op::Emit { .. } => kernel.push(stmt),
+                _ if kernel.is_empty() => self.code.push_stmt(stmt),
+                _ => kernel.push(stmt),
+            }
+        }
+        for &total in stmt.results.iter().filter(|&&result| !self.code.vars[result].is_array()).collect::<Vec<_>>() {
+            let cell = self.code.blank(total, vec![Operand::index(1)]);
+            kernel.extend(self.code.aside(|code| code.store(cell, &[Operand::index(0)], total)));
+            self.resident
+                .insert(total, vec![Stmt { results: vec![total], op: Op::Index(cell, vec![Operand::index(0)]) }]);
+        }
+        let context = Context::root(&mut self.code);
+        self.nest(&context, kernel)?;
+        let reads = self.resident_slice(stmt.results.iter().copied());
+        self.code.extend(reads);
+        Ok(())
+    }
+
+    /// Leaves a statement to the CPU back end.
+    fn outline(&mut self, stmt: &Stmt, origins: &[OriginId], why: Refusal) {
+        let (args, body) = (stmt.op.free_vars(), Block { stmts: vec![stmt.clone()], results: operands(&stmt.results) });
+        let cpu = &mut self.schedule.cpu;
+        if cpu.entries.is_empty() {
+            (cpu.constants, cpu.origins) = (self.program.constants.clone(), self.program.origins.clone());
+            cpu.functions = self.program.functions.clone();
+        }
+        let (number, name) = (cpu.entries.len(), format!("part{}", cpu.entries.len()));
+        let function = cpu.add_function(closed(&name, &self.code.vars, &args, &body));
+        cpu.entries.push(entry(&name, function, args.len(), stmt.results.len()));
+        self.step(&name, Step::Cpu(number), &args, stmt.results.clone());
+        if !origins.is_empty() {
+            self.schedule.placements.push(Placement { origins: origins.to_vec(), on_device: false, how: why.into() });
+        }
+    }
+}
+
+/// An entry point that passes its values as they are.
+pub fn entry(name: &str, function: FunctionId, params: usize, results: usize) -> Entry {
+    let port =
+        |values| vec![Port { name: String::new(), source_type: String::new(), values, opaque: true, consumed: false }];
+    Entry { name: name.into(), function, params: port(params), results: port(results) }
+}
+
+/// A function with variables of its own, each bound once.
+fn closed(name: &str, source: &Vars, params: &[Var], body: &Block) -> Function {
+    let mut vars = Vars::default();
+    let mut renamer = Renamer::between(source, &mut vars);
+    let params = params.iter().map(|&param| renamer.bind(param)).collect();
+    let body = renamer.block(body);
+    Function { name: name.into(), vars, params, body, ..Function::default() }
+}
+
+/// A function that is never run, but gives a call its types.
+fn signature(name: &str, params: &[Type], results: &[Type]) -> Function {
+    let mut builder = Builder::default();
+    let params = params.iter().map(|&ty| builder.fresh(ty)).collect();
+    let nothing = |&ty: &Type| match ty.is_array() {
+        true => builder.push_one(Op::Blank(vec![Operand::index(0); ty.rank]), ty).into(),
+        false => Operand::Const(raido_ir::Scalar::zero(ty.elem)),
+    };
+    let results = results.iter().map(nothing).collect();
+    builder.finish(name, params, results)
+}
+
+/// Drops the values that nothing reads: above all, the reads of cells that only kernels need.
+fn sweep(block: &mut Block, used: &mut VarSet) {
+    used.extend(crate::code::vars_of(&block.results));
+    block.stmts.reverse();
+    block.stmts.retain_mut(|stmt| {
+        let is_pure = matches!(stmt.op, Op::Prim(..) | Op::Dim(..) | Op::Index(..) | Op::View(..) | Op::Blank(_));
+        if is_pure && !used.contains(&stmt.results[0]) {
+            return false;
+        }
+        stmt.op.blocks_mut().into_iter().for_each(|block| sweep(block, used));
+        stmt.op.for_each_direct_use(&mut |var| _ = used.insert(var));
+        true
+    });
+    block.stmts.reverse();
+}

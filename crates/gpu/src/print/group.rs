@@ -1,0 +1,196 @@
+//! What the threads of a group do together: shared loops, and the reductions and scans across them.
+//!
+//! Outside shared loops all threads hold the same scalars, so they take the same branches and meet at the same
+//! barriers. A thread that fails within one raises a flag and stays, and the group leaves as one afterwards.
+
+use raido_ir::{Monoid, Order, Par, Stmt, Var};
+
+use super::array::atoms;
+use super::scalar::{atom, c_type};
+use super::{Printer, name};
+use crate::Kernel;
+use crate::analysis::access::{Run, VECTOR_BYTES};
+use crate::code::{Reach, has_check, reductions, scans};
+use crate::kernel::Form;
+
+/// The words at the start of shared memory.
+pub const FAILED: &str = "(SHARED u32 *)shared";
+pub const NOTICE: &str = "(SHARED u32 *)shared + 1";
+
+impl Kernel {
+    /// The run of each thread in a loop that the group shares.
+    pub(crate) fn shared_run(&self, par: &Par) -> Run {
+        match self.form {
+            Form::Lanes { .. } => Run::SINGLE,
+            _ => Run::of(&self.targets, |var| self.types[&var], par.index, &par.body.stmts, is_ordered(par)),
+        }
+    }
+}
+
+/// Whether the group has to meet after every round of a loop.
+fn is_ordered(par: &Par) -> bool {
+    let keeps_order =
+        par.sinks.iter().filter_map(|sink| sink.monoid()).any(|monoid| monoid.order != Order::Commutative);
+    keeps_order || scans(&par.body.stmts).next().is_some()
+}
+
+impl Printer<'_> {
+    pub(super) fn start_group(&mut self) {
+        if let Form::Lanes { lane, .. } = self.kernel.form {
+            self.define(lane, "lane");
+        }
+        if self.kernel.can_fail {
+            say!(self, "if (lane == 0) *({FAILED}) = 0;");
+        }
+    }
+
+    /// Makes a group that runs in unison wait for all its threads.
+    pub(super) fn barrier(&mut self) {
+        if self.in_unison && !self.text.ends_with(" BARRIER;\n") {
+            self.line("BARRIER;");
+        }
+    }
+
+    /// Leaves the code at hand after a failure.
+    pub(super) fn give_up(&mut self) {
+        let Some(escape) = self.escape.clone() else { return self.line("return;") };
+        say!(self, "{}({FAILED}, 1u);", self.atomic_name("or", 32));
+        say!(self, "goto {escape};");
+    }
+
+    /// Prints code that each thread runs on its own, under `head`.
+    pub(super) fn apart(&mut self, head: &str, body: impl FnOnce(&mut Self)) {
+        let (escape, start) = (self.fresh("escape"), self.text.len());
+        (self.in_unison, self.escape) = (false, Some(escape.clone()));
+        self.scope(head, body);
+        (self.in_unison, self.escape) = (true, None);
+        if self.text[start..].contains(&format!("goto {escape};")) {
+            say!(self, "{escape}:;");
+        }
+    }
+
+    /// Prints `body`, between barriers if the threads could see each other's effects in it.
+    fn fenced(&mut self, stmt: &Stmt, body: impl FnOnce(&mut Self)) {
+        let Kernel { targets, storage, .. } = self.kernel;
+        let sent: Vec<_> = targets.handles(&stmt.op).into_iter().map(|handle| &targets[handle]).collect();
+        // A kernel reads back its own arrays, and the rows that stand for them, and memory, but no other argument.
+        let is_read = |&array: &Var| !self.kernel.positions.contains_key(&array) && !storage.is_unshared(array);
+        let is_seen = sent.iter().any(|target| target.reach == Reach::Memory || target.arrays.iter().any(is_read));
+        let can_fail = has_check(&stmt.op) || sent.iter().any(|target| target.can_fail());
+        if is_seen || can_fail {
+            self.barrier();
+        }
+        body(self);
+        if is_seen || can_fail {
+            self.barrier();
+        }
+        if can_fail {
+            say!(self, "if (*({FAILED})) return;");
+        }
+    }
+
+    pub(super) fn by_first_lane(&mut self, stmt: &Stmt) {
+        self.fenced(stmt, |printer| printer.apart("if (lane == 0)", |printer| printer.stmt(stmt)));
+    }
+
+    pub(super) fn share(&mut self, stmt: &Stmt, par: &Par) {
+        let totals: Vec<_> =
+            reductions(par, &stmt.results).map(|(monoid, _, results)| self.totals(monoid, results)).collect();
+        self.fenced(stmt, |printer| printer.scope("", |printer| printer.rounds(par, &stmt.results, &totals)));
+    }
+
+    /// In each round the threads take consecutive runs.
+    fn rounds(&mut self, par: &Par, results: &[Var], totals: &[Vec<String>]) {
+        let (run, extent, body) = (self.kernel.shared_run(par), atom(par.extent), &par.body.stmts);
+        let folds: Vec<_> = reductions(par, results)
+            .zip(totals)
+            .map(|((monoid, values, _), total)| (monoid, values, total, self.state(monoid)))
+            .collect();
+        let carries: Vec<_> = scans(body).map(|(monoid, ..)| self.state(monoid)).collect();
+        let (own, step) = (format!("(i64)lane * {}", run.length), run.length * self.variant.group_size);
+        if is_ordered(par) {
+            say!(self, "for (i64 round = 0; round < {extent}; round += {step}) {{");
+            say!(self, "const i64 first = round + {own};");
+        } else {
+            say!(self, "for (i64 first = {own}; first < {extent}; first += {step}) {{");
+        }
+        let count = self.count(&extent, run.length);
+        self.in_unison = false;
+        self.load_vectors(&run, par.index, body, &count);
+        let iteration = format!("{} + (u32){}", self.iteration, name(par.index));
+        let around = std::mem::replace(&mut self.iteration, iteration.clone());
+        if !carries.is_empty() {
+            // The first sweep gives the total of each run, and the exchange what comes before it.
+            for (monoid, _, results) in scans(body) {
+                let state = self.state(monoid);
+                self.running.insert(results[0], state);
+            }
+            let inputs = self.kernel.targets.scan_inputs(body);
+            self.apart("", |printer| printer.steps(run.length, par.index, &count, |printer| printer.stmts(&inputs)));
+            self.iteration = around.clone();
+            for ((monoid, _, results), carry) in scans(body).zip(&carries) {
+                self.exchange(monoid, &self.running[&results[0]].clone(), carry, true);
+            }
+            self.iteration = iteration;
+        }
+        self.apart("", |printer| {
+            printer.run(&run, par.index, body, &count, |printer| {
+                folds.iter().for_each(|(monoid, values, _, mine)| printer.combine(monoid, mine, mine, &atoms(values)));
+            });
+        });
+        self.iteration = around;
+        for (monoid, _, total, mine) in folds.iter().filter(|fold| fold.0.order != Order::Commutative) {
+            self.exchange(monoid, mine, total, false);
+            self.set(mine, &atoms(&monoid.neutral));
+        }
+        self.line("}");
+        for (monoid, _, total, mine) in folds.iter().filter(|fold| fold.0.order == Order::Commutative) {
+            self.exchange(monoid, mine, total, false);
+        }
+    }
+
+    /// Combines every thread's `mine` onto `carry`, in order. For a scan, `mine` becomes all that came before it.
+    ///
+    /// A few threads each rake through a span of the values, and one goes through the totals of the spans. A
+    /// spare slot after each span keeps the rakes in different banks.
+    pub(super) fn exchange(&mut self, monoid: &Monoid, mine: &[String], carry: &[String], is_scan: bool) {
+        let size = self.variant.group_size;
+        let rakes = if size < 128 { 4 } else { 16 };
+        let (span, totals) = (size / rakes, size + rakes);
+        let (mut start, mut arrays) = (VECTOR_BYTES, Vec::new());
+        for &neutral in &monoid.neutral {
+            arrays.push(format!("((SHARED {} *)(shared + {start}))", c_type(self.kernel.elem(neutral))));
+            start += Kernel::exchange_slots(size) * self.kernel.elem(neutral).bytes();
+        }
+        let slots = |at: &str| arrays.iter().map(|array| format!("{array}[{at}]")).collect::<Vec<_>>();
+        self.barrier();
+        self.set(&slots(&format!("lane + lane / {span}")), mine);
+        self.barrier();
+        self.apart(&format!("if (lane < {rakes})"), |printer| {
+            let (sum, next) = (printer.state(monoid), slots(&format!("lane * {} + at", span + 1)));
+            printer.set(&sum, &slots(&format!("lane * {}", span + 1)));
+            printer.scope(&format!("for (i32 at = 1; at < {span}; at++)"), |printer| {
+                printer.combine(monoid, &sum, &sum, &next);
+                if is_scan {
+                    printer.set(&next, &sum);
+                }
+            });
+            printer.set(&slots(&format!("{totals} + 1 + lane")), &sum);
+        });
+        self.barrier();
+        self.apart("if (lane == 0)", |printer| {
+            printer.set(&slots(&totals.to_string()), carry);
+            printer.scope(&format!("for (i32 at = {totals}; at < {}; at++)", totals + rakes), |printer| {
+                printer.combine(monoid, carry, carry, &slots("at + 1"));
+                printer.set(&slots("at + 1"), carry);
+            });
+        });
+        self.barrier();
+        self.set(carry, &slots(&(totals + rakes).to_string()));
+        if is_scan {
+            self.set(mine, &slots(&format!("{totals} + lane / {span}")));
+            let before = slots(&format!("lane + lane / {span} - 1"));
+            self.apart(&format!("if (lane % {span} != 0)"), |printer| printer.combine(monoid, mine, mine, &before));
+        }
+    }
+}
