@@ -92,6 +92,9 @@ class CArray
     def lazy(*arrays) = yield(*arrays.map { |array| lazily(array) })
 
     # An array as a lazy one, and anything else as it is.
-    def lazily(value) = CArray === value ? value.lazy : value # rubocop:disable Style/CaseEquality
+    def lazily(value)
+      is_array = (value in CArray) || (defined?(Raido::NArray) && (value in Raido::NArray::Basics))
+      is_array ? value.lazy : value
+    end
   end
 end
