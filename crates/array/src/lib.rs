@@ -32,6 +32,7 @@ macro_rules! shared_methods {
 }
 
 mod array;
+mod device;
 mod dtype;
 mod elementwise;
 mod error;
@@ -51,22 +52,24 @@ mod view;
 
 pub use half::{bf16, f16};
 pub use num_complex::{Complex32, Complex64};
+pub use raido_device::Device;
 pub use raido_ir::{MAX_RANK, Math};
 
 pub use array::{Array, Foreign, Nested};
+pub use device::{default_device, device_named, set_default_device, with_device};
 pub use dtype::DType;
 pub use elementwise::Operation;
 pub use error::{Error, ErrorKind, Result};
-pub use expr::{Expr, eval_all};
+pub use expr::{Expr, eval_all, eval_list};
 pub use file::{Compression, load_npz, save_npz};
-pub use gradient::{custom_adjoint, grad, value_and_grad};
+pub use gradient::{Trace, custom_adjoint, grad, value_and_grad};
 pub use kernel::{CellFunction, Frame, Kernel, Operands};
-pub use lower::{Cell, Code, Emit, ORIGIN, Output};
+pub use lower::{Cell, Code, Emit, ORIGIN, Output, cell_value};
 pub use ops::{
-    Along, BatchNorm, BatchStatistics, Bins, GapFill, Histogram, Interpolation, Listing, Pieces, Pooling, Quantiles,
-    Random, Side, Sliding, Sorting, Unique, einsum, histogram_nd, lexsort,
+    Along, BatchNorm, BatchStatistics, Bins, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces, Pooling, Quantiles,
+    Random, Side, Sliding, Sorting, Ties, Unique, einsum, histogram_nd, lexsort,
 };
-pub use plan::{Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
+pub use plan::{Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};
 pub use view::{Boundary, INFER, Index, Neighbours, Viewed};

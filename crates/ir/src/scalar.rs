@@ -88,6 +88,9 @@ pub struct Scalar {
 }
 
 impl Scalar {
+    pub const TRUE: Self = Self { ty: Bool, bits: 1 };
+    pub const FALSE: Self = Self { ty: Bool, bits: 0 };
+
     /// The value that is stored as the low bits of `bits`.
     pub fn from_bits(ty: ScalarType, bits: u64) -> Self {
         let mask = if ty == Bool { 1 } else { u64::MAX >> (64 - ty.bits()) };

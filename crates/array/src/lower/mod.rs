@@ -10,6 +10,7 @@ mod assign;
 mod code;
 mod complex;
 mod derivative;
+mod device;
 mod formula;
 mod operation;
 mod real;
@@ -28,6 +29,7 @@ use derivative::Functions;
 
 pub(crate) use code::stack;
 pub use code::{Cell, Code, Emit, ORIGIN, Output};
+pub use operation::value as cell_value;
 pub(crate) use reducer::Folder;
 
 /// What the host has to know of a plan's function.
@@ -42,6 +44,8 @@ pub(crate) struct Signature {
 
 pub(crate) struct Lowering<'a> {
     pub key: &'a Key,
+    /// Whether the code is for a GPU, which groups reductions as it sees fit.
+    pub is_for_device: bool,
     words: Vec<Operand>,
     roots: Vec<Output>,
     /// The flat arrays that steps have made.
@@ -66,6 +70,15 @@ struct Point<'a> {
 }
 
 pub(crate) fn lower(key: &Key) -> (Program, Signature) {
+    generate(key, false)
+}
+
+/// A function with the same signature.
+pub(crate) fn lower_for_device(key: &Key) -> Program {
+    generate(key, true).0
+}
+
+fn generate(key: &Key, is_for_device: bool) -> (Program, Signature) {
     let mut code = Code::default();
     let mut params = Vec::new();
     let mut param = |code: &mut Code, elem| {
@@ -80,7 +93,7 @@ pub(crate) fn lower(key: &Key) -> (Program, Signature) {
         mask: root.has_mask.then(|| param(&mut code, ScalarType::Bool)),
     });
     let (arrays, constants, functions) = Default::default();
-    let mut lowering = Lowering { key, words, roots: roots.collect(), arrays, constants, functions };
+    let mut lowering = Lowering { key, is_for_device, words, roots: roots.collect(), arrays, constants, functions };
     let last = key.steps.len() as u32 - 1;
     (0..last).for_each(|id| lowering.prepare(&mut code, id));
     let (signature, results) = lowering.finish(&mut code, last, &mut params);
@@ -126,7 +139,11 @@ impl<'a> Lowering<'a> {
             Action::Reduce { reducer, tree, reduced, run } => {
                 let (space, words) = (self.space(operands[0]), self.words(id));
                 let folder = reducer::Folder::new(code, reducer, space, step.dtype);
-                reduce::Reduce::new(code, folder, space, [reduced, run]).emit(code, tree, [words[0], words[1]])
+                let limits = [words[0], words[1]];
+                match self.is_for_device {
+                    true => device::reduce(code, folder, space, reduced, limits),
+                    false => reduce::Reduce::new(code, folder, space, [reduced, run]).emit(code, tree, limits),
+                }
             }
             Action::Scan { reducer, axis } => {
                 scan::scan(code, reducer, self.space(operands[0]), axis.into(), step.dtype)

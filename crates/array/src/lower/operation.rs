@@ -54,7 +54,8 @@ fn number(dtype: DType, value: i128) -> Operand {
 }
 
 /// The result's value. That of 16-bit floats is computed in `f32`, and rounded once.
-pub(super) fn value(code: &mut Code, operation: Operation, dtype: DType, cells: &[Cell]) -> Cell {
+#[doc(hidden)]
+pub fn value(code: &mut Code, operation: Operation, dtype: DType, cells: &[Cell]) -> Cell {
     // The neighbour of a 16-bit float is not that of an `f32`.
     let widens = operation != Operation::Math(raido_ir::Math::NextAfter);
     let working = |cell: &Cell| if widens { cell.dtype.working() } else { cell.dtype };
