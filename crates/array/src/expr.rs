@@ -86,9 +86,13 @@ impl Expr {
 
 /// Evaluates several expressions with one kernel, which computes the reductions that they share once.
 pub fn eval_all<const N: usize>(expressions: [impl Into<Expr>; N]) -> Result<[Array; N]> {
-    let terms = expressions.into_iter().map(|expression| expression.into().0).collect::<Result<Vec<_>>>()?;
-    let arrays = plan::evaluate_all(&terms)?;
+    let arrays = eval_list(expressions.into_iter().map(Into::into))?;
     Ok(std::array::from_fn(|at| arrays[at].clone()))
+}
+
+/// The same for any number of them.
+pub fn eval_list(expressions: impl IntoIterator<Item = Expr>) -> Result<Vec<Array>> {
+    plan::evaluate_all(&expressions.into_iter().map(|expression| expression.0).collect::<Result<Vec<_>>>()?)
 }
 
 /// A bare number: it has a kind, and takes its width from the arrays that it meets.

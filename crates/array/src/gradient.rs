@@ -1,5 +1,7 @@
 //! Gradients of expressions, by the compiler's reverse-mode differentiation.
 
+use std::sync::Arc;
+
 use crate::elementwise::convert;
 use crate::error::refuse;
 use crate::graph::{CustomAdjoint, Kind, Node, Term, Terms};
@@ -32,14 +34,65 @@ pub fn value_and_grad<const N: usize>(
 ) -> (Expr, [Expr; N]) {
     let variables = point.map(variable);
     let result = function(variables.clone());
-    let gradient = check_float(&result).and_then(|_| {
+    let (value, gradients) = differentiate(&variables, &result, 0);
+    (value, std::array::from_fn(|at| gradients[at].clone()))
+}
+
+/// The results no longer belong to the traces in `finished`.
+fn differentiate(variables: &[Expr], result: &Expr, finished: u8) -> (Expr, Vec<Expr>) {
+    let gradient = check_float(result).and_then(|_| {
         let value = result.sum(Over::all().min_count(0)).0?;
-        Node::make(value.dtype, value.shape.clone(), Kind::Gradient { variables: terms(&variables)?, value })
+        Node::make(value.dtype, value.shape.clone(), Kind::Gradient { variables: terms(variables)?, value })
     });
+    let gradient = gradient.map(|gradient| retraced(gradient, |traces| traces & !finished));
     let output =
         |at: usize, like: &Term| Node::make(like.dtype, like.shape.clone(), Kind::Output(gradient.clone()?, at));
-    let gradients = std::array::from_fn(|at| Expr(variables[at].term().and_then(|like| output(at + 1, like))));
-    (Expr(gradient.clone().and_then(|like| output(0, &like))), gradients)
+    let gradients =
+        variables.iter().zip(1..).map(|(variable, at)| Expr(variable.term().and_then(|like| output(at, like))));
+    (Expr(gradient.clone().and_then(|like| output(0, &like))), gradients.collect())
+}
+
+fn retraced(mut new: Term, change: impl FnOnce(u8) -> u8) -> Term {
+    let node = Arc::get_mut(&mut new).expect("a new node is not shared");
+    node.traces = change(node.traces);
+    new
+}
+
+/// [`value_and_grad`] in two steps, for a host language whose operations are usually evaluated at once.
+///
+/// A float expression over the variables [is traced](Expr::is_traced), and evaluating it is an error: the
+/// result would enter the formula as a constant, and make the gradient wrong.
+#[derive(Debug)]
+pub struct Trace {
+    variables: Vec<Expr>,
+    bit: u8,
+}
+
+impl Trace {
+    /// `depth` is the number of unfinished traces that this one lies within.
+    pub fn new(point: impl IntoIterator<Item = Expr>, depth: u32) -> Result<Self> {
+        let Some(bit) = 1u8.checked_shl(depth) else { refuse!(Limit, "gradients nest at most {} deep", u8::BITS) };
+        let traced = |value| Ok(Expr(Ok(retraced(variable(value).0?, |traces| traces | bit))));
+        Ok(Self { variables: point.into_iter().map(traced).collect::<Result<_>>()?, bit })
+    }
+
+    /// The expressions that stand for the point.
+    pub fn variables(&self) -> &[Expr] {
+        &self.variables
+    }
+
+    /// The sum of `result`, and its gradient for each variable.
+    pub fn finish(self, result: &Expr) -> (Expr, Vec<Expr>) {
+        differentiate(&self.variables, result, self.bit)
+    }
+}
+
+impl Expr {
+    /// Whether it depends on the variables of an unfinished [`Trace`], and so has to stay an expression.
+    #[inline]
+    pub fn is_traced(&self) -> bool {
+        self.0.as_ref().is_ok_and(|term| term.traces != 0)
+    }
 }
 
 /// What `primal` makes of `arguments`, with a derivative of the caller's own.

@@ -30,6 +30,8 @@ pub(crate) struct Node {
     pub can_fail: bool,
     /// How many views of computed cells it nests. Each multiplies the places where those cells are computed.
     nesting: u8,
+    /// A bit for each unfinished [`Trace`](crate::Trace) whose derivatives flow through it.
+    pub traces: u8,
     depth: u16,
 }
 
@@ -78,7 +80,7 @@ pub(crate) struct CustomAdjoint {
 }
 
 impl Kind {
-    fn for_each_operand(&self, mut visit: impl FnMut(&Term)) {
+    pub fn for_each_operand(&self, mut visit: impl FnMut(&Term)) {
         match self {
             Self::Stored(..) | Self::Position(_) | Self::Constant { .. } => {}
             Self::Map(_, operands) => operands.iter().for_each(visit),
@@ -108,10 +110,11 @@ impl Node {
     #[inline]
     pub fn make(dtype: DType, shape: Shape, kind: Kind) -> Result<Term> {
         checked_size(&shape)?;
-        let (mut depth, mut nesting, mut can_fail) = (0, 0, false);
+        let (mut depth, mut nesting, mut can_fail, mut traces) = (0, 0, false, 0);
         kind.for_each_operand(|operand| {
             (depth, nesting) = (depth.max(operand.depth + 1), nesting.max(operand.nesting));
             can_fail |= operand.can_fail;
+            traces |= if dtype.is_inexact() { operand.traces } else { 0 };
         });
         checked_depth(depth)?;
         match &kind {
@@ -126,25 +129,25 @@ impl Node {
             Kind::Gather(gather) => nesting = nesting.saturating_add(gather.source.is_computed().into()),
             _ => nesting = 0,
         }
-        Ok(Arc::new(Self { dtype, shape, kind, can_fail, nesting, depth }))
+        Ok(Arc::new(Self { dtype, shape, kind, can_fail, nesting, traces, depth }))
     }
 
     /// The node of arithmetic that cannot fail, on operands of its type whose shapes are equal or empty.
     #[inline]
     pub fn arithmetic(operation: Operation, left: Term, right: Term) -> Result<Term> {
-        let (dtype, nesting) = (left.dtype, left.nesting.max(right.nesting));
+        let (dtype, nesting, traces) = (left.dtype, left.nesting.max(right.nesting), left.traces | right.traces);
         let (can_fail, depth) = (left.can_fail || right.can_fail, checked_depth(left.depth.max(right.depth) + 1)?);
         let shape = copied(if left.shape.is_empty() { &right.shape } else { &left.shape });
         let mut operands = Terms::new();
         operands.push(left);
         operands.push(right);
-        Ok(Arc::new(Self { dtype, shape, kind: Kind::Map(operation, operands), can_fail, nesting, depth }))
+        Ok(Arc::new(Self { dtype, shape, kind: Kind::Map(operation, operands), can_fail, nesting, traces, depth }))
     }
 
     /// A node without operands, whose shape is known to be valid.
     #[inline]
     pub fn leaf(dtype: DType, shape: Shape, kind: Kind) -> Term {
-        Arc::new(Self { dtype, shape, kind, can_fail: false, nesting: 0, depth: 0 })
+        Arc::new(Self { dtype, shape, kind, can_fail: false, nesting: 0, traces: 0, depth: 0 })
     }
 
     #[inline]
@@ -165,12 +168,31 @@ impl Node {
         Self::make(operand.dtype, operand.shape.clone(), Kind::Stage(operand.clone()))
     }
 
+    /// Refuses to compute cells whose derivatives would be lost.
+    #[inline]
+    pub fn check_untraced(&self) -> Result<()> {
+        if self.traces != 0 {
+            refuse!(Type, "this operation needs the cells of an expression that is being differentiated");
+        }
+        Ok(())
+    }
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
     pub fn size(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    #[inline]
+    pub fn is_leaf(&self) -> bool {
+        self.depth == 0
+    }
+
+    /// How many words a leaf's constant or offset takes.
+    pub fn value_count(&self) -> u32 {
+        if matches!(self.kind, Kind::Constant { .. }) { self.dtype.parts() as u32 } else { 1 }
     }
 
     /// The value of a bare number.

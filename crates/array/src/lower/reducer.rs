@@ -29,7 +29,7 @@ impl Folder {
             Masking::IfOperandIs => sample.masked.is_some(),
             Masking::Always => true,
         };
-        let skips = sample.masked.is_some() || reducer.skip_nan;
+        let skips = sample.masked.is_some() || (reducer.skip_nan && !reducer.counts_nan);
         let counts = reducer.reduction == Count || (skips && (has_masked_result || reducer.reduction == Mean));
         Self { reducer, dtype: sample.dtype, result, has_masked_result, counts }
     }
@@ -90,7 +90,8 @@ impl Folder {
             Count => Vec::new(),
         };
         state.extend(self.counts.then_some(Operand::index(1)));
-        let is_nan = self.reducer.skip_nan.then(|| code.is_nan(cell));
+        // Where NaNs are counted, one is the neutral value as it stands.
+        let is_nan = (self.reducer.skip_nan && !self.reducer.counts_nan).then(|| code.is_nan(cell));
         let Some(skipped) = code.either(cell.masked, is_nan) else { return state };
         state
             .into_iter()

@@ -13,7 +13,7 @@ use crate::elementwise::convert;
 use crate::error::refuse;
 use crate::layout::{Shape, broadcast, checked_size};
 use crate::lower::{Folder, stack};
-use crate::reduce::{Masking, Reducer, folding, types};
+use crate::reduce::{Reducer, folding, types};
 use crate::{Array, Cell, Code, DType, Emit, Expr, Frame, Kernel, Listing, Operands, Output, Over, Reduction, Result};
 
 /// A chunk has at least this many cells, and this many for each bin that it has to clear and merge.
@@ -75,20 +75,15 @@ struct Setting {
 
 impl Setting {
     fn pack(&self) -> u64 {
-        let Reducer { reduction, skip_nan, masking } = self.reducer;
-        let bytes =
-            [reduction as u8, skip_nan.into(), masking as u8, self.result as u8, self.coordinates as u8, 0, 0, 0];
+        let [first, second, third] = self.reducer.to_bytes();
+        let bytes = [first, second, third, self.result as u8, self.coordinates as u8, 0, 0, 0];
         u64::from_le_bytes(bytes) | self.searched << 40
     }
 
     fn unpack(word: u64) -> Self {
-        use Reduction::*;
-        let [reduction, skip_nan, masking, result, coordinates, ..] = word.to_le_bytes().map(usize::from);
-        let reducer = Reducer {
-            reduction: [Sum, Product, Mean, Min, Max, ArgMin, ArgMax, All, Any, Count][reduction],
-            skip_nan: skip_nan == 1,
-            masking: [Masking::Never, Masking::IfOperandIs, Masking::Always][masking],
-        };
+        let [first, second, third, ..] = word.to_le_bytes();
+        let [_, _, _, result, coordinates, ..] = word.to_le_bytes().map(usize::from);
+        let reducer = Reducer::from_bytes([first, second, third]);
         Self { reducer, result: DType::ALL[result], coordinates, searched: word >> 40 }
     }
 }

@@ -12,7 +12,7 @@ use crate::graph::{Kind, Node, Term};
 use crate::layout::{Shape, resolve_axes};
 use crate::{DType, Expr, Result};
 
-pub(crate) use tree::{BLOCK, COLUMN_BLOCK, LANES, Role, Tree};
+pub(crate) use tree::{BLOCK, COLUMN_BLOCK, LANES, Role, SWEEP, Tree};
 
 /// A way to fold many cells into one. All skip masked cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +41,7 @@ pub struct Over {
     pub(crate) axes: Option<SmallVec<[isize; 4]>>,
     pub(crate) keep_axes: bool,
     pub(crate) skip_nan: bool,
+    pub(crate) counts_nan: bool,
     pub(crate) min_count: Option<usize>,
     pub(crate) ddof: usize,
     pub(crate) accumulator: Option<DType>,
@@ -65,6 +66,11 @@ impl Over {
         Self { skip_nan: true, ..self }
     }
 
+    /// For minima and maxima: any number beats NaN, which still counts as a cell. NaNs alone give NaN.
+    pub fn nan_loses(self) -> Self {
+        Self { skip_nan: true, counts_nan: true, ..self }
+    }
+
     /// Masks a result that has fewer cells than this. By default, only that of a masked operand with none.
     pub fn min_count(self, count: usize) -> Self {
         Self { min_count: Some(count), ..self }
@@ -78,6 +84,11 @@ impl Over {
     /// The type in which sums, products and means are computed and given. 16-bit floats accumulate in `f32`.
     pub fn accumulate_in(self, dtype: DType) -> Self {
         Self { accumulator: Some(dtype), ..self }
+    }
+
+    /// The same policies along one axis.
+    pub(crate) fn along(&self, axis: isize) -> Self {
+        Self { axes: Self::from(axis).axes, ..self.clone() }
     }
 
     /// A bit for each of the axes.
@@ -126,7 +137,26 @@ pub(crate) enum Masking {
 pub(crate) struct Reducer {
     pub reduction: Reduction,
     pub skip_nan: bool,
+    /// Whether a NaN that is skipped is counted all the same.
+    pub counts_nan: bool,
     pub masking: Masking,
+}
+
+impl Reducer {
+    /// For a kernel's setting.
+    pub fn to_bytes(self) -> [u8; 3] {
+        [self.reduction as u8, u8::from(self.skip_nan) | u8::from(self.counts_nan) << 1, self.masking as u8]
+    }
+
+    pub fn from_bytes([reduction, nan, masking]: [u8; 3]) -> Self {
+        use Reduction::*;
+        Self {
+            reduction: [Sum, Product, Mean, Min, Max, ArgMin, ArgMax, All, Any, Count][usize::from(reduction)],
+            skip_nan: nan & 1 != 0,
+            counts_nan: nan & 2 != 0,
+            masking: [Masking::Never, Masking::IfOperandIs, Masking::Always][usize::from(masking)],
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -167,7 +197,9 @@ pub(crate) fn folding(reduction: Reduction, operand: &Node, axes: u16, over: &Ov
     };
     let saturate = |count: usize| count.min(i64::MAX as usize) as i64;
     let ddof = if reduction == Reduction::Mean { over.ddof } else { 0 };
-    let reducer = Reducer { reduction, skip_nan: over.skip_nan && operand.dtype.is_inexact(), masking };
+    let skip_nan = over.skip_nan && operand.dtype.is_inexact();
+    let counts_nan = skip_nan && over.counts_nan && matches!(reduction, Reduction::Min | Reduction::Max);
+    let reducer = Reducer { reduction, skip_nan, counts_nan, masking };
     Folding {
         reducer,
         axes,

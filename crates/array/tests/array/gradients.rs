@@ -68,3 +68,12 @@ fn only_floats_have_derivatives() {
     assert_refused(&grad([Array::from([1])], |[x]| x * 1.0)[0], ErrorKind::Type, "i32");
     assert_refused(&grad([Array::from([1.0])], |[x]| x.gt(0))[0], ErrorKind::Type, "bool");
 }
+
+#[test]
+fn a_traced_expression_cannot_be_evaluated_into_a_constant() {
+    let trace = raido_array::Trace::new([Array::from([1.0, -2.0]).lazy()], 0).unwrap();
+    let x = trace.variables()[0].clone();
+    assert!(x.square().is_traced() && x.square().eval().unwrap_err().to_string().contains("differentiated"));
+    let (value, gradients) = trace.finish(&x.select(x.gt(0).eval().unwrap()).square());
+    assert_eq!((value.item::<f64>().unwrap(), gradients[0].to_vec::<f64>().unwrap()), (1.0, vec![2.0, 0.0]));
+}

@@ -3,10 +3,12 @@
 //! NaN comes after every number, and a masked cell after that. Complex numbers compare by their
 //! real parts and then by their imaginary ones.
 
+mod device;
 mod keys;
 mod permutation;
 mod quantile;
 mod quicksort;
+mod rank;
 mod search;
 mod sort;
 mod steps;
@@ -17,6 +19,8 @@ mod vector;
 mod x86;
 
 pub use quantile::{Interpolation, Quantiles};
+pub use rank::Ties;
+pub(super) use rank::{differs_from_previous, inverse};
 pub use search::Side;
 pub(super) use search::count_before;
 pub use sort::{Sorting, lexsort};

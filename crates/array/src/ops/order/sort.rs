@@ -4,11 +4,11 @@ use super::keys::{Comparison, Encoding};
 use super::permutation::{partitioned_order, stable_order};
 use super::quicksort::Wanted;
 use super::steps::{Key, Steps};
-use super::{with_bits, with_columns};
+use super::{device, with_bits, with_columns};
 use crate::error::refuse;
 use crate::ops::lanes::{self, Along, lane};
 use crate::ops::parallel;
-use crate::{Array, DType, Error, ErrorKind, Expr, Over, Result};
+use crate::{Array, DType, Device, Error, ErrorKind, Expr, Over, Result};
 
 /// Sorting a cell costs about this many cells of light work.
 pub(super) const WORK: usize = 8;
@@ -45,6 +45,11 @@ impl Sorting {
     pub fn masked_first(mut self) -> Self {
         self.comparison.masked_first = true;
         self
+    }
+
+    /// Its axis, and the same direction along the last axis with masked cells last.
+    pub(super) fn apart(self) -> (Along, Self) {
+        (self.along, Self { along: (-1).into(), comparison: Comparison { masked_first: false, ..self.comparison } })
     }
 
     /// Indices of `-0.0` before those of `0.0`, where they would tie. Sorted values always are so.
@@ -111,7 +116,17 @@ fn resolve(ranks: Option<&[isize]>, length: usize) -> Result<Option<Vec<usize>>>
     Ok(Some(places))
 }
 
+/// The device that sorts these cells, if they are on one and there are any. It sorts where a partition would do.
+fn device_for(cells: &Expr) -> Option<Device> {
+    cells.device().filter(|_| cells.shape().is_ok_and(|shape| !shape.contains(&0)))
+}
+
 fn indices(keys: &[Expr], sorting: Sorting, ranks: Option<&[isize]>) -> Result<Array> {
+    if let Some(device) = keys.iter().find_map(device_for) {
+        let keys = keys.iter().map(|key| sorting.along.lanes(key.clone()).stored()).collect::<Result<Vec<_>>>()?;
+        resolve(ranks, lanes::split(keys[0].shape()).1)?;
+        return sorting.along.restore(device::order(device, &keys, sorting.comparison)?);
+    }
     let mut columns = Vec::new();
     for key in keys {
         columns.extend(sorting.comparison.columns(&sorting.along.lanes(key.clone()).stored()?)?);
@@ -143,6 +158,10 @@ pub(super) fn order_of(columns: &[Array], ranks: Option<&[usize]>) -> Result<Arr
 
 fn arranged(cells: Expr, sorting: Sorting, ranks: Option<&[isize]>) -> Result<Array> {
     let (dtype, cells) = (cells.dtype()?, sorting.along.lanes(cells));
+    if let Some(device) = device_for(&cells) {
+        resolve(ranks, lanes::split(cells.shape()?).1)?;
+        return sorting.along.restore(device::arrange(device, &cells.stored()?, sorting.comparison)?);
+    }
     let cells = match dtype {
         DType::F16 | DType::BF16 => cells.cast(DType::F32),
         _ if dtype.bytes() < 4 => cells.cast(DType::I32),

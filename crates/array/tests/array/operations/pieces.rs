@@ -1,6 +1,6 @@
 //! Windows, blocks, groups and the filling of gaps.
 
-use raido_array::{Boundary, GapFill, Pieces};
+use raido_array::{Boundary, GapFill, Grouping, Over, Pieces, Reduction, Ties};
 
 use super::*;
 
@@ -18,6 +18,11 @@ fn check(pieces: &Pieces, members: &[Vec<f64>]) {
     compare(pieces.min(), &|cells| cells.iter().copied().fold(f64::MAX, f64::min));
     compare(pieces.max(), &|cells| cells.iter().copied().fold(f64::MIN, f64::max));
     compare(pieces.var(), &|cells| mean(&cells.iter().map(|cell| (cell - mean(cells)).powi(2)).collect::<Vec<_>>()));
+    compare(pieces.first(), &|cells| cells[0]);
+    compare(pieces.last(), &|cells| cells[cells.len() - 1]);
+    compare(pieces.weighted_mean(2), &mean);
+    let distinct = |cells: &Vec<f64>| (0..cells.len()).filter(|&at| !cells[..at].contains(&cells[at])).count() as i64;
+    assert_eq!(indices(pieces.count_distinct()), members.iter().map(distinct).map(Some).collect::<Vec<_>>());
     compare(pieces.median(), &|cells| {
         let mut sorted = cells.to_vec();
         sorted.sort_by(f64::total_cmp);
@@ -54,6 +59,64 @@ fn windows_and_blocks_reduce_their_own_cells() {
     let tiles: Vec<_> =
         grid(3, 3).map(|(row, column)| rectangle(&table, 2 * row..2 * row + 2, 3 * column..3 * column + 3)).collect();
     check(&cells.blocks([2, 3]), &tiles);
+}
+
+#[test]
+fn wide_windows_agree_with_folding_each_one() {
+    use Reduction::*;
+    let mut random = Rng::with_seed(4);
+    let policies: [fn(Pieces) -> Pieces; 4] =
+        [|pieces| pieces, Pieces::skip_nan, |pieces| pieces.nan_loses().min_count(30), |pieces| pieces.ddof(1)];
+    for (case, [down, across]) in [[0..=0, -20..=29], [-50..=0, 0..=1], [0..=0, 40..=99]].into_iter().enumerate() {
+        let cells = sample(&mut random, DType::F64, &[60, 110], case != 1);
+        let cells = Expr::positions([60, 110]).eq(700).choose(f64::NAN, cells).eval().unwrap();
+        let windows = cells.rolling([down, across], (case != 1).then_some(Boundary::MASKED));
+        for (number, reduction) in [Sum, Mean, Min, Max, Count].into_iter().enumerate() {
+            let windows = policies[(case + number) % policies.len()](windows.clone());
+            let [fast, slow] =
+                [windows.clone(), windows.weighted(1)].map(|pieces| pieces.reduce(reduction).eval().unwrap());
+            assert_eq!((fast.dtype(), fast.has_mask()), (slow.dtype(), slow.has_mask()));
+            assert_close(&numbers(fast), &numbers(slow));
+        }
+    }
+    // Folding each of these windows would visit 10^10 cells.
+    let sums = Array::ones(DType::U8, [200_000]).unwrap().rolling([0..=99_999], None).sum();
+    assert!(sums.eq(100_000).all(..).item::<bool>().unwrap());
+}
+
+#[test]
+fn a_nan_that_loses_still_counts() {
+    let cells = Array::from_options(&[Some(f64::NAN), None, Some(f64::NAN), Some(2.0), None, None], [3, 2]).unwrap();
+    assert_close(&numbers(cells.min(Over::axes(1).nan_loses())), &[Some(f64::NAN), Some(2.0), None]);
+}
+
+#[test]
+fn ranges_roots_and_weighted_means() {
+    let cells = Array::from([[3i8, -4], [100, 100]]);
+    assert_eq!(values(cells.ptp(1)), [7, 0].map(Value::Int));
+    assert_eq!(numbers(cells.rms(1)), [12.5f64.sqrt(), 100.0].map(Some));
+    assert_eq!(numbers(cells.weighted_mean(Array::from([[3i8, 1], [2, -2]]), 1)), [Some(1.25), None]);
+}
+
+#[test]
+fn a_grouping_keeps_each_group_to_itself() {
+    let listed = |cells: &[Option<i64>]| Array::from_options(cells, [cells.len()]).unwrap();
+    let groups = Grouping::new(listed(&[Some(9), Some(2), Some(9), None, Some(2), Some(9)])).unwrap();
+    let cells = listed(&[Some(5), None, Some(5), Some(1), Some(7), Some(3)]);
+    let sums = assert_steady(|| groups.scan(&cells, Reduction::Sum, ..));
+    assert_eq!(indices(sums), [Some(5), Some(0), Some(10), None, Some(7), Some(13)]);
+    assert_eq!(indices(groups.lag(&cells, 1)), [None, None, Some(5), None, None, Some(5)]);
+    assert_eq!(indices(groups.ranks(&cells, true, Ties::Dense)), [Some(0), None, Some(0), None, Some(0), Some(1)]);
+    assert_eq!(indices(groups.fill_gaps(&cells, GapFill::Backward))[1], Some(7));
+    assert_eq!(indices(groups.argsort(&cells)), [4, 1, 5, 0, 2].map(Some));
+    assert_eq!(indices(groups.members()), [1, 4, 0, 2, 5].map(Some));
+}
+
+#[test]
+fn equal_slices_share_a_label() {
+    let rows = Array::from([[1.0, f64::NAN, 3.0], [1.0, 2.0, 3.0], [1.0, f64::NAN, 3.0], [1.0, 2.0, 4.0]]);
+    assert_eq!(indices(rows.label_slices(0)), [0, 1, 0, 2].map(Some));
+    assert_eq!(indices(rows.masked_invalid().label_slices(0)), [0, 1, 0, 2].map(Some));
 }
 
 #[test]
@@ -109,7 +172,7 @@ fn an_empty_group_has_a_sum_and_no_mean() {
     let groups = cells.group_by(Array::from([2, 2, 2, 0]), 0, 0);
     assert_eq!(indices(groups.sum()), [7, 0, 7].map(Some));
     assert_eq!(numbers(groups.mean()), [Some(7.0), None, Some(7.0 / 3.0)]);
-    assert_eq!(indices(groups.reduce(raido_array::Reduction::ArgMin)), [Some(3), None, Some(1)]);
+    assert_eq!(indices(groups.reduce(Reduction::ArgMin)), [Some(3), None, Some(1)]);
     assert_eq!(numbers(groups.ddof(1).var().round()), [None, None, Some(5.0)]);
     let unlabelled = cells.group_by(cells.masked_where(true), 0, 0);
     assert_eq!((numbers(unlabelled.var()), numbers(unlabelled.median())), (vec![], vec![]));

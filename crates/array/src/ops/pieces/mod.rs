@@ -1,5 +1,9 @@
 //! Dividing an array into moving windows, blocks or labelled groups, and reducing each of them.
 
+mod grouping;
+mod members;
+mod sliding;
+
 use std::ops::{Range, RangeInclusive};
 
 use super::count::{counted, label_count};
@@ -10,10 +14,13 @@ use crate::layout::{checked_size, resolve_axis};
 use crate::reduce::types;
 use crate::{Array, Boundary, DType, Expr, Index, Over, Reduction, Result, s};
 
-/// About how many cells of windows are copied at once to find their quantiles.
+pub use grouping::Grouping;
+use sliding::Sliding;
+
+/// About how many cells of windows are copied at once to be put in order.
 const SLAB: usize = 1 << 17;
 
-/// An array's windows, blocks or groups. Each reduction gives a cell for every one of them, with the
+/// An array's lanes, windows, blocks or groups. Each reduction gives a cell for every one of them, with the
 /// types and the rules for masks and NaN of the array's own.
 ///
 /// Windows and blocks give lazy expressions. Groups and quantiles are computed when they are asked for.
@@ -33,6 +40,8 @@ pub struct Pieces {
     cells: Expr,
     over: Over,
     groups: Option<Groups>,
+    /// The cells that the pieces slide over, if they are plain moving windows.
+    sliding: Option<Sliding>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,10 +53,16 @@ struct Groups {
 }
 
 shared_methods! {
+    /// The cells that a reduction with these axes and policies folds together.
+    pub fn pieces(&self, over: impl Into<Over>) -> Pieces {
+        Pieces { cells: self.lazy(), over: over.into(), groups: None, sliding: None }
+    }
+
     /// The window around each cell, given by a range of offsets for each axis.
     ///
     /// `boundary` says what lies beyond the ends: [`Boundary::MASKED`] makes windows there smaller.
-    /// With `None` only whole windows are kept, and the result shrinks.
+    /// With `None` only whole windows are kept, and the result shrinks. The cost of sums, products, means,
+    /// extremes and counts does not grow with the window.
     pub fn rolling(&self, offsets: impl AsRef<[RangeInclusive<isize>]>, boundary: impl Into<Option<Boundary>>) -> Pieces {
         rolling(self.lazy(), offsets.as_ref(), boundary.into()).unwrap_or_else(Pieces::failed)
     }
@@ -82,7 +97,7 @@ fn rolling(cells: Expr, offsets: &[RangeInclusive<isize>], boundary: Option<Boun
     }
     let sizes: Vec<usize> =
         offsets.iter().map(|range| range.end().abs_diff(*range.start()).saturating_add(1)).collect();
-    let Some(boundary) = boundary else { return Ok(Pieces::of_windows(cells, &sizes, |_| 1)) };
+    let Some(boundary) = boundary else { return Ok(Pieces::sliding(cells, sizes)) };
 
     let reach =
         |range: &RangeInclusive<isize>| (range.start().min(&0).unsigned_abs(), range.end().max(&0).unsigned_abs());
@@ -90,12 +105,16 @@ fn rolling(cells: Expr, offsets: &[RangeInclusive<isize>], boundary: Option<Boun
     let widths =
         offsets.iter().zip(&shape).map(|(range, &extent)| (reach(range).0, reach(range).1 + usize::from(extent == 0)));
     let padded = cells.pad(widths.collect::<Vec<_>>(), if shape.contains(&0) { Boundary::MASKED } else { boundary });
-    let pieces = Pieces::of_windows(padded, &sizes, |_| 1);
-    let own = |(range, &extent): (&RangeInclusive<isize>, &usize)| {
-        let start = range.start().max(&0).unsigned_abs();
-        Index::from(start..start + extent)
+    let reached = |axis: usize| {
+        let start = offsets[axis].start().max(&0).unsigned_abs();
+        Index::from(start..start.saturating_add(shape[axis].max(1) - 1).saturating_add(sizes[axis]))
     };
-    Ok(Pieces { cells: pieces.cells.slice(offsets.iter().zip(&shape).map(own).collect::<Vec<_>>()), ..pieces })
+    let pieces = Pieces::sliding(padded.slice((0..shape.len()).map(reached).collect::<Vec<_>>()), sizes);
+    if !shape.contains(&0) {
+        return Ok(pieces);
+    }
+    let own: Vec<_> = shape.iter().map(|&extent| Index::from(..extent)).collect();
+    Ok(pieces.cells.slice(own).pieces(pieces.over))
 }
 
 fn blocks(cells: Expr, sizes: &[usize]) -> Result<Pieces> {
@@ -119,7 +138,7 @@ fn group_by(cells: Expr, labels: Expr, axis: isize, length: usize) -> Result<Pie
     }
     let axis = from_start as isize - shape.len() as isize;
     let groups = Groups { count: label_count(&labels)?.max(length), labels, axis };
-    Ok(Pieces { cells: cells.move_axis(axis, -1), over: Over::axes(-1), groups: Some(groups) })
+    Ok(Pieces { groups: Some(groups), ..cells.move_axis(axis, -1).pieces(-1) })
 }
 
 macro_rules! reductions {
@@ -133,7 +152,12 @@ macro_rules! reductions {
 
 impl Pieces {
     fn failed(error: crate::Error) -> Self {
-        Self { cells: error.into(), over: Over::all(), groups: None }
+        Expr::from(error).pieces(..)
+    }
+
+    fn sliding(cells: Expr, sizes: Vec<usize>) -> Self {
+        let windows = Self::of_windows(cells.clone(), &sizes, |_| 1);
+        Self { sliding: windows.cells.shape().is_ok().then_some(Sliding { cells, sizes }), ..windows }
     }
 
     /// Each axis whose windows have several cells adds an axis along them.
@@ -143,7 +167,31 @@ impl Pieces {
             cells = cells.windows(axis, size, step(size));
             axes.push((sizes.len() + axes.len()) as isize);
         }
-        Self { cells, over: Over::axes(&axes[..]), groups: None }
+        cells.pieces(&axes[..])
+    }
+
+    /// The cells of all the pieces. Windows and blocks add an axis for each of theirs that has several cells.
+    pub fn cells(&self) -> &Expr {
+        &self.cells
+    }
+
+    /// How many cells each piece has, masked ones included. Groups have no one size.
+    pub fn size(&self) -> Result<Option<usize>> {
+        let shape = self.cells.shape()?;
+        let axes = self.over.axis_set(shape.len())?;
+        let extents = shape.iter().enumerate().filter(|(axis, _)| axes >> axis & 1 == 1);
+        Ok(self.groups.is_none().then(|| extents.fold(1, |size: usize, (_, &extent)| size.saturating_mul(extent))))
+    }
+
+    /// The same pieces of what an elementwise function makes of the cells, and of any that pad them.
+    pub fn map(self, function: impl Fn(&Expr) -> Expr) -> Self {
+        let sliding = self.sliding.map(|sliding| Sliding { cells: function(&sliding.cells), ..sliding });
+        Self { cells: function(&self.cells), sliding, ..self }
+    }
+
+    /// See [`Over::nan_loses`].
+    pub fn nan_loses(self) -> Self {
+        Self { over: self.over.nan_loses(), ..self }
     }
 
     /// See [`Over::skip_nan`].
@@ -169,15 +217,30 @@ impl Pieces {
     /// Multiplies the cells of each window or block by `weights`, which have its shape less any axes
     /// of extent one. The sum of weighted windows is a correlation. Groups take one for each place on their axis.
     pub fn weighted(self, weights: impl Into<Expr>) -> Self {
-        Self { cells: self.cells * weights, ..self }
+        Self { cells: self.cells * weights, sliding: None, ..self }
+    }
+
+    /// The sum of each piece under [`Self::weighted`], divided by that of the weights of its unmasked cells.
+    /// It is masked where those add up to zero.
+    pub fn weighted_mean(&self, weights: impl Into<Expr>) -> Expr {
+        let weights = weights.into();
+        deferred(|| {
+            let dtype = types(Reduction::Mean, self.cells.dtype()?.promote(weights.dtype()?), &self.over)?.0;
+            let (cells, weights) = (self.cells.cast(dtype), weights.cast(dtype));
+            let cells = if self.over.skip_nan { cells.masked_where(cells.is_nan()) } else { cells };
+            let sum = |cells| Self { cells, sliding: None, ..self.clone() }.sum();
+            let total = sum(weights.masked_where(cells.is_masked()));
+            Ok(sum(cells * weights) / total.masked_where(total.eq(0)))
+        })
     }
 
     /// Folds each piece. A position counts in row-major order within a window or a block, and along
     /// the whole axis for a group.
     pub fn reduce(&self, reduction: Reduction) -> Expr {
-        match &self.groups {
-            Some(groups) => groups.restore(groups.reduce(&self.cells, reduction, &self.over).into()),
-            None => self.cells.reduce(reduction, self.over.clone()),
+        match (&self.groups, &self.sliding) {
+            (Some(groups), _) => groups.restore(groups.reduce(&self.cells, reduction, &self.over).into()),
+            (_, Some(sliding)) if sliding.suits(reduction) => deferred(|| sliding.reduce(reduction, &self.over)),
+            _ => self.cells.reduce(reduction, self.over.clone()),
         }
     }
 
@@ -216,17 +279,20 @@ impl Pieces {
 
     /// Quantiles of each piece, as [`Array::quantile`] finds them.
     pub fn quantile(&self, quantiles: impl Into<Quantiles>) -> Expr {
+        let quantiles = quantiles.into();
         match &self.groups {
-            Some(groups) => deferred(|| groups.quantile(&self.cells, &quantiles.into(), &self.over)),
-            None => self.quantile_in_slabs(&quantiles.into()).into(),
+            Some(groups) => deferred(|| groups.quantile(&self.cells, &quantiles, &self.over)),
+            None => self.in_slabs(|cells| cells.quantile(quantiles.clone(), self.over.clone())).into(),
         }
     }
 
-    /// Selection copies overlapping windows apart, so it takes a slab of the first axis at a time.
-    fn quantile_in_slabs(&self, quantiles: &Quantiles) -> Result<Array> {
+    /// Ordering copies overlapping windows apart, so `of` is given a slab of the first axis at a time.
+    fn in_slabs(&self, of: impl Fn(&Expr) -> Result<Array>) -> Result<Array> {
+        if self.sliding.is_none() {
+            return of(&self.cells);
+        }
         let shape = self.cells.shape()?;
         let (outer, window) = shape.split_at(shape.len() - self.over.axis_set(shape.len())?.count_ones() as usize);
-        let of = |cells: &Expr| cells.quantile(quantiles.clone(), self.over.clone());
         // Each slab computes any reduction within the operand again, which at most doubles the work.
         let slabs = (checked_size(shape)? / SLAB).min(checked_size(window)?).min(*outer.first().unwrap_or(&1));
         if slabs <= 1 {
