@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Limit,
     /// A file that is damaged, or cannot be read or written.
     File,
+    /// A GPU or its driver is missing, or has failed.
+    Device,
     /// A fault of Raido's own.
     Internal,
 }

@@ -67,7 +67,7 @@ pub use kernel::{CellFunction, Frame, Kernel, Operands};
 pub use lower::{Cell, Code, Emit, ORIGIN, Output, cell_value};
 pub use ops::{
     Along, BatchNorm, BatchStatistics, Bins, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces, Pooling, Quantiles,
-    Random, Side, Sliding, Sorting, Ties, Unique, einsum, histogram_nd, lexsort,
+    Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
 };
 pub use plan::{Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
 pub use reduce::{Over, Reduction};

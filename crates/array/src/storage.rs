@@ -2,29 +2,35 @@
 
 #![allow(unsafe_code, reason = "cells are shared memory, reached under a guard")]
 
+mod resident;
+
 use std::any::Any;
 use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
 
+use raido_device::Device;
 use raido_runtime::{Buffer, Span};
 
 use crate::error::refuse;
 use crate::{DType, Result, plan};
+use resident::Resident;
 
 /// What keeps a root's cells alive.
 enum Owner {
     Buffer(Buffer),
     Foreign { _keeper: Box<dyn Any + Send + Sync> },
+    Device(Box<Resident>),
 }
 
 /// The cells that an array and all its views share. They and the mask are touched only under the guard.
 pub(crate) struct Root {
     pub dtype: DType,
     pub length: usize,
-    cells: *mut u8,
+    /// For a root on a device it is null, until the host first takes the guard.
+    cells: AtomicPtr<u8>,
     owner: Option<Owner>,
     /// One boolean for each cell, true where it has no value. It is made under the guard, by a writer.
     mask: OnceLock<Buffer>,
@@ -61,46 +67,49 @@ thread_local! {
 impl Root {
     #[inline]
     pub fn new(dtype: DType, length: usize, cells: Buffer, mask: Option<Buffer>) -> Self {
-        let mask = mask.map_or_else(OnceLock::new, OnceLock::from);
-        Self {
-            dtype,
-            length,
-            cells: cells.cells(),
-            owner: Some(Owner::Buffer(cells)),
-            mask,
-            guard: RwLock::new(()),
-            is_claimed: false.into(),
-        }
+        let (first, mask) = (cells.cells(), mask.map_or_else(OnceLock::new, OnceLock::from));
+        Self::owned(dtype, length, first, Owner::Buffer(cells), mask)
+    }
+
+    #[inline]
+    fn owned(dtype: DType, length: usize, cells: *mut u8, owner: Owner, mask: OnceLock<Buffer>) -> Self {
+        let (cells, owner) = (AtomicPtr::new(cells), Some(owner));
+        Self { dtype, length, cells, owner, mask, guard: RwLock::new(()), is_claimed: false.into() }
     }
 
     /// # Safety
     /// While `keeper` lives, `cells` leads to `length` valid cells.
     pub unsafe fn foreign(dtype: DType, length: usize, cells: *mut u8, keeper: Box<dyn Any + Send + Sync>) -> Self {
-        let owner = Some(Owner::Foreign { _keeper: keeper });
-        Self { dtype, length, cells, owner, mask: OnceLock::new(), guard: RwLock::new(()), is_claimed: false.into() }
+        Self::owned(dtype, length, cells, Owner::Foreign { _keeper: keeper }, OnceLock::new())
     }
 
+    /// Guards it for the host, to which the cells of a root on a device are brought.
     #[inline]
     pub fn lock(&self, right: Right) -> Result<Guard<'_>> {
-        let guard = match right {
-            Right::Read => self.try_read().map(Guard::Read),
-            Right::Write => if_free(self.guard.try_write()).map(Guard::Write),
-        };
-        guard.map_or_else(|| self.wait(right), Ok)
+        self.try_lock(right).map_or_else(|| self.wait(right), Ok)
     }
 
-    /// The reader's guard, if it can be had at once.
+    /// The guard, if it can be had at once. That of a root on a device never can.
     #[inline]
-    pub fn try_read(&self) -> Option<RwLockReadGuard<'_, ()>> {
-        if_free(self.guard.try_read())
+    pub fn try_lock(&self, right: Right) -> Option<Guard<'_>> {
+        match right {
+            Right::Read => if_free(self.guard.try_read()).map(Guard::Read),
+            Right::Write => if_free(self.guard.try_write()).map(Guard::Write),
+        }
     }
 
     #[cold]
     fn wait(&self, right: Right) -> Result<Guard<'_>> {
+        let guard = self.wait_for_guard(right)?;
+        self.fetch(right).map(|()| guard)
+    }
+
+    fn wait_for_guard(&self, right: Right) -> Result<Guard<'_>> {
+        let guard = self.resident().map_or(&self.guard, |resident| &resident.guard);
         let lent = LENT.with_borrow(|lent| lent.iter().find(|&&(root, _)| std::ptr::eq(root, self)).copied());
         Ok(match (lent, right) {
-            (None, Right::Read) => Guard::Read(self.guard.read().unwrap_or_else(PoisonError::into_inner)),
-            (None, Right::Write) => Guard::Write(self.guard.write().unwrap_or_else(PoisonError::into_inner)),
+            (None, Right::Read) => Guard::Read(guard.read().unwrap_or_else(PoisonError::into_inner)),
+            (None, Right::Write) => Guard::Write(guard.write().unwrap_or_else(PoisonError::into_inner)),
             (Some((_, Right::Read)), Right::Read) => Guard::Inherited,
             (Some(_), _) => refuse!(Busy, "the array's cells are borrowed by a closure that is still running"),
         })
@@ -124,7 +133,7 @@ impl Root {
     pub fn take_buffer(&mut self) -> Option<Buffer> {
         match self.owner.take_if(|owner| matches!(owner, Owner::Buffer(_)))? {
             Owner::Buffer(buffer) => Some(buffer),
-            Owner::Foreign { .. } => None,
+            Owner::Foreign { .. } | Owner::Device(_) => None,
         }
     }
 
@@ -140,18 +149,22 @@ impl Root {
 
     /// The address of the cell at a position.
     pub fn cell(&self, position: i64) -> *mut u8 {
-        self.cells.wrapping_offset(position as isize * self.dtype.bytes() as isize)
+        self.cells.load(Relaxed).wrapping_offset(position as isize * self.dtype.bytes() as isize)
     }
 
     /// The cells, as the scalars that they are made of.
     #[inline]
     pub fn values(&self) -> Span {
-        Span { cells: self.cells, length: self.length * self.dtype.parts(), cell_bytes: self.dtype.part().bytes() }
+        Span { cells: self.cell(0), length: self.length * self.dtype.parts(), cell_bytes: self.dtype.part().bytes() }
     }
 
     #[inline]
     pub fn mask(&self) -> Option<Span> {
-        self.mask.get().map(|mask| Span { cells: mask.cells(), length: self.length, cell_bytes: 1 })
+        let cells = match self.mask.get() {
+            Some(mask) => mask.cells(),
+            None => self.resident()?.mask.get()?.host_address(),
+        };
+        Some(Span { cells, length: self.length, cell_bytes: 1 })
     }
 
     /// The mask, which is made clear if there is none. The caller is the root's writer.
@@ -160,15 +173,33 @@ impl Root {
             return Ok(mask);
         }
         let clear = zeroed(Some(self.length))?;
-        Ok(Span { cells: self.mask.get_or_init(|| clear).cells(), length: self.length, cell_bytes: 1 })
+        let cells = match self.resident() {
+            // SAFETY: the buffer has that size.
+            Some(resident) => unsafe { resident.adopt_mask(clear, self.length) },
+            None => self.mask.get_or_init(|| clear).cells(),
+        };
+        Ok(Span { cells, length: self.length, cell_bytes: 1 })
     }
 
     /// Whether the two have memory in common, as distinct roots over foreign memory can.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let bytes = |root: &Self| -> Range<usize> { root.cells.addr()..root.cell(root.length as i64).addr() };
+        let bytes = |root: &Self| -> Range<usize> { root.cell(0).addr()..root.cell(root.length as i64).addr() };
         let (ours, theirs) = (bytes(self), bytes(other));
-        ours.start < theirs.end && theirs.start < ours.end
+        let is_on_host = || self.resident().is_none() && other.resident().is_none();
+        std::ptr::eq(self, other) && self.length > 0
+            || ours.start < theirs.end && theirs.start < ours.end && is_on_host()
     }
+}
+
+/// How many roots this thread has lent.
+pub(crate) fn loans() -> usize {
+    LENT.with_borrow(Vec::len)
+}
+
+/// The device of the root that this thread has lent last.
+pub(crate) fn innermost_loan() -> Option<Device> {
+    // SAFETY: a root outlives its loan.
+    LENT.with_borrow(|lent| unsafe { &*lent.last()?.0 }.device())
 }
 
 /// A panic in a borrower leaves only cells behind, and any cells are valid.

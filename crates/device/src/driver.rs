@@ -8,7 +8,7 @@ use std::time::Duration;
 use raido_ir::ScalarType;
 use raido_runtime::{Cache, Key, Provenance};
 
-use crate::{Error, Result};
+use crate::{Convolution, Device, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Api {
@@ -131,6 +131,16 @@ pub(crate) trait Driver: Send + Sync {
 
     unsafe fn multiply(&self, _product: &Product) -> Result<()> {
         Err(Error::Missing("the device has no library for matrix products".into()))
+    }
+
+    /// Whether it has a library for [`Self::convolve`], which this loads.
+    fn can_convolve(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the library has taken it. The places are those of the two given arrays and of the result.
+    unsafe fn convolve(&self, _device: Device, _convolution: &Convolution, _places: [Place; 3]) -> Result<bool> {
+        Ok(false)
     }
 
     fn synchronise(&self) -> Result<()>;

@@ -105,7 +105,8 @@ impl Executable {
     ///
     /// # Safety
     /// The arguments have the entry point's types and lie within their cells, which are this device's. Until it
-    /// returns nothing else writes them, or reads those that are donated. The program's indexing is in bounds.
+    /// returns nothing else writes them, or reads those that are donated. The program's indexing is in bounds,
+    /// and it stores to memory only if that is donated, and never in a part that runs on the CPU.
     #[inline]
     pub unsafe fn call(
         &self,

@@ -7,6 +7,7 @@
 #![allow(unsafe_code, reason = "this crate is where Rust meets the GPU drivers")]
 
 mod cells;
+mod convolution;
 mod counters;
 mod cuda;
 mod device;
@@ -23,6 +24,7 @@ mod value;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cells::Cells;
+pub use convolution::{Convolution, Tensor};
 pub use counters::Counts;
 pub use cuda::nvrtc;
 pub use device::Device;

@@ -16,10 +16,12 @@ pub struct Settings {
     pub group_size: Option<usize>,
     /// How many threads keep the device busy, which decides between the strategies for nested loops.
     pub threads: Option<usize>,
-    /// Whether long scans on CUDA take one pass.
+    /// Whether long scans take one pass. OpenCL does not promise the progress that this relies on.
     pub single_pass_scan: bool,
     /// Whether Raido's own kernels multiply matrices even where there is cuBLAS.
     pub no_library: bool,
+    /// Whether convolutions on CUDA go through cuDNN, where it is installed.
+    pub cudnn: bool,
     /// Whether each launch is timed, waited for, and reported on standard error.
     pub trace: bool,
     /// A folder that gets the text of each kernel that is launched, in both dialects.
@@ -42,6 +44,7 @@ impl Settings {
             threads: count("RAIDO_GPU_THREADS")?,
             single_pass_scan: flag("RAIDO_GPU_SINGLE_PASS"),
             no_library: flag("RAIDO_GPU_NO_LIBRARY"),
+            cudnn: flag("RAIDO_GPU_CUDNN"),
             trace: flag("RAIDO_GPU_TRACE"),
             dump: variable("RAIDO_GPU_DUMP").map(PathBuf::from),
         })
@@ -68,7 +71,7 @@ impl Settings {
             library: api == Api::Cuda
                 && !self.no_library
                 && properties.is_none_or(|device| device.capability >= Some(80)),
-            single_pass_scan: api == Api::Cuda && self.single_pass_scan,
+            single_pass_scan: self.single_pass_scan,
         })
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use raido_ir::Program;
-use raido_runtime::{Argument, Context, Library, ResultLayout, available_threads};
+use raido_runtime::{Argument, Canceller, Context, Library, ResultLayout, available_threads};
 
 use crate::gpu::Gpu;
 use crate::object::Code;
@@ -90,6 +90,19 @@ impl Instance {
     /// The device that it runs on, unless that is the CPU.
     pub fn device(&self) -> Option<Device> {
         if let Engine::Gpu(gpu) = &self.engine { Some(gpu.device()) } else { None }
+    }
+
+    /// What stops its native code from another thread.
+    pub fn canceller(&self) -> Option<Canceller> {
+        match &self.engine {
+            Engine::Native { context, .. } => Some(context.canceller()),
+            _ => None,
+        }
+    }
+
+    #[cfg(feature = "arrays")]
+    pub(crate) fn gpu(&mut self) -> Option<&mut Gpu> {
+        if let Engine::Gpu(gpu) = &mut self.engine { Some(gpu) } else { None }
     }
 
     /// An argument that the entry point consumes is updated in place, unless a clone shares its cells.

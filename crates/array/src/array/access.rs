@@ -19,7 +19,7 @@ impl Array {
         let Some((root, position)) = self.locate(index.as_ref()) else {
             return self.cell_view(index.as_ref())?.value();
         };
-        let _guard = root.lock(Right::Read)?;
+        let Some(_guard) = root.try_lock(Right::Read) else { return self.cell_view(index.as_ref())?.value() };
         // SAFETY: the position lies in the root, which is guarded.
         Ok(unsafe {
             match root.mask() {
@@ -37,7 +37,8 @@ impl Array {
         let Some((root, position)) = self.locate(index.as_ref()).filter(|_| is_plain) else {
             return self.cell_view(index.as_ref())?.assign(value);
         };
-        let (_guard, is_masked) = (root.lock(Right::Write)?, matches!(value, Value::Masked));
+        let Some(_guard) = root.try_lock(Right::Write) else { return self.cell_view(index.as_ref())?.assign(value) };
+        let is_masked = matches!(value, Value::Masked);
         if let Some(mask) = if is_masked { Some(root.ensure_mask()?) } else { root.mask() } {
             // SAFETY: the position lies in the root, whose writer this is.
             unsafe { *mask.cells.offset(position as isize) = is_masked.into() };
@@ -75,6 +76,11 @@ impl Array {
     /// The only cell, which may be masked.
     pub fn value(&self) -> Result<Value> {
         self.check_single()?;
+        if let Some((root, layout)) = self.stored().filter(|(root, _)| root.device().is_some()) {
+            let bytes = &mut [0; 16][..self.dtype().bytes()];
+            let is_masked = root.read_from_device(layout.offset as usize, bytes)?;
+            return Ok(if is_masked { Value::Masked } else { Value::read(self.dtype(), bytes) });
+        }
         self.with_bytes(
             |bytes, mask| if mask == Some(&[true]) { Value::Masked } else { Value::read(self.dtype(), bytes) },
         )
@@ -142,9 +148,14 @@ impl Array {
     /// Lends the address of the first cell and the strides, in cells. Only a view that gathers or converts is copied.
     pub fn with_strided<T: Element, R>(&self, read: impl FnOnce(*const T, &[isize]) -> R) -> Result<R> {
         self.check_element::<T>()?;
-        let Some((root, layout)) = self.stored() else { return self.copy()?.with_strided(read) };
+        self.with_address(|first, strides| read(first.cast(), strides))
+    }
+
+    /// The same for cells of any type.
+    pub fn with_address<R>(&self, read: impl FnOnce(*const u8, &[isize]) -> R) -> Result<R> {
+        let Some((root, layout)) = self.stored() else { return self.copy()?.with_address(read) };
         let strides: SmallVec<[isize; 4]> = layout.strides.iter().map(|&stride| stride as isize).collect();
-        root.lend(Right::Read, || read(root.cell(if self.is_empty() { 0 } else { layout.offset }).cast(), &strides))
+        root.lend(Right::Read, || read(root.cell(if self.is_empty() { 0 } else { layout.offset }).cast_const(), &strides))
     }
 
     /// Lends the cells of a contiguous array to be changed, and leaves the mask as it is.
@@ -156,9 +167,9 @@ impl Array {
         let Some((root, layout)) = self.stored().filter(|_| self.is_contiguous()) else {
             refuse!(Value, "only a contiguous array can lend its cells to be changed");
         };
-        let first = root.cell(if self.is_empty() { 0 } else { layout.offset });
+        let first = if self.is_empty() { 0 } else { layout.offset };
         // SAFETY: the cells lie in the root, which nothing else touches while it is lent.
-        root.lend(Right::Write, || write(unsafe { from_raw_parts_mut(first.cast(), self.len()) }))
+        root.lend(Right::Write, || write(unsafe { from_raw_parts_mut(root.cell(first).cast(), self.len()) }))
     }
 
     fn check_element<T: Element>(&self) -> Result<()> {
@@ -169,7 +180,7 @@ impl Array {
     }
 }
 
-pub(super) fn check_present(mask: Option<&[bool]>) -> Result<()> {
+pub(crate) fn check_present(mask: Option<&[bool]>) -> Result<()> {
     match mask.and_then(|mask| mask.iter().position(|&masked| masked)) {
         Some(at) => refuse!(Value, "the cell at position {at} is masked: use `filled`, `to_options` or `value`"),
         None => Ok(()),

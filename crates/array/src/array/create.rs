@@ -79,7 +79,7 @@ impl Array {
         let length = check_count(cells.len(), shape.as_ref())?;
         // SAFETY: moving the vector does not move its cells, and nothing else can reach them.
         let root = unsafe { Root::foreign(T::DTYPE, length, cells.as_mut_ptr().cast(), Box::new(cells)) };
-        Ok(Self::of_root(root, shape.as_ref().into()))
+        Ok(Self::of_root(root.at_new_home(), shape.as_ref().into()))
     }
 
     /// Row-major cells, masked where they are `None`.
@@ -94,7 +94,7 @@ impl Array {
         let (length, buffer) = allocate(T::DTYPE, shape.as_ref())?;
         // SAFETY: the buffer is new and aligned, and its bytes are valid for `T`.
         fill(unsafe { std::slice::from_raw_parts_mut(buffer.cells().cast(), length) })?;
-        Ok(Self::of_root(Root::new(T::DTYPE, length, buffer, None), shape.as_ref().into()))
+        Ok(Self::of_root(Root::new(T::DTYPE, length, buffer, None).at_new_home(), shape.as_ref().into()))
     }
 
     /// The same for the cells' bytes, in this machine's order. Any byte but zero is a true boolean.
@@ -110,7 +110,7 @@ impl Array {
         if dtype == DType::Bool {
             bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
-        Ok(Self::of_root(Root::new(dtype, length, buffer, None), shape.as_ref().into()))
+        Ok(Self::of_root(Root::new(dtype, length, buffer, None).at_new_home(), shape.as_ref().into()))
     }
 
     /// Takes over a result of compiled code, without a copy unless it shares its cells.
@@ -120,7 +120,7 @@ impl Array {
         if Some(array.bytes().len()) != length.checked_mul(dtype.bytes()) || has_bad_booleans {
             refuse!(Type, "the array's cells are not of type {dtype}");
         }
-        Ok(Self::of_root(Root::new(dtype, length, Buffer::of(array)?, None), shape))
+        Ok(Self::of_root(Root::new(dtype, length, Buffer::of(array)?, None).at_new_home(), shape))
     }
 
     /// An array over memory that something else owns, without a copy. Its mask, if it gets one, is its own.

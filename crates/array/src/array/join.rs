@@ -19,7 +19,8 @@ impl Array {
             }
             (dtype, shape[axis]) = (dtype.promote(part.dtype), shape[axis].saturating_add(part.shape[axis]));
         }
-        let (joined, mut subscripts, mut start) = (Self::zeros(dtype, shape)?, vec![Index::from(..); axis + 1], 0);
+        let joined = crate::device::beside(&parts, || Self::zeros(dtype, shape))?;
+        let (mut subscripts, mut start) = (vec![Index::from(..); axis + 1], 0);
         for part in parts {
             let stop = start + part.shape[axis];
             (subscripts[axis], start) = ((start..stop).into(), stop);

@@ -18,6 +18,7 @@ use crate::layout::{Layout, Shape};
 use crate::storage::Root;
 use crate::{DType, Expr, Result};
 
+pub(crate) use access::check_present;
 pub use create::{Foreign, Nested};
 
 /// Cells of one [`DType`] under a shape, any of which may be masked.

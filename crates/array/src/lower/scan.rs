@@ -12,7 +12,7 @@ use crate::reduce::{Masking, Reducer};
 /// An `axis` that the space lacks had an extent of one.
 pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize, dtype: DType) -> Output {
     let folder = Folder::new(code, reducer, space, dtype).for_scan();
-    let unused = Operand::index(0);
+    let (unused, is_for_device) = (Operand::index(0), space.lowering.is_for_device);
     let lift = |code: &mut Code, index: &[Operand]| {
         let cell = space.cell(code, index);
         folder.lift(code, cell, unused)
@@ -27,7 +27,7 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize,
             code.store(space.extents, alone).cells
         }
         Some((_, [])) => {
-            let monoid = folder.monoid(code, if folder.is_exact() { Order::Associative } else { Order::Serial });
+            let monoid = folder.monoid(code, if folder.is_exact() || is_for_device { Order::Associative } else { Order::Serial });
             let running = |code: &mut Code, index: &[Operand]| {
                 let state = lift(code, index);
                 let state = running(code, monoid, state);
@@ -35,6 +35,7 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize,
             };
             code.store(space.extents, running).cells
         }
+        Some(_) if is_for_device => super::device::scan_across(code, folder, space, axis, dtype),
         // Whole rows are scanned, so that memory is walked in order and the vectors go along them.
         Some((leading, row)) => {
             let monoid = on_rows(code, folder, row);
@@ -60,7 +61,7 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize,
     Output { dtype, cells, mask: has_mask.then(|| stack(code, space.extents, masks)[0]) }
 }
 
-fn running(code: &mut Code, monoid: Monoid, values: State) -> State {
+pub(super) fn running(code: &mut Code, monoid: Monoid, values: State) -> State {
     let types: Vec<Type> = values.iter().map(|&value| code.type_of(value)).collect();
     code.push(Op::Scan { monoid, values }, &types).into_iter().map(Operand::Var).collect()
 }

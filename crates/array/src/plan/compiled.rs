@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Compiled {
     /// Valid while the library is loaded.
-    entry: EntryPoint<'static>,
+    pub entry: EntryPoint<'static>,
     _library: Library,
 }
 

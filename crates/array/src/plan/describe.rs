@@ -1,6 +1,6 @@
 //! Takes an expression apart into a plan's key, and the words and roots that the plan is called with.
 //!
-//! This runs on every evaluation, and for a small expression allocates nothing.
+//! For a small expression this allocates nothing.
 
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ pub(super) struct Description<'a> {
     pub key: Key,
     pub words: SmallVec<[i64; 32]>,
     pub roots: SmallVec<[&'a Root; 8]>,
+    /// The nodes whose values or offsets are words, each with its step.
+    pub leaves: SmallVec<[(&'a Node, u32); 8]>,
     /// The layouts of the open spaces, which are classed once those have merged their axes.
     pending: SmallVec<[Pending<'a>; 8]>,
     /// The steps of the open spaces' shared nodes, of which the innermost space sees those from `scope` on.
@@ -93,6 +95,7 @@ impl<'a> Description<'a> {
     #[inline]
     pub fn class_roots(&mut self) {
         self.key.words = self.words.len() as u32;
+        self.key.roots.clear();
         for root in &self.roots {
             self.key.roots.push(RootClass { dtype: root.dtype, has_mask: root.mask().is_some() });
         }
@@ -140,6 +143,15 @@ impl<'a> Description<'a> {
 
     /// Merges the axes of a space wherever all its layouts allow that, and classes the layouts.
     fn close(&mut self, node: &Node, cells: &[u32], first_pending: usize, merging: Merging) -> Space {
+        let merging = match merging {
+            // A GPU has no use for runs, and walks axes faster as one.
+            Merging::ByRole { reduced, run }
+                if run != reduced && self.roots.iter().any(|root| root.device().is_some()) =>
+            {
+                Merging::ByRole { reduced, run: reduced }
+            }
+            merging => merging,
+        };
         let layouts = &self.pending[first_pending..];
         // For each axis of the space: its extent, its role, and how many of the node's axes come after it.
         let (mut extents, mut axes, mut rank) = ([0; MAX_RANK], [(Role::Kept, 0u8); MAX_RANK], 0);
@@ -203,7 +215,9 @@ impl<'a> Description<'a> {
             Kind::Constant { value, .. } => {
                 let bits = value.parts(term.dtype).map(|part| part.bits() as i64);
                 let action = Action::Constant { is_masked: matches!(value, Value::Masked) };
-                self.push(action, term.dtype, &[], &bits[..term.dtype.parts()])
+                let step = self.push(action, term.dtype, &[], &bits[..term.dtype.parts()]);
+                self.leaves.push((term, step));
+                step
             }
             Kind::Map(..) | Kind::Gather(_) if Arc::strong_count(term) == 1 => self.computed(term)?,
             Kind::Map(..) | Kind::Gather(_) => match find(&self.shared[self.scope..], term) {
@@ -225,6 +239,7 @@ impl<'a> Description<'a> {
     #[inline]
     fn laid_out(&mut self, action: Action, node: &'a Node, operands: &[u32], layout: Option<&'a Layout>) -> u32 {
         let step = self.push(action, node.dtype, operands, &[]);
+        self.leaves.extend(layout.map(|_| (node, step)));
         self.pending.push(Pending { step, shape: &node.shape, layout });
         step
     }

@@ -6,8 +6,8 @@ use raido_eval::block::{Argument, Host, Interpreter, Output};
 use raido_runtime::{Buffer, Canceller, Context, Pool, Span};
 use smallvec::SmallVec;
 
-use super::Made;
 use crate::Result;
+use crate::layout::filled;
 
 struct Runtime<'a> {
     pool: Option<&'static Pool>,
@@ -44,7 +44,7 @@ pub(super) unsafe fn call(
     interpreter: &Interpreter,
     context: &mut Context,
     [borrowed, targets]: [&[Span]; 2],
-    made: &mut SmallVec<[Made; 2]>,
+    take: &mut dyn FnMut(Buffer, &[i64]),
 ) -> Result<()> {
     use std::slice::from_ref;
     let borrowed = borrowed.iter().map(|span| Argument::Borrowed { cells: span.cells, shape: from_ref(&span.length) });
@@ -58,7 +58,7 @@ pub(super) unsafe fn call(
         match targets.get(at) {
             // SAFETY: the interpreter has chosen to update a copy, which has the target's size.
             Some(target) => unsafe { target.cells.copy_from(buffer.cells(), target.length * target.cell_bytes) },
-            None => made.push((buffer, shape.into())),
+            None => take(buffer, &filled(shape.len(), |axis| shape[axis] as i64)),
         }
     }
     Ok(())

@@ -10,6 +10,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::key::Key;
 use super::shortcut::Shortcuts;
+use super::sketch::Sketch;
 use super::{Plan, table};
 use crate::Result;
 use crate::error::refuse;
@@ -30,6 +31,7 @@ pub(super) struct Local {
     pub context: Context,
     pub recent: Recent,
     pub shortcuts: Shortcuts,
+    pub sketch: Sketch,
     threads: usize,
 }
 
@@ -99,7 +101,7 @@ impl Local {
     #[cold]
     fn new(threads: usize) -> Box<Self> {
         let (context, recent) = (Context::new(threads, HashMap::new()), Recent([const { None }; RECENT_PLANS]));
-        Box::new(Self { context, recent, shortcuts: Shortcuts::new(), threads })
+        Box::new(Self { context, recent, shortcuts: Shortcuts::new(), sketch: Sketch::default(), threads })
     }
 
     /// Lends this thread's state, and tells its tier.

@@ -5,12 +5,17 @@
 mod background;
 mod compiled;
 mod describe;
+mod device;
 mod interpreted;
 pub(crate) mod key;
 mod local;
+mod request;
+mod routine;
 mod shortcut;
+mod sketch;
 mod table;
 
+use std::slice::from_ref;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
@@ -20,22 +25,24 @@ use raido_eval::block::Interpreter;
 use raido_runtime::{Buffer, Context, ResultLayout, Span};
 use smallvec::SmallVec;
 
-use crate::array::Writing;
-use crate::error::refuse;
+use crate::device::Lowered;
 use crate::graph::Term;
 use crate::kernel::Kernel;
-use crate::layout::{Shape, checked_size, copied, filled};
+use crate::layout::{checked_size, copied, filled};
 use crate::lower::{self, Signature};
 use crate::storage::{Guard, Right, Root};
-use crate::{Array, DType, Error, ErrorKind, Result};
+use crate::{Array, Error, ErrorKind, Result};
 use compiled::Compiled;
 use describe::Description;
-use key::{Action, Key, Step};
-use local::Local;
+use key::{Action, Key};
+use local::{Local, Recent};
+use request::Request;
+use sketch::Sketcher;
 
 pub use background::wait_for_compiler;
 pub use local::{Tier, canceller, threads, with_threads, with_tier};
 pub(crate) use local::{allocate, recycle};
+pub use routine::Routine;
 pub use table::{Statistics, statistics};
 
 /// A plan is compiled once the interpreter has spent this long on it, a fiftieth or so of what that takes.
@@ -51,13 +58,11 @@ struct Plan {
     interpreter: Interpreter,
     /// Set once compiling has ended, to an error if it failed.
     compiled: OnceLock<Result<Compiled>>,
+    lowered: Lowered,
     interpreted_nanoseconds: AtomicU64,
     /// The process that has queued it for compiling. A child of `fork` has to queue it again.
     queued_by: AtomicU32,
 }
-
-/// An array that a plan has made: its cells and its extents in the IR.
-type Made = (Buffer, Shape);
 
 impl Plan {
     fn new(key: Key) -> Result<Self> {
@@ -75,33 +80,77 @@ impl Plan {
         let made = results.iter().skip(usize::from(signature.writes_values) + usize::from(signature.writes_mask));
         let layouts = made.map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
         let interpreter = Interpreter::new(&program, program.entries[0].function);
-        let (compiled, interpreted_nanoseconds, queued_by) = Default::default();
-        Ok(Self { key, program, signature, layouts, interpreter, compiled, interpreted_nanoseconds, queued_by })
+        let (compiled, lowered, interpreted_nanoseconds, queued_by) = Default::default();
+        Ok(Self {
+            key,
+            program,
+            signature,
+            layouts,
+            interpreter,
+            compiled,
+            lowered,
+            interpreted_nanoseconds,
+            queued_by,
+        })
     }
 
+    /// Gives `take` each result, with the extents of its cells in the IR.
+    ///
     /// # Safety
-    /// The spans are those of a description with this key, whose roots are guarded.
+    /// The spans are those of a description with this key, and its roots, among them the target, are guarded.
     #[inline]
     unsafe fn call(
         self: &Arc<Self>,
         context: &mut Context,
         tier: Tier,
-        spans: [&[Span]; 2],
-        made: &mut SmallVec<[Made; 2]>,
+        borrowed: &[Span],
+        target: Option<&Root>,
+        mut take: impl FnMut(Root, &[i64]),
     ) -> Result<()> {
+        let mut targets = SmallVec::<[Span; 2]>::new();
+        if let Some(root) = target {
+            targets.extend(self.signature.writes_values.then(|| root.values()));
+            targets.extend(self.signature.writes_mask.then(|| root.ensure_mask()).transpose()?);
+        }
+        let (mut taken, mut values) = (0, None);
+        let pair_up = |buffer, extents: &[i64]| {
+            let (dtype, has_mask) = self.signature.results[taken];
+            let (cells, mask, parts) = match values.take() {
+                None if has_mask => return values = Some(buffer),
+                None => (buffer, None, dtype.parts()),
+                Some(cells) => (cells, Some(buffer), 1),
+            };
+            let scalars = extents.iter().fold(1, |count: usize, &extent| count.wrapping_mul(extent as usize));
+            taken += 1;
+            take(Root::new(dtype, if parts == 1 { scalars } else { scalars / 2 }, cells, mask), extents);
+        };
         let compiled = match tier {
             Tier::Auto => self.compiled.get().and_then(|outcome| outcome.as_ref().ok()),
             Tier::Interpret => None,
             Tier::Compile => background::compile_now(self)?,
         };
-        if let Some(compiled) = compiled {
-            let take = |buffer, shape: &[i64]| made.push((buffer, filled(shape.len(), |axis| shape[axis] as usize)));
-            // SAFETY: the caller's promise.
-            return unsafe { compiled.call(context, spans, &self.layouts, take) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match compiled {
+                Some(compiled) => compiled.call(context, [borrowed, &targets], &self.layouts, pair_up),
+                None => self.interpret(context, tier, [borrowed, &targets], &mut { pair_up }),
+            }
         }
+    }
+
+    /// # Safety
+    /// As for [`Self::call`].
+    #[inline(never)]
+    unsafe fn interpret(
+        self: &Arc<Self>,
+        context: &mut Context,
+        tier: Tier,
+        spans: [&[Span]; 2],
+        take: &mut dyn FnMut(Buffer, &[i64]),
+    ) -> Result<()> {
         let start = std::time::Instant::now();
         // SAFETY: the caller's promise.
-        unsafe { interpreted::call(&self.interpreter, context, spans, made) }?;
+        unsafe { interpreted::call(&self.interpreter, context, spans, take) }?;
         let spent = start.elapsed().as_nanos() as u64;
         if tier == Tier::Auto
             && self.interpreted_nanoseconds.fetch_add(spent, Relaxed) + spent > WORTH_COMPILING_NANOSECONDS
@@ -116,98 +165,86 @@ fn internal(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Internal, format!("a fault in Raido: {cause}"))
 }
 
-/// Runs a description whose last step is in place. `single` is the term that it evaluates, if there is just one.
+/// Gives false, and does nothing, for an assignment whose source overlaps its target.
 #[inline]
-fn run(
-    description: &mut Description<'_>,
-    single: Option<&Term>,
-    mut take: impl FnMut(Root, Shape) -> Result<()>,
-) -> Result<()> {
-    let assigns = matches!(description.key.steps.last(), Some(Step { action: Action::Assign { .. }, .. }));
-    let roots = &description.roots;
-    // Taking guards in the order of their addresses rules out a deadlock.
-    let mut order = SmallVec::<[_; 8]>::from_slice(roots);
-    order.sort_unstable_by_key(|&root| std::ptr::from_ref(root));
-    let mut guards = SmallVec::<[Guard; 4]>::new();
-    for root in order {
-        guards.push(root.lock(if assigns && std::ptr::eq(root, roots[0]) { Right::Write } else { Right::Read })?);
-    }
-    description.class_roots();
-    let Description { key, words, roots, .. } = description;
-    let mut borrowed = SmallVec::<[Span; 8]>::new();
-    borrowed.push(Span { cells: words.as_mut_ptr().cast(), length: words.len(), cell_bytes: 8 });
-    for root in roots.iter() {
-        borrowed.push(root.values());
-        root.mask().into_iter().for_each(|mask| borrowed.push(mask));
-    }
+fn run(request: Request<'_>, mut take: impl FnMut(Root, &[i64])) -> Result<bool> {
     Local::with(|local, tier| {
-        let plan = local.recent.plan(key)?;
-        let mut targets = SmallVec::<[Span; 2]>::new();
-        if plan.signature.writes_values {
-            targets.push(roots[0].values());
+        let mut sketcher = Sketcher::new(&mut local.sketch);
+        let is_sketched = sketcher.request(request).is_some();
+        if is_sketched && let Some(plan) = local.shortcuts.find(sketcher.sketch) {
+            // SAFETY: these are the words and the roots that describing the request would give, and they are guarded.
+            unsafe { plan.call(&mut local.context, tier, &sketcher.sketch.spans, request.target(), &mut take) }?;
+            return Ok(true);
         }
-        if plan.signature.writes_mask {
-            targets.push(roots[0].ensure_mask()?);
-        }
-        let mut made = SmallVec::new();
-        // SAFETY: the plan has this description's key, and the guards are held.
-        unsafe { plan.call(&mut local.context, tier, [&borrowed, &targets], &mut made) }?;
-        if let (Some(term), Some(Ok(_))) = (single, plan.compiled.get()) {
-            local.shortcuts.learn(term, plan, words);
-        }
-        let mut made = made.into_iter();
-        for &(dtype, has_mask) in &plan.signature.results {
-            let (cells, extents) = made.next().expect("a plan makes each of its results");
-            let mask = if has_mask { made.next().map(|(mask, _)| mask) } else { None };
-            take(Root::new(dtype, extents.iter().product::<usize>() / dtype.parts(), cells, mask), extents)?;
-        }
-        Ok(())
+        // A sketch holds only while its guards do, since a root may gain a mask.
+        let sketched = is_sketched.then_some(sketcher);
+        let learn = |description: &Description<'_>, plan: &Arc<Plan>| {
+            sketched.as_ref().inspect(|sketcher| local.shortcuts.learn(sketcher.sketch, description, plan));
+        };
+        describe_and_run(request, is_sketched, (&mut local.context, &mut local.recent, tier), &mut { learn }, &mut take)
     })
 }
 
-pub(crate) fn evaluate(term: &Term) -> Result<Array> {
-    Local::with(|local, tier| match tier {
-        Tier::Interpret => Ok(None),
-        _ => local.shortcuts.evaluate(term, &mut local.context).transpose(),
-    })?
-    .map_or_else(|| describe_and_evaluate(term), Ok)
+#[inline(never)]
+fn describe_and_run(
+    request: Request<'_>,
+    is_guarded: bool,
+    (context, recent, tier): (&mut Context, &mut Recent, Tier),
+    learn: &mut dyn FnMut(&Description<'_>, &Arc<Plan>),
+    take: &mut dyn FnMut(Root, &[i64]),
+) -> Result<bool> {
+    let mut description = Description::default();
+    request.describe(&mut description)?;
+    if description.overlaps {
+        return Ok(false);
+    }
+    let home = device::choose(&description.roots, request.target())?;
+    if let Some(home) = home
+        && device::run(home, &mut description, request.target(), (context, recent), take)?
+    {
+        return Ok(true);
+    }
+    let take = |root: Root, extents: &[i64]| take(root.moved_to(home), extents);
+    let _guards = if is_guarded { SmallVec::new() } else { guard(&description.roots, request.target(), Root::lock)? };
+    description.class_roots();
+    let plan = recent.plan(&description.key)?;
+    learn(&description, plan);
+    let Description { words, roots, .. } = &mut description;
+    let mut borrowed = SmallVec::<[Span; 8]>::new();
+    borrowed.push(Span { cells: words.as_mut_ptr().cast(), length: words.len(), cell_bytes: 8 });
+    borrowed.extend(roots.iter().flat_map(|root| [root.values()].into_iter().chain(root.mask())));
+    // SAFETY: the plan has this description's key, and the guards are held.
+    unsafe { plan.call(context, tier, &borrowed, request.target(), take) }.map(|()| true)
 }
 
-#[inline(never)]
-fn describe_and_evaluate(term: &Term) -> Result<Array> {
+/// Taking guards in the order of their addresses rules out a deadlock.
+fn guard<'a>(
+    roots: &[&'a Root],
+    target: Option<&Root>,
+    lock: impl Fn(&'a Root, Right) -> Result<Guard<'a>>,
+) -> Result<SmallVec<[Guard<'a>; 4]>> {
+    let mut order = SmallVec::<[_; 8]>::from_slice(roots);
+    order.sort_unstable_by_key(|&root| std::ptr::from_ref(root));
+    let is_target = |root: &Root| target.is_some_and(|target| std::ptr::eq(root, target));
+    order.into_iter().map(|root| lock(root, if is_target(root) { Right::Write } else { Right::Read })).collect()
+}
+
+pub(crate) fn evaluate(term: &Term) -> Result<Array> {
     let mut result = None;
-    evaluate_each(std::slice::from_ref(term), |array| result = Some(array))?;
+    run(Request::Evaluate(from_ref(term)), |root, _| result = Some(Array::of_root(root, copied(&term.shape))))?;
     Ok(result.expect("there is a result for each term"))
 }
 
 pub(crate) fn evaluate_all(terms: &[Term]) -> Result<Vec<Array>> {
     let mut results = Vec::new();
-    evaluate_each(terms, |array| results.push(array))?;
+    run(Request::Evaluate(terms), |root, _| results.push(Array::of_root(root, copied(&terms[results.len()].shape))))?;
     Ok(results)
-}
-
-#[inline]
-fn evaluate_each(terms: &[Term], mut take: impl FnMut(Array)) -> Result<()> {
-    let (mut description, mut results) = (Description::default(), SmallVec::<[u32; 4]>::new());
-    for term in terms {
-        if term.size().checked_mul(term.dtype.bytes()).is_none_or(|bytes| bytes > isize::MAX as usize) {
-            refuse!(Memory, "the size of shape {:?} in {} overflows", term.shape, term.dtype);
-        }
-        results.push(description.result(term)?);
-    }
-    description.push(Action::Return, DType::Bool, &results, &[]);
-    let mut shapes = terms.iter().map(|term| copied(&term.shape));
-    run(&mut description, terms.first().filter(|_| terms.len() == 1), |root, _| {
-        take(Array::of_root(root, shapes.next().unwrap_or_default()));
-        Ok(())
-    })
 }
 
 /// The optimised IR that evaluating a term is compiled from, and what becomes of each of its loops.
 pub(crate) fn explain(term: &Term) -> Result<String> {
     let mut description = Description::default();
-    let result = description.result(term)?;
-    description.push(Action::Return, DType::Bool, &[result], &[]);
+    Request::Evaluate(from_ref(term)).describe(&mut description)?;
     description.class_roots();
     let mut program = Plan::new(description.key)?.program;
     let loops = compiled::translate(&mut program)?.loops;
@@ -218,16 +255,7 @@ pub(crate) fn explain(term: &Term) -> Result<String> {
 
 /// Writes a source that cannot fail. Gives false, and does nothing, if it overlaps the target.
 pub(crate) fn assign(target: &Array, source: &Term) -> Result<bool> {
-    if target.is_empty() {
-        return Ok(true);
-    }
-    let mut description = Description::default();
-    let space = description.assignment(target.root(), &target.term, source)?;
-    if description.overlaps {
-        return Ok(false);
-    }
-    description.push(Action::Assign { in_order: target.writing == Writing::Repeating }, DType::Bool, &[space], &[]);
-    run(&mut description, None, |_, _| Ok(())).map(|()| true)
+    if target.is_empty() { Ok(true) } else { run(Request::Assign { target, source }, |_, _| ()) }
 }
 
 pub(crate) fn run_kernel(
@@ -236,15 +264,12 @@ pub(crate) fn run_kernel(
     operands: &[&Term],
     words: &[i64],
 ) -> Result<Vec<Array>> {
-    let mut description = Description::default();
-    let spaces = operands.iter().map(|operand| description.operand(operand)).collect::<Result<Vec<_>>>()?;
-    description.push(Action::Kernel { kernel, setting }, DType::Bool, &spaces, words);
     let mut results = Vec::new();
-    run(&mut description, None, |root, mut shape| {
-        shape.truncate(shape.len() - usize::from(root.dtype.is_complex()));
-        checked_size(&shape)?;
-        results.push(Array::of_root(root, shape));
-        Ok(())
+    run(Request::Kernel { kernel, setting, operands, words }, |root, extents| {
+        let has_parts = root.dtype.is_complex() && root.mask().is_none();
+        results
+            .push(Array::of_root(root, filled(extents.len() - usize::from(has_parts), |axis| extents[axis] as usize)));
     })?;
+    results.iter().try_for_each(|result| checked_size(result.shape()).map(drop))?;
     Ok(results)
 }

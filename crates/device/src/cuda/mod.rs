@@ -1,6 +1,7 @@
 //! The driver for CUDA: the device's primary context, which other libraries in the process share, and one stream.
 
 mod blas;
+mod dnn;
 mod libraries;
 pub mod nvrtc;
 
@@ -14,8 +15,9 @@ use smallvec::SmallVec;
 
 use crate::driver::{Dispatch, Driver, Handle, Place, Product, cached};
 use crate::error::Doing;
-use crate::{Api, Error, Properties, Result};
+use crate::{Api, Convolution, Device, Error, Properties, Result, Settings};
 use blas::Blas;
+use dnn::Dnn;
 
 pub(crate) struct Cuda {
     context: sys::CUcontext,
@@ -23,6 +25,7 @@ pub(crate) struct Cuda {
     capability: u32,
     /// Loaded for the first product, since that takes a good part of a second.
     blas: OnceLock<Result<Option<Blas>>>,
+    dnn: OnceLock<Result<Option<Dnn>>>,
 }
 
 // SAFETY: any thread may use a context that it has made current, and that context's streams.
@@ -73,7 +76,8 @@ impl Cuda {
             Ok::<_, DriverError>((context, cu::stream::create(cu::stream::StreamKind::NonBlocking)?))
         };
         let (context, stream) = open().doing("open the device")?;
-        Ok(Self { context, stream, capability: properties.capability.unwrap_or(0), blas: OnceLock::new() })
+        let (blas, dnn) = Default::default();
+        Ok(Self { context, stream, capability: properties.capability.unwrap_or(0), blas, dnn })
     }
 
     /// Makes a call in this device's context, whichever one the thread has used last.
@@ -87,6 +91,13 @@ impl Cuda {
     fn blas(&self) -> Result<Option<&Blas>> {
         self.call("use the device", || Ok(()))?;
         self.blas.get_or_init(|| Blas::open(self.stream)).as_ref().map(Option::as_ref).map_err(Error::clone)
+    }
+
+    /// The same for cuDNN, if the settings ask for it.
+    fn dnn(&self) -> Result<Option<&Dnn>> {
+        self.call("use the device", || Ok(()))?;
+        let open = || if Settings::from_environment()?.cudnn { Dnn::open(self.stream) } else { Ok(None) };
+        self.dnn.get_or_init(open).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
     fn wait(&self) -> Result<(), DriverError> {
@@ -179,6 +190,15 @@ impl Driver for Cuda {
         let blas = self.blas()?.ok_or_else(|| Error::Missing("cuBLAS is not found".into()))?;
         // SAFETY: the caller's promise, and the context is current.
         unsafe { blas.multiply(product) }
+    }
+
+    fn can_convolve(&self) -> Result<bool> {
+        Ok(self.dnn()?.is_some())
+    }
+
+    unsafe fn convolve(&self, device: Device, convolution: &Convolution, places: [Place; 3]) -> Result<bool> {
+        // SAFETY: the caller's promise, and the context is current.
+        self.dnn()?.map_or(Ok(false), |dnn| unsafe { dnn.convolve(device, convolution, places) })
     }
 
     fn synchronise(&self) -> Result<()> {

@@ -94,19 +94,25 @@ impl Machine<'_> {
         Ok(Scalar::from_bits(array.elem, u64::from_le_bytes(word)))
     }
 
+    /// Writes a cell of memory, or of an array that is owned.
+    pub(super) fn store(&self, array: &Array, indices: &[Operand], value: Operand) -> Result<()> {
+        let place = array.place(array.layout.position(indices.iter().map(|&index| self.index(index))))?;
+        // SAFETY: nothing outside the call uses such cells.
+        unsafe { array.cells().write(place, &self.scalar(value).bits().to_le_bytes()[..array.elem.bytes()]) }
+    }
+
     /// The result of an operation, whose operands `dying` are not used again.
     pub(super) fn make_array(&mut self, op: &Op, elem: ScalarType, dying: &[Var]) -> Result<Array> {
         match op {
             Op::Blank(extents) => self.blank(elem, Layout::row_major(extents.iter().map(|&extent| self.index(extent)))),
+            Op::Scratch(length) => self.blank(elem, Layout::row_major([self.index(*length)])),
             Op::View(array, window) => Ok(self.window(self.array(*array), window)),
             Op::Flatten(array) => self.flatten(self.array(*array).clone()),
             Op::Update { array, window, value } => {
                 let array = self.array(*array).clone();
                 self.release(dying);
-                let (array, value) = (self.own(array)?, self.scalar(*value).bits().to_le_bytes());
-                let place = array.place(array.layout.position(window.start.iter().map(|&index| self.index(index))))?;
-                // SAFETY: the array is owned.
-                unsafe { array.cells().write(place, &value[..elem.bytes()]) }.map(|()| array)
+                let array = self.own(array)?;
+                self.store(&array, &window.start, *value).map(|()| array)
             }
             Op::Stack(values) => {
                 let cell = |&value| self.scalar(value).bits().to_le_bytes().into_iter().take(elem.bytes());

@@ -161,6 +161,8 @@ impl Machine<'_> {
             }
             Op::Dim(array, axis) => self.array(*array).layout.extents[*axis].into(),
             Op::Index(array, indices) => self.cell(*array, indices)?,
+            Op::Load(array, index) => self.cell(*array, &[*index])?,
+            Op::Store { array, index, value } => return self.store(self.array(*array), &[*index], *value),
             Op::Tunable { name, default } => self.host.tunable(name).unwrap_or(self.index(*default)).into(),
             Op::Check(check) => return self.check(check),
             _ => return self.compound(vars, stmt, lifetimes).map(|()| self.bind(&stmt.results)),

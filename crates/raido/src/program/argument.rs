@@ -1,6 +1,6 @@
 //! What an entry point can be given, and the checks that it must pass.
 
-use raido_array::{Value, f16};
+use raido_array::{Value, f16, with_device};
 use raido_ir::Type;
 
 use crate::value::type_name;
@@ -63,7 +63,7 @@ impl Argument {
         let array = match self.0 {
             Given::Array(array) => Ok(array),
             Given::Expression(expression) => expression.eval(),
-            Given::Number(number) => Array::full(type_of_number(number, wanted), [], number),
+            Given::Number(number) => with_device(None, || Array::full(type_of_number(number, wanted), [], number)),
         }
         .map_err(|cause| cause.within(name))?;
         if (array.dtype(), array.rank()) != (wanted, ty.rank) {

@@ -12,15 +12,21 @@ use raido_runtime::Argument as Passed;
 
 pub use argument::Argument;
 
-use crate::{Array, Error, Instance, Interface, Options, Settings, Source, SourceOptions, build, with_large_stack};
+use crate::{
+    Array, Device, Error, GpuSettings, Instance, Interface, Options, Settings, Source, SourceOptions, build,
+    with_large_stack,
+};
 
 /// A compiled program, whose entry points take and give [`Array`]s.
+///
+/// It is compiled for the [default device](crate::array::default_device), and its results live there.
 ///
 /// It may be shared between threads, whose calls take turns. For other options than the defaults, or to do
 /// without a C compiler, convert an [`Instance`].
 pub struct Program {
     interface: Interface,
     warnings: Vec<String>,
+    device: Option<Device>,
     instance: Mutex<Instance>,
 }
 
@@ -37,16 +43,24 @@ impl Program {
     }
 
     fn build(source: impl FnOnce() -> Result<Source, Error> + Send) -> Result<Self, Error> {
-        let (object, warnings) = with_large_stack(|| {
+        let device = raido_array::default_device()?.map(Device::properties);
+        with_large_stack(|| {
             let Source { program, warnings } = source()?;
-            Ok((build(program, &Options::from_environment()?)?, warnings))
-        })?;
-        Ok(Self { warnings, ..Instance::native(&object, Settings::default())?.into() })
+            let object =
+                build(program, &Options { gpu: device.map(|device| device.api), ..Options::from_environment()? })?;
+            let gpu = GpuSettings { device: device.map(|device| format!("#{}", device.number)), ..Default::default() };
+            Ok(Self { warnings, ..Instance::native(&object, Settings { gpu, ..Default::default() })?.into() })
+        })
     }
 
     /// The entry points, and their types.
     pub fn interface(&self) -> &Interface {
         &self.interface
+    }
+
+    /// The device that it runs on, unless that is the CPU.
+    pub fn device(&self) -> Option<Device> {
+        self.device
     }
 
     /// The text of each of the compiler's warnings.
@@ -65,6 +79,18 @@ impl Program {
         if arguments.len() != inputs.len() {
             return Err(argument::wrong_count(signature, arguments.len()));
         }
+        if let Some(device) = self.device {
+            let mut arrays = Vec::new();
+            for (argument, (name, ty)) in arguments.into_iter().zip(&inputs) {
+                arrays.push((name.as_str(), argument.into_array(name, *ty)?));
+            }
+            let results = Array::with_device_arguments(device, arrays, |arguments| {
+                let mut instance = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
+                // SAFETY: there is an argument of each input's type, and they are guarded.
+                unsafe { instance.gpu().expect("the instance has a device").call(index, arguments) }
+            })??;
+            return results.into_iter().map(|result| Ok(Array::from_device_value(device, result)?)).collect();
+        }
         let (mut donated, mut lent) = (Vec::new(), Vec::new());
         for ((argument, (name, ty)), consumed) in arguments.into_iter().zip(&inputs).zip(signature.consumes()) {
             let array = argument.into_array(name, *ty)?;
@@ -82,13 +108,18 @@ impl Program {
             // SAFETY: there is an argument of each input's type, and an array's booleans are zeros and ones.
             unsafe { instance.call_unchecked(index, passed.collect()) }
         })??;
-        results.0.into_iter().map(Array::try_from).collect()
+        raido_array::with_device(None, || results.0.into_iter().map(Array::try_from).collect())
     }
 }
 
 impl From<Instance> for Program {
     fn from(instance: Instance) -> Self {
-        Self { interface: instance.interface().clone(), warnings: Vec::new(), instance: Mutex::new(instance) }
+        Self {
+            interface: instance.interface().clone(),
+            warnings: Vec::new(),
+            device: instance.device(),
+            instance: Mutex::new(instance),
+        }
     }
 }
 

@@ -15,7 +15,9 @@ static SORT: StandardProgram = StandardProgram::new(|key| raido_gpu::sort(key.pa
 /// The keys in order, and their places before that.
 fn sort(device: Device, keys: &Expr) -> Result<(Array, Array)> {
     // SAFETY: the keys are 32-bit or 64-bit unsigned integers along one axis.
-    let [sorted, places] = &unsafe { SORT.call(device, &[&keys.eval()?]) }?[..] else { unreachable!("a sort gives two") };
+    let [sorted, places] = &unsafe { SORT.call(device, &[&keys.eval()?]) }?[..] else {
+        unreachable!("a sort gives two")
+    };
     Ok((sorted.clone(), places.clone()))
 }
 
@@ -41,7 +43,11 @@ fn flips(code: &mut Code, ty: ScalarType, is_negative: impl FnOnce(&mut Code, Op
 }
 
 fn reinterpret(code: &mut Code, value: Operand, to: ScalarType) -> Operand {
-    if to.is_float() || code.type_of(value).elem.is_float() { code.prim(Prim::Bitcast(to), &[value]) } else { code.convert(value, to) }
+    if to.is_float() || code.type_of(value).elem.is_float() {
+        code.prim(Prim::Bitcast(to), &[value])
+    } else {
+        code.convert(value, to)
+    }
 }
 
 /// Every NaN has the greatest key, which decodes to a NaN.

@@ -1,6 +1,7 @@
 //! Matrix products and Einstein sums.
 
 mod contraction;
+mod device;
 mod einsum;
 mod library;
 mod subscripts;
@@ -40,7 +41,12 @@ fn matmul(left: &Expr, right: &Expr) -> Result<Array> {
     let dtype = left.dtype()?.promote(right.dtype()?);
     let left = if rows.is_some() { left.clone() } else { left.insert_axis(0) };
     let right = if columns.is_some() { right.clone() } else { right.insert_axis(1) };
-    let product = multiply(left.cast(dtype.working()), right.cast(dtype.working()), &batch)?;
+    // A GPU multiplies 16-bit floats as they are. A dot product is a sum like any other.
+    let is_dot = rows.unwrap_or(1) == 1 && columns.unwrap_or(1) == 1;
+    let product = match left.device().or(right.device()).filter(|_| !is_dot) {
+        Some(device) => device::multiply(device, left.cast(dtype).stored()?, right.cast(dtype).stored()?, &batch)?,
+        None => multiply(left.cast(dtype.working()), right.cast(dtype.working()), &batch)?,
+    };
     batch.extend(rows.into_iter().chain(columns));
     product.cast(dtype)?.contiguous()?.reshape(batch)
 }
@@ -55,18 +61,23 @@ fn multiply(left: Expr, right: Expr, batch: &[usize]) -> Result<Array> {
     }
     let (left, right) = (left.stored()?, right.stored()?);
     if !left.dtype().is_inexact() || [&left, &right].iter().any(|operand| operand.has_mask() || operand.is_empty()) {
-        return total(&(left.lazy().insert_axis(-1) * right.insert_axis(-3)), Over::axes(-2)).eval();
+        return summed(left.lazy(), right.lazy());
     }
     let (left, right) = (
         left.broadcast_to([batch, &[rows, depth]].concat())?,
         right.broadcast_to([batch, &[depth, columns]].concat())?,
     );
-    match left.dtype() {
+    crate::device::beside([&left.term], || match left.dtype() {
         DType::F32 => library::multiply(&left, &right, 1_f32),
         DType::F64 => library::multiply(&left, &right, 1_f64),
         DType::Complex64 => library::multiply(&left, &right, Complex32::ONE),
         _ => library::multiply(&left, &right, Complex64::ONE),
-    }
+    })
+}
+
+/// The same product as a reduction, which serves for every type, and for masks.
+fn summed(left: Expr, right: Expr) -> Result<Array> {
+    total(&(left.insert_axis(-1) * right.insert_axis(-3)), Over::axes(-2)).eval()
 }
 
 /// A sum that keeps its type.

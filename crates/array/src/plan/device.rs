@@ -1,0 +1,103 @@
+//! Runs a plan on a GPU. Its key and its words are those of the CPU's plan; only its code differs.
+
+use std::sync::Arc;
+
+use raido_device::{Argument, Cells, Device, Host, NoHost, Value, View};
+use raido_ir::ScalarType;
+use raido_runtime::Context;
+use smallvec::SmallVec;
+
+use super::describe::Description;
+use super::local::Recent;
+use crate::storage::Root;
+use crate::{Result, device, lower};
+
+/// Where a request runs, unless that is the CPU: with its target, or else with its operands.
+#[inline]
+pub(super) fn choose(roots: &[&Root], target: Option<&Root>) -> Result<Option<Device>> {
+    if !device::are_in_use() {
+        return Ok(None);
+    }
+    match (target, roots.iter().find_map(|root| root.device())) {
+        (_, None) if roots.is_empty() => device::new_home(),
+        // A default device that is missing must not go unnoticed.
+        (_, None) => device::default_device().map(|_| None),
+        (Some(target), _) => Ok(target.device()),
+        (None, found) => Ok(found),
+    }
+}
+
+struct Cancellable<'a>(&'a Context);
+
+impl Host for Cancellable<'_> {
+    fn call(
+        &mut self,
+        entry: usize,
+        arguments: Vec<raido_runtime::Argument>,
+    ) -> raido_device::Result<Vec<raido_runtime::Array>> {
+        NoHost.call(entry, arguments)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.0.canceller().is_cancelled()
+    }
+}
+
+fn flat(cells: Arc<Cells>, elem: ScalarType) -> Value {
+    let length = cells.bytes() / elem.bytes();
+    Value::dense(cells, elem, &[length])
+}
+
+/// Gives `take` each result, with its extents in the IR. Gives false, and does nothing, for a plan that needs the CPU.
+pub(super) fn run(
+    device: Device,
+    description: &mut Description<'_>,
+    target: Option<&Root>,
+    (context, recent): (&Context, &mut Recent),
+    take: &mut dyn FnMut(Root, &[i64]),
+) -> Result<bool> {
+    let _guards = super::guard(&description.roots, target, |root, right| root.lock_on(device, right))?;
+    description.class_roots();
+    let plan = recent.plan(&description.key)?;
+    let Some(executable) = plan.lowered.on(device, || lower::lower_for_device(&plan.key))? else { return Ok(false) };
+
+    let words = &mut description.words[..];
+    // SAFETY: the words outlive the call, which only reads them.
+    let words = unsafe { Cells::over(device, words.as_mut_ptr().cast(), size_of_val(words), None) };
+    let mut arguments = SmallVec::<[Argument; 8]>::new();
+    arguments.push(Argument::Borrowed(flat(Arc::new(words), ScalarType::I64)));
+    for root in &description.roots {
+        // SAFETY: the root is guarded until the call has ended.
+        let (cells, mask) = unsafe { (root.cells_on(device), root.mask_on(device)) };
+        arguments.push(Argument::Borrowed(flat(cells, root.dtype.part())));
+        arguments.extend(mask.map(|mask| Argument::Borrowed(flat(mask, ScalarType::Bool))));
+    }
+    let mut targets = SmallVec::<[(Arc<Cells>, ScalarType); 2]>::new();
+    if let Some(root) = target {
+        plan.signature.writes_mask.then(|| root.ensure_mask()).transpose()?;
+        // SAFETY: the target lives on the device, and this is its writer.
+        let (cells, mask) = unsafe { (root.cells_on(device), root.mask_on(device)) };
+        targets.extend(plan.signature.writes_values.then_some((cells, root.dtype.part())));
+        targets.extend(mask.filter(|_| plan.signature.writes_mask).map(|mask| (mask, ScalarType::Bool)));
+        arguments.extend(targets.iter().map(|(cells, elem)| Argument::Donated(flat(cells.clone(), *elem))));
+    }
+    // SAFETY: the plan has this description's key, and the guards are held.
+    let results = unsafe { executable.call(0, arguments, &mut Cancellable(context)) }?;
+
+    let mut results = results.into_iter();
+    let mut next =
+        || if let Some(Value::Array(view)) = results.next() { view } else { unreachable!("a plan gives arrays") };
+    for (target, _) in targets {
+        let updated = next().cells;
+        if !Arc::ptr_eq(&updated, &target) {
+            // SAFETY: the program has chosen to update a copy, and this is the target's writer.
+            unsafe { target.copy_from(&updated, 0) }?;
+        }
+    }
+    for &(dtype, has_mask) in &plan.signature.results {
+        let (View { cells, layout, .. }, mask) = (next(), has_mask.then(&mut next));
+        let (mask, layout) = mask.map_or((None, layout), |mask| (Some(mask.cells), mask.layout));
+        take(Root::on_device(dtype, cells, mask), &layout.extents);
+    }
+    Ok(true)
+}

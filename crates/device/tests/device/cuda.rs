@@ -1,0 +1,100 @@
+//! The calls into NVIDIA's libraries. A stand-in, `nvidia.c`, checks their order and their arguments without a GPU.
+
+use std::process::Command;
+use std::time::Duration;
+
+use raido_device::{Argument, Cells, Device, Error, Layout, NoHost, Value, View, nvrtc};
+use raido_ir::ScalarType;
+
+use crate::{cells_of, executable, is_alone, numbers, vector};
+
+/// The stand-in's device, if this is the process in which the test `name` is to do its work.
+fn stand_in(name: &str) -> Option<Device> {
+    let folder = tempfile::tempdir().unwrap();
+    let is_child = is_alone(name, |command| {
+        let (library, source) =
+            (folder.path().join("nvidia.so"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device/nvidia.c"));
+        assert!(Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status().unwrap().success());
+        for name in ["libcuda.so", "libcuda.so.1", "libnvrtc.so", "libnvrtc.so.13", "libcublas.so", "libcublas.so.13"] {
+            std::os::unix::fs::symlink(&library, folder.path().join(name)).unwrap();
+        }
+        command.envs(["LD_LIBRARY_PATH", "RAIDO_CUDA_LIBRARIES", "RAIDO_CACHE"].map(|name| (name, folder.path())))
+    });
+    is_child.then(|| Device::named("cuda").unwrap())
+}
+
+#[test]
+fn kernels_are_built_launched_and_timed_from_any_thread() {
+    let Some(device) = stand_in("cuda::kernels_are_built_launched_and_timed_from_any_thread") else { return };
+    let properties = device.properties();
+    assert_eq!((&*properties.name, properties.capability, properties.compute_units), ("Stand-in 7", Some(89), 132));
+    let program = executable(
+        device,
+        "entry fn main(xs: []f64) { ys = par i < dim(xs, 0) -> store { yield neg(xs[i]) }; yield ys, xs }",
+    );
+    // SAFETY: the program takes one such vector.
+    let call = || unsafe { program.call(0, [Argument::Borrowed(vector(device, &[1.0, 2.0]))], &mut NoHost) };
+    let (results, took) = std::thread::scope(|scope| scope.spawn(|| device.time(call)).join()).unwrap().unwrap();
+    assert_eq!((numbers(&results.unwrap()[1]), took), (vec![1.0, 2.0], Duration::from_millis(250)));
+    assert_eq!(device.counts().launches, 1);
+    device.bare_launch_time(3).unwrap();
+}
+
+#[test]
+fn the_drivers_lack_of_memory_empties_the_pool() {
+    let Some(device) = stand_in("cuda::the_drivers_lack_of_memory_empties_the_pool") else { return };
+    let outcomes = [6, 5, 9].map(|mebibytes| Cells::blank(device, mebibytes << 20).upload());
+    assert!(matches!(outcomes, [Ok(()), Ok(()), Err(Error::OutOfMemory { .. })]), "{outcomes:?}");
+}
+
+#[test]
+fn cublas_is_given_each_layout_of_row_major_factors() {
+    let Some(device) = stand_in("cuda::cublas_is_given_each_layout_of_row_major_factors") else { return };
+    let text = "entry fn main(a: [][][]f64, b: [][][]f64) {
+      count = dim(a, 0); rows = dim(a, 1); depth = dim(a, 2); columns = dim(b, 2)
+      products = par t < count -> store(rows, columns) {
+        product = par i < rows -> store(columns) {
+          row = par j < columns -> store {
+            sum = par k < depth -> reduce commutative(0.0) add { yield mul(a[t, i, k], b[t, k, j]) }
+            yield sum
+          }
+          yield row
+        }
+        yield product
+      }
+      yield products
+    }";
+    let (program, [count, rows, depth, columns]) = (executable(device, text), [2, 40, 50, 70]);
+    let cell =
+        |[t, i, j]: [i64; 3], strides: [i64; 3]| ((5 + t * strides[0] + i * strides[1] + j * strides[2]) % 13) as f64;
+    let cells = cells_of(device, (0..20_000).map(|at| f64::from(at % 13)));
+    let factor = |extents: [i64; 3], strides: [i64; 3]| {
+        let layout = Layout { offset: 5, extents: extents.into(), strides: strides.into() };
+        Argument::Borrowed(Value::Array(View { cells: cells.clone(), elem: ScalarType::F64, layout }))
+    };
+    let layouts = [[8000, 80, 1], [8000, 1, 75], [0, 71, 1]];
+    for (left, right) in layouts.into_iter().flat_map(|left| layouts.map(|right| (left, right))) {
+        let factors = [factor([count, rows, depth], left), factor([count, depth, columns], right)];
+        // SAFETY: the factors fit each other, and lie within their cells.
+        let found = numbers(&unsafe { program.call(0, factors, &mut NoHost) }.unwrap()[0]);
+        let expected = |at: i64| {
+            let (t, i, j) = (at / (rows * columns), at / columns % rows, at % columns);
+            (0..depth).map(|k| cell([t, i, k], left) * cell([t, k, j], right)).sum::<f64>()
+        };
+        assert!(found.into_iter().eq((0..count * rows * columns).map(expected)), "{left:?} by {right:?}");
+    }
+    assert_eq!((device.counts().library_calls, device.counts().launches), (9, 0));
+}
+
+#[test]
+fn nvrtc_gives_machine_code_or_its_messages() {
+    let compiled = match nvrtc::compile("extern \"C\" __global__ void raido(float *x) { *x = *x * x[1] + 1; }", 90) {
+        Err(Error::Missing(cause)) => return eprintln!("skipped: {cause}"),
+        outcome => outcome.unwrap(),
+    };
+    assert!(compiled.cubin.starts_with(b"\x7fELF") && compiled.log.contains("registers"), "{}", compiled.log);
+    assert!(compiled.ptx.contains("mul.rn.f32") && !compiled.ptx.contains("fma."), "{}", compiled.ptx);
+    assert!(
+        matches!(nvrtc::compile("void f() { unknown(); }", 75), Err(Error::Rejected(log)) if log.contains("unknown"))
+    );
+}
