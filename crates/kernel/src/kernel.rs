@@ -19,6 +19,8 @@ pub struct Kernel {
     pub written: Vec<CaptureId>,
     /// What the host allocates for the block's values, unless they go to a captured array.
     pub output: Option<Output>,
+    /// Whether each iteration takes a bounded time: it has no loop of its own, no recursion and no foreign call.
+    pub is_bounded: bool,
     /// A line for each loop: whether its iterations are independent, and if not, why.
     pub explanation: String,
 }

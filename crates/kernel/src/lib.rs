@@ -8,9 +8,12 @@
 //! A kernel's answer is that of the serial Ruby loop. `docs/kernel-language.md` defines the language.
 
 mod block;
+mod code;
 mod error;
 mod kernel;
+mod lower;
 mod signature;
+mod syntax;
 
 pub use block::{Block, Contraction, Index, Name, Source, Term};
 pub use error::{ErrorClass, Place, Result, Unsupported};

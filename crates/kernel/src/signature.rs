@@ -146,5 +146,9 @@ pub struct Prototype {
 pub enum Parameter {
     Number(DType),
     /// `dtype` is `None` for `void *`, and `length` is that of `double v[3]`.
-    Pointer { dtype: Option<DType>, is_const: bool, length: Option<u64> },
+    Pointer {
+        dtype: Option<DType>,
+        is_const: bool,
+        length: Option<u64>,
+    },
 }

@@ -1,0 +1,154 @@
+//! Stencils: windows, and what their five borders do.
+//!
+//! There is one nest over all cells. The back end cuts its rows where the border's comparisons change.
+
+use std::rc::Rc;
+
+use raido_ir::{Operand, Prim};
+
+use super::bounds::Subscript;
+use super::dependence::Access;
+use super::memory::{Array, Cell};
+use super::state::Binding;
+use super::value::Value;
+use super::{Event, Lowering, message};
+use crate::code::{FALSE, TRUE};
+use crate::error::refuse;
+use crate::syntax::Expr;
+use crate::{Border, CaptureId, Entry, Place, Result, Target};
+
+/// A literal offset below this cannot make an index wrap.
+const SHORT_OFFSET: i128 = 1 << 32;
+
+impl<'a> Lowering<'a> {
+    pub(super) fn stencil(&mut self, windows: &[CaptureId], border: Border, target: Target) -> Result<()> {
+        let (tree, place) = (self.tree(), self.frame.callee.block.place());
+        let (named, given) = (tree.parameters.len(), windows.len());
+        if named != given || given == 0 {
+            let arrays = if given == 1 { "array was" } else { "arrays were" };
+            refuse!(place, "the block names {named} windows, and {given} {arrays} given");
+        }
+        let mut rank = 0;
+        for (&symbol, &id) in tree.parameters.iter().zip(windows) {
+            let array = self.captured_array(id, self.text(symbol));
+            rank = array.extents.len();
+            self.bind(symbol, Binding::Window(array));
+        }
+        let extents = self.counts(rank);
+        let output = self.output(target, &extents, border == Border::Mask);
+        self.each_cell(&extents, &mut |this, cell| {
+            let mark = this.events.len();
+            if let Border::Mask | Border::Skip = border {
+                this.framed_cell(output.as_ref(), cell, &extents, border)?;
+            } else {
+                this.deliver_body(output.as_ref(), cell)?;
+            }
+            output.iter().try_for_each(|output| this.refuse_overlap(output, cell, mark, place))
+        })
+    }
+
+    /// Computes a cell if every window lies within the arrays there.
+    fn framed_cell(
+        &mut self,
+        output: Option<&Rc<Array>>,
+        cell: &[Operand],
+        extents: &[Operand],
+        border: Border,
+    ) -> Result<()> {
+        let (before, mark, place) = (self.state.clone(), self.events.len(), self.frame.callee.block.place());
+        self.code.open();
+        self.deliver_body(output, cell)?;
+        let interior = self.code.close();
+        self.state = before;
+        self.code.open();
+        match border {
+            Border::Mask => self.deliver(output, cell, Value::undef(), place)?,
+            _ => self.leave_cell(output, cell, place)?,
+        }
+        let frame = self.code.close();
+
+        let mut reach = vec![[Operand::index(0); 2]; cell.len()];
+        for event in &self.events[mark..] {
+            if let &Event::Reach(axis, [low, high]) = event {
+                reach[axis] = [self.code.min(reach[axis][0], low), self.code.max(reach[axis][1], high)];
+            }
+        }
+        let mut is_interior = TRUE;
+        for ((&index, &extent), [low, high]) in cell.iter().zip(extents).zip(reach) {
+            let (first, past) = (self.code.prim(Prim::Neg, &[low]), self.code.sub(extent, high));
+            let ends = [self.code.le(Operand::index(0), first), self.code.lt(first, past)];
+            let has_interior = self.code.and(ends[0], ends[1]);
+            let holds = self.or_idle(has_interior);
+            self.require(holds, message!["there is no cell where the window is inside the array"], place);
+            let sides = [self.code.le(first, index), if past == extent { TRUE } else { self.code.lt(index, past) }];
+            is_interior = sides.into_iter().fold(is_interior, |all, side| self.code.and(all, side));
+        }
+        self.code.guarded(is_interior, [interior, frame], &[]);
+        Ok(())
+    }
+
+    /// A stencil reads its arrays as they were, so it may only read the cell of its target that it then writes.
+    fn refuse_overlap(&self, output: &Array, cell: &[Operand], mark: usize, place: Place) -> Result<()> {
+        let here = Some(cell.iter().map(|&index| self.code.poly(index)).collect());
+        for event in &self.events[mark..] {
+            if let Event::Access(Access { array, subscripts, .. }) = event
+                && array.storage == output.storage
+                && (*subscripts != here || array.cells != output.cells)
+            {
+                refuse!(
+                    place,
+                    "a stencil writes into an array of its own: `into:` shares cells with `{}`, and a cell written there is one a later cell reads",
+                    array.name
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_window(&mut self, array: &Rc<Array>, offsets: &'a [Expr], place: Place) -> Result<Value> {
+        let (Entry::Stencil { border, .. }, Some(cell)) = (&self.signature.entry, self.current_cell.clone()) else {
+            unreachable!("only a stencil has windows")
+        };
+        let (name, rank) = (&array.name, cell.len());
+        if offsets.len() != rank {
+            refuse!(place, "`{name}` is a window onto a rank-{rank} array, so it takes {rank} offsets");
+        }
+        let (mut subscripts, mut masked, mut is_inside) = (Vec::new(), FALSE, TRUE);
+        for (axis, (offset, &centre)) in offsets.iter().zip(&cell).enumerate() {
+            let offset = self.integer(offset, "an offset")?;
+            masked = self.code.or(masked, offset.masked);
+            let (index, extent) = (self.code.add(centre, offset.re), array.extents[axis]);
+            let short = offset.re.as_int().filter(|offset| offset.abs() < SHORT_OFFSET);
+            let (may_precede, may_follow) = short.map_or((true, true), |offset| (offset < 0, offset > 0));
+            subscripts.push(Subscript::trusted(match border {
+                _ if short == Some(0) => centre,
+                Border::Wrap => self.code.prim(Prim::Mod, &[index, extent]),
+                Border::Clamp => {
+                    let last = self.code.sub(extent, Operand::index(1));
+                    let index = if may_follow { self.code.min(index, last) } else { index };
+                    if may_precede { self.code.max(index, Operand::index(0)) } else { index }
+                }
+                Border::Zero => {
+                    let above = if may_precede { self.code.le(Operand::index(0), index) } else { TRUE };
+                    let below = if may_follow { self.code.lt(index, extent) } else { TRUE };
+                    is_inside = [above, below].into_iter().fold(is_inside, |all, side| self.code.and(all, side));
+                    index
+                }
+                Border::Mask | Border::Skip => {
+                    let Some((ends, is_exact)) = self.extremes(&self.code.poly(offset.re)) else {
+                        refuse!(
+                            place,
+                            "with this border, an offset is made of literals, captured integers and inner indices"
+                        )
+                    };
+                    self.require(is_exact, message!["the offsets of `{name}` are too large"], place);
+                    self.events.push(Event::Reach(axis, ends));
+                    index
+                }
+            }));
+        }
+        let cell = self.locate(array, &subscripts, place);
+        let safety = cell.safety.filter(|_| is_inside == TRUE);
+        Ok(self.read(&Cell { masked, is_inside, safety, ..cell }))
+    }
+}
