@@ -7,7 +7,7 @@ use faer::{Mat, MatRef};
 
 use crate::dense::{Field, build, check_usable, identity, order, product, shape};
 use crate::lu::divide;
-use crate::norm::column_norms;
+use crate::norm::of_columns;
 use crate::{Error, Matrix, Result};
 
 /// The degree of `p`.
@@ -22,7 +22,7 @@ pub fn expm(a: &Matrix) -> Result<Matrix> {
 fn exponential<T: Field>(a: MatRef<'_, T>) -> Result<Mat<T>> {
     order(a)?;
     check_usable(a)?;
-    let norm = column_norms(a, 1.0).into_iter().fold(0.0, f64::max);
+    let norm = of_columns(a, 1.0).into_iter().fold(0.0, f64::max);
     if norm.is_infinite() {
         return Err(Error::NotFinite);
     }

@@ -34,7 +34,7 @@ pub use eigen::{Eigen, eig, eigh};
 pub use exponential::expm;
 pub use lu::{Lu, Transposition, det, inv, slogdet, solve};
 pub use matrix::{Cells, Matrix, Triangle};
-pub use norm::{Norm, cond, norm, row_norms};
+pub use norm::{Norm, column_norms, cond, norm};
 pub use qr::{Size, qr, qr_reflectors};
 pub use svd::{Cutoff, LeastSquares, Svd, lstsq, matrix_rank, null_space, orth, pinv, singular_values, svd};
 

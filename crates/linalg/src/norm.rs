@@ -27,22 +27,22 @@ pub fn norm(a: &Matrix, norm: Norm) -> Result<f64> {
     use Norm::*;
     let parts = match norm {
         Frobenius => {
-            let lengths = typed!(a => column_norms(a, 2.0));
+            let lengths = column_norms(a, 2.0);
             return Ok(vector_norm(ColRef::from_slice(&lengths), 2.0));
         }
         Nuclear => return Ok(singular_values(a)?.iter().sum()),
-        LargestColumn | SmallestColumn => typed!(a => column_norms(a, 1.0)),
-        LargestRow | SmallestRow => row_norms(a, 1.0),
+        LargestColumn | SmallestColumn => column_norms(a, 1.0),
+        LargestRow | SmallestRow => typed!(a => of_columns(a.transpose(), 1.0)),
         LargestSingular | SmallestSingular => singular_values(a)?,
     };
     let is_largest = matches!(norm, LargestColumn | LargestRow | LargestSingular);
     Ok(vector_norm(ColRef::from_slice(&parts), if is_largest { f64::INFINITY } else { f64::NEG_INFINITY }))
 }
 
-/// `(Σ |x|ᵖ)^(1/p)` for each row, without overflow on the way. A `power` of zero counts the cells that are
+/// `(Σ |x|ᵖ)^(1/p)` for each column, without overflow on the way. A `power` of zero counts the cells that are
 /// not zero, and the infinities give the largest and the smallest magnitude.
-pub fn row_norms(a: &Matrix, power: f64) -> Vec<f64> {
-    typed!(a => column_norms(a.transpose(), power))
+pub fn column_norms(a: &Matrix, power: f64) -> Vec<f64> {
+    typed!(a => of_columns(a, power))
 }
 
 /// The product of the norms of a matrix and of its inverse, which is infinite if the matrix is singular.
@@ -60,7 +60,7 @@ pub fn cond(a: &Matrix, measure: Norm) -> Result<f64> {
     }
 }
 
-pub(crate) fn column_norms<T: Field>(a: MatRef<'_, T>, power: f64) -> Vec<f64> {
+pub(crate) fn of_columns<T: Field>(a: MatRef<'_, T>, power: f64) -> Vec<f64> {
     a.col_iter().map(|column| vector_norm(column, power)).collect()
 }
 

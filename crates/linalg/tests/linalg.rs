@@ -230,8 +230,8 @@ fn general_eigenvectors_satisfy_their_equations() {
         let scales = Model::diagonal(a.rows, a.rows, &values);
         a.times(&right).assert_is(&right.times(&scales));
         left.times(&a).assert_is(&scales.times(&left));
-        let lengths = row_norms(&right.adjoint().matrix(), 2.0).into_iter().chain(row_norms(&left.matrix(), 2.0));
-        lengths.for_each(|length| assert!((length - 1.0).abs() < 1e-12));
+        let lengths = [right, left.adjoint()].map(|vectors| column_norms(&vectors.matrix(), 2.0)).concat();
+        lengths.iter().for_each(|length| assert!((length - 1.0).abs() < 1e-12));
     }
 }
 
@@ -267,12 +267,12 @@ fn norms_have_their_textbook_values() {
     assert!((cond(&a, LargestSingular).unwrap() - 3.0).abs() < 1e-12);
     assert!((cond(&a, LargestColumn).unwrap() - 4.2).abs() < 1e-12);
     assert_eq!(cond(&real(&[[1.0, 1.0], [1.0, 1.0]]), Frobenius), Ok(f64::INFINITY));
-    assert_eq!([0.0, f64::NEG_INFINITY].map(|power| row_norms(&a, power)), [[1.0, 2.0], [0.0, 4.0]]);
+    assert_eq!([0.0, f64::NEG_INFINITY].map(|power| column_norms(&a, power)), [[2.0, 1.0], [3.0, 0.0]]);
     for (scale, power) in [(1e200, 2.0), (1e-200, 2.0), (1e200, 3.0), (1e-200, -2.0)] {
-        assert!((row_norms(&real(&[[scale, -scale]]), power)[0] / scale - power.recip().exp2()).abs() < 1e-12);
+        assert!((column_norms(&real(&[[scale], [-scale]]), power)[0] / scale - power.recip().exp2()).abs() < 1e-12);
     }
     for power in [1.0, 2.0, 3.0, f64::INFINITY] {
-        let norms = row_norms(&real(&[[f64::NAN, 1.0], [f64::INFINITY, 1.0]]), power);
+        let norms = column_norms(&real(&[[f64::NAN, f64::INFINITY], [1.0, 1.0]]), power);
         assert!(norms[0].is_nan() && norms[1] == f64::INFINITY);
     }
 }

@@ -14,3 +14,4 @@ module Cumo
 end
 
 require_relative "cumo/cuda"
+require_relative "cumo/cudnn"

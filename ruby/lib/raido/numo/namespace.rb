@@ -6,6 +6,7 @@ require_relative "binary"
 require_relative "construction"
 require_relative "iteration"
 require_relative "joining"
+require_relative "linalg"
 require_relative "matrices"
 require_relative "object_arithmetic"
 require_relative "object_reductions"
@@ -35,6 +36,7 @@ module Raido
         namespace = Object.const_get(name)
         complete_narray(namespace)
         complete_classes(namespace)
+        Linalg.define(namespace)
         answer_requires(name.downcase)
       end
 
