@@ -33,18 +33,20 @@ module Raido
         details = code.to_a if code
         raise Unavailable, "a block is needed here, not a method or a symbol" unless details && details[9] == :block
 
-        place = details[4][:code_location]
-        script = Script.of(code)
-        bytes = script.b
-        # Prism counts a byte-order mark among the first line's columns, and the older parser does not.
-        bytes = bytes.delete_prefix(BYTE_ORDER_MARK) unless details[4][:parser] == :prism
-        text = find(bytes.lines, Script.first_line(code), place)
-        raise Unavailable, "cannot find the block of #{code.path}:#{place[0]} in its source" unless text
-
-        from_text(text.force_encoding(encoding_of(script)), code.path, place[0], place[1])
+        locate(code, Script.of(code), **details[4].slice(:code_location, :parser))
       end
 
       private
+
+      def locate(code, script, code_location:, parser: nil)
+        line, column = code_location
+        # Prism counts a byte-order mark among the first line's columns, and the older parser does not.
+        bytes = parser == :prism ? script.b : script.b.delete_prefix(BYTE_ORDER_MARK)
+        text = find(bytes.lines, Script.first_line(code), code_location)
+        raise Unavailable, "cannot find the block of #{code.path}:#{line} in its source" unless text
+
+        from_text(text.force_encoding(encoding_of(script)), code.path, line, column)
+      end
 
       # Ruby's place for a lambda leaves out the arrow.
       def from_text(text, file, line, column)

@@ -1,9 +1,6 @@
 # frozen_string_literal: true
 
-require "minitest/autorun"
-require "open3"
-require "rbconfig"
-require "tmpdir"
+require "test_helper"
 require "raido/block_source"
 
 class BlockSourceTest < Minitest::Test
@@ -47,7 +44,7 @@ class BlockSourceTest < Minitest::Test
 
   def test_eval_at_any_first_line
     text = "[\n source { 1 },\n source { 2 }\n]"
-    found = binding.eval(text, "template", 40)
+    found = instance_eval(text, "template", 40)
 
     assert_equal([["{ 1 }", 41], ["{ 2 }", 42]], found.map { |block| [block.text, block.line] })
   end

@@ -10,11 +10,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use magnus::value::ReprValue;
 use magnus::{Module, RModule, Ruby, Value};
-use raido::array::{canceller, threads, with_threads};
+use raido::array::{canceller, default_device, threads, with_device, with_threads};
 use raido::{Array, Expr};
 
 use crate::call::PLAIN;
@@ -25,6 +25,10 @@ const MODERATE: usize = 1 << 18;
 /// The cost from which work is worth the handing over to a helper.
 const LONG: usize = 1 << 26;
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(10);
+/// Unbounded work often ends at once. Ruby's thread waits this long for it awake, and keeps the GVL.
+const BRIEF: Duration = Duration::from_micros(50);
+/// How long a helper stays awake for the next call of a loop.
+const HELPER_AWAKE: Duration = Duration::from_micros(200);
 const HELPER_STACK: usize = 64 << 20;
 
 /// How many pieces of work are running without the GVL, and may hold the guards of arrays.
@@ -137,7 +141,7 @@ impl Helper {
         }
         let ((jobs, queue), (report, finished)) = (channel::<(Job, Running)>(), channel());
         let serve = move || {
-            for (job, running) in queue {
+            while let Some((job, running)) = poll(&queue, HELPER_AWAKE).or_else(|| queue.recv().ok()) {
                 job();
                 drop(running);
                 _ = report.send(());
@@ -150,16 +154,16 @@ impl Helper {
     }
 
     fn run(self, cancel: &dyn Fn(), job: Job) -> Result<()> {
-        let (engine, threads) = (OnceLock::new(), threads());
+        let (engine, threads, device) = (OnceLock::new(), threads(), default_device()?);
         let mut job = || {
             with_threads(threads, || {
                 _ = canceller().map(|canceller| engine.set(canceller));
-                job();
+                with_device(device, &mut *job);
             });
         };
         // SAFETY: this function returns only once the helper has finished with the job, or is in another process.
         _ = self.jobs.send((unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&mut job) }, Running::new()));
-        let (mut is_finished, mut interrupt) = (false, None::<Error>);
+        let (mut is_finished, mut interrupt) = (poll(&self.finished, BRIEF).is_some(), None::<Error>);
         while !is_finished && self.process == std::process::id() {
             let mut wait = || {
                 is_finished = self.finished.recv_timeout(INTERRUPT_LATENCY) != Err(RecvTimeoutError::Timeout);
@@ -178,6 +182,17 @@ impl Helper {
             Some(interrupt) => Err(interrupt),
             None if is_finished => Ok(_ = IDLE_HELPERS.try_lock().map(|mut idle| idle.push(self))),
             None => refuse!(Busy, "the operation stayed in the parent of this forked process"),
+        }
+    }
+}
+
+/// What arrives within a short time, without the cost of sleeping and being woken.
+fn poll<T>(receiver: &Receiver<T>, patience: Duration) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        match receiver.try_recv() {
+            Err(_) if start.elapsed() < patience => std::thread::yield_now(),
+            outcome => return outcome.ok(),
         }
     }
 }
