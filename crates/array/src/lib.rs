@@ -56,7 +56,7 @@ pub use raido_device::Device;
 pub use raido_ir::{MAX_RANK, Math};
 
 pub use array::{Array, Foreign, Nested};
-pub use device::{default_device, device_named, set_default_device, with_device};
+pub use device::{are_in_use as devices_are_in_use, default_device, device_named, set_default_device, with_device};
 pub use dtype::DType;
 pub use elementwise::Operation;
 pub use error::{Error, ErrorKind, Result};

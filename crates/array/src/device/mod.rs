@@ -34,8 +34,9 @@ thread_local! {
     static CHOSEN: Cell<Option<(Option<Device>, usize)>> = const { Cell::new(None) };
 }
 
+/// Whether any array can be on a device yet. Until then the default device is the CPU.
 #[inline]
-pub(crate) fn are_in_use() -> bool {
+pub fn are_in_use() -> bool {
     #[cold]
     fn settle() -> bool {
         if USE.load(Relaxed) == UNKNOWN {
