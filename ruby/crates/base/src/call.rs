@@ -1,9 +1,10 @@
 //! Native methods: defining them, entering them, and reading their arguments.
 
 use magnus::r_hash::ForEach;
-use magnus::rb_sys::AsRawValue;
+use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::value::ReprValue;
 use magnus::{RHash, RString, Symbol, Value};
+use rb_sys::VALUE;
 
 use crate::{Face, Object, Result, protect, raise, standard_exception};
 
@@ -74,12 +75,21 @@ impl Call<'_> {
         crate::ruby().block_given()
     }
 
-    /// The Enumerator that a method without parameters returns when it has no block. It has `size` items.
-    pub fn enumerator(self, size: usize) -> Result<Value> {
-        // SAFETY: a method is running, and has a name.
-        let name = protect(|| unsafe { rb_sys::rb_id2sym(rb_sys::rb_frame_this_func()) })?;
-        let size = crate::ruby().proc_from_fn(move |_, _, _| size);
-        Ok(self.receiver.funcall_with_block("enum_for", (name,), size)?)
+    /// The Enumerator that a method returns when it has no block. It has an item for each of the receiver's cells.
+    pub fn enumerator(self) -> Result<Value> {
+        extern "C" fn size(receiver: VALUE, _: VALUE, _: VALUE) -> VALUE {
+            // SAFETY: Ruby passes the enumerator's receiver.
+            let object = Object::of(unsafe { Value::from_raw(receiver) });
+            // SAFETY: only the shape is read.
+            let size = object.and_then(|object| unsafe { object.peek(crate::Content::size) });
+            size.map_or(crate::nil(), crate::ruby_integer).as_raw()
+        }
+        let (receiver, count, args) = (self.receiver.as_raw(), self.args.len() as _, self.args.as_ptr().cast());
+        // SAFETY: a method is running and has a name, and a `Value` is laid out as a `VALUE`.
+        protect(|| unsafe {
+            let name = rb_sys::rb_id2sym(rb_sys::rb_frame_this_func());
+            rb_sys::rb_enumeratorize_with_size(receiver, name, count, args, Some(size))
+        })
     }
 
     /// Yields the values to the method's block.
@@ -108,7 +118,6 @@ fn read_keywords(hash: RHash, names: &[&str], values: &mut [Option<Value>]) -> R
 /// What `look` makes of a Symbol's name, which is not copied. It is `None` for any other value.
 #[inline]
 pub fn with_symbol_name<R>(value: Value, look: impl FnOnce(&str) -> R) -> Option<R> {
-    use magnus::rb_sys::FromRawValue;
     let symbol = Symbol::from_value(value)?;
     // SAFETY: every symbol has a name.
     let name = RString::from_value(unsafe { Value::from_raw(rb_sys::rb_sym2str(symbol.as_raw())) })?;

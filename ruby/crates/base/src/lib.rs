@@ -30,6 +30,7 @@
 #![allow(unsafe_code, reason = "this crate is where Rust meets Ruby's C interface")]
 
 mod call;
+pub mod device;
 mod error;
 mod gvl;
 mod memory;
@@ -67,5 +68,6 @@ pub fn ruby() -> Ruby {
 pub fn define(ruby: &Ruby) -> Result<(), magnus::Error> {
     let raido = ruby.define_module("Raido")?;
     number::define_undef(raido.define_class("Undefined", ruby.class_object())?)?;
+    device::define(raido)?;
     gvl::define_fork_hook(ruby, raido.define_module("Native")?.define_module("Fork")?)
 }

@@ -26,6 +26,24 @@ pub enum Content {
     Lazy(Expr),
 }
 
+impl Content {
+    /// Its type and shape, which an unfilled one has too.
+    #[inline]
+    fn outline(&self) -> Option<(DType, &[usize])> {
+        match self {
+            Self::Blank => None,
+            Self::Unfilled(dtype, shape) => Some((*dtype, shape)),
+            Self::Array(array) => Some((array.dtype(), array.shape())),
+            Self::Lazy(expr) => expr.dtype().ok().zip(expr.shape().ok()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn size(&self) -> Option<usize> {
+        Some(self.outline()?.1.iter().fold(1, |size: usize, &extent| size.saturating_mul(extent)))
+    }
+}
+
 impl From<Array> for Content {
     #[inline]
     fn from(array: Array) -> Self {
@@ -208,15 +226,10 @@ impl Object {
         raise!(exception_runtime_error, "this {} has no cells: it has not been initialised or filled", self.0.class())
     }
 
-    /// What `look` makes of the type and the shape, which an unfilled object has too. It must not call Ruby.
+    /// What `look` makes of the type and the shape. It must not call Ruby.
     #[inline]
     fn outline<R>(self, look: impl FnOnce(DType, &[usize]) -> R) -> Result<R> {
-        let outline = |content: &Content| match content {
-            Content::Blank => None,
-            Content::Unfilled(dtype, shape) => Some(look(*dtype, shape)),
-            Content::Array(array) => Some(look(array.dtype(), array.shape())),
-            Content::Lazy(expr) => Some(look(expr.dtype().ok()?, expr.shape().ok()?)),
-        };
+        let outline = |content: &Content| content.outline().map(|(dtype, shape)| look(dtype, shape));
         // SAFETY: the callers below only copy numbers.
         unsafe { self.peek(outline) }.map_or_else(|| self.lacks_cells(), Ok)
     }
@@ -240,7 +253,8 @@ impl Object {
     #[inline]
     #[expect(clippy::len_without_is_empty, reason = "the faces differ on what is empty")]
     pub fn len(self) -> Result<usize> {
-        self.outline(|_, shape| shape.iter().fold(1, |size: usize, &extent| size.saturating_mul(extent)))
+        // SAFETY: only the shape is read.
+        unsafe { self.peek(Content::size) }.map_or_else(|| self.lacks_cells(), Ok)
     }
 
     #[inline]

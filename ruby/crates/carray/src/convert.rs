@@ -18,8 +18,8 @@ pub(crate) fn define(class: RClass) -> Result<(), magnus::Error> {
         "to_type" => |call| to_type(call.object()?, type_argument(call)?),
         "as_type" | "fake" => |call| as_type(call.object()?, type_argument(call)?),
         "clip_type" => |call| Ok(wrap(evaluate(&call.object()?.expr()?.saturating_cast(type_argument(call)?))?)),
-        "real" => |call| Ok(wrap_view(Kind::Field, call.object()?, on_view!(View::whole(call)?, real())?)),
-        "imag" => |call| Ok(wrap_view(Kind::Field, call.object()?, on_view!(View::whole(call)?, imag())?)),
+        "real" => |call| on_view!(View::whole(call)?, real())?.wrap(Kind::Field, call.object()?),
+        "imag" => |call| on_view!(View::whole(call)?, imag())?.wrap(Kind::Field, call.object()?),
         "lazy" => lazy,
         "coerce" => coerce,
     });

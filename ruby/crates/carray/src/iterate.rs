@@ -88,7 +88,7 @@ fn visit(call: Call, cells: &Array, yields: Yields, mut take: impl FnMut(&[usize
 fn each(call: Call, yields: Yields) -> Result<Value> {
     let object = receiver(call)?;
     if !call.has_block() {
-        return call.enumerator(object.len()?);
+        return call.enumerator();
     }
     visit(call, &array(object)?, yields, |_, _| Ok(())).and(Ok(call.receiver))
 }
@@ -96,7 +96,7 @@ fn each(call: Call, yields: Yields) -> Result<Value> {
 fn map(call: Call, yields: Yields) -> Result<Value> {
     let object = receiver(call)?;
     if !call.has_block() {
-        return call.enumerator(object.len()?);
+        return call.enumerator();
     }
     let cells = writable(object)?;
     let replace = |index: &[usize], value| {

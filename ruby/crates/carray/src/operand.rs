@@ -47,6 +47,9 @@ impl Operand {
         if value.respond_to("to_ca", false)? {
             return Self::of(Object::required(value.funcall("to_ca", ())?)?);
         }
+        if let Some(cells) = crate::library::import::operand(value)? {
+            return Self::cells(cells.into(), false);
+        }
         refuse!(Type, "an instance of {} is neither a number nor an array", value.class())
     }
 

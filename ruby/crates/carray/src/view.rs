@@ -29,15 +29,6 @@ macro_rules! on_view {
 }
 pub(crate) use on_view;
 
-impl From<View> for Content {
-    fn from(view: View) -> Self {
-        match view {
-            View::Stored(array) => Self::Array(array),
-            View::Lazy(expr) => Self::Lazy(expr),
-        }
-    }
-}
-
 impl View {
     /// The cells under at least one axis.
     pub fn of(object: Object) -> Result<Self> {
@@ -51,6 +42,15 @@ impl View {
 
     pub fn lazy(expr: Expr) -> raido::array::Result<Self> {
         expr.dtype().and(Ok(Self::Lazy(expr)))
+    }
+
+    /// The Ruby object, which a loop such as `a = a.roll(1)` does not make ever slower to read.
+    pub fn wrap(self, kind: Kind, parent: Object) -> Result<Value> {
+        Ok(match self {
+            Self::Stored(array) if array.strides().is_some() => wrap_view(kind, parent, array),
+            Self::Stored(array) => wrap_view(kind, parent, array.with_shallow_gathers()?),
+            Self::Lazy(expr) => wrap_view(kind, parent, Content::Lazy(expr)),
+        })
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -109,7 +109,7 @@ pub(crate) fn define(class: RClass) {
 
 fn make_view(call: Call, kind: Kind, make: fn(Call, View) -> Result<View>) -> Result<Value> {
     let object = call.object()?;
-    Ok(wrap_view(kind, object, make(call, View::of(object)?)?))
+    make(call, View::of(object)?)?.wrap(kind, object)
 }
 
 fn axes(values: &[Value], rank: usize) -> Result<SmallVec<[isize; 4]>> {

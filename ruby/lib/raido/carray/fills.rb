@@ -27,9 +27,12 @@ class CArray
   end
 
   def fill_copy(value) = template.fill(value)
+  def true = template(:boolean).fill(true)
+  def false = template(:boolean)
 
   # Evenly spaced numbers over a Range, in row-major order.
   def span!(range)
+    raise ArgumentError, "span fills floats, not #{data_type}: use seq, or convert a span" unless float? || complex?
     return scale!(range.begin, range.end) unless range.exclude_end?
 
     seq!(range.begin, empty? ? 0 : (range.end - range.begin).quo(elements))

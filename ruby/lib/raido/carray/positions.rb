@@ -58,6 +58,9 @@ class CArray
     cells.reshape(addresses.shape).copy
   end
 
+  # The entries of a table that these cells are the addresses of.
+  def lookup(table, fill = nil, lfill: fill, ufill: fill) = CArray.cast(table).project(self, lfill, ufill)
+
   # In the `elem_` methods a place is an address, or an Array with an index for each axis.
   def elem_fetch(place) = self[*cell_keys(place)]
   def elem_store(place, value) = self[*cell_keys(place)] = value

@@ -55,13 +55,15 @@ class CArray
     half = 2**(bits - 1)
     [["Int#{bits}", { MIN: -half, MAX: half - 1 }], ["UInt#{bits}", { MIN: 0, MAX: (2 * half) - 1 }]]
   end
-  single = (2.0 - (2.0**-23)) * (2.0**127)
+  single = { TINY: 2.0**-126, EPSILON: 2.0**-23 }
+  double = { TINY: Float::MIN, EPSILON: Float::EPSILON }
+  largest_single = (2.0 - single[:EPSILON]) * (2.0**127)
   others = {
     "Boolean" => {},
-    "Float32" => { MIN: -single, MAX: single, TINY: 2.0**-126, EPSILON: 2.0**-23 },
-    "Float64" => { MIN: -Float::MAX, MAX: Float::MAX, TINY: Float::MIN, EPSILON: Float::EPSILON },
-    "Cmplx64" => {},
-    "Cmplx128" => {}
+    "Float32" => { MIN: -largest_single, MAX: largest_single, **single },
+    "Float64" => { MIN: -Float::MAX, MAX: Float::MAX, **double },
+    "Cmplx64" => single,
+    "Cmplx128" => double
   }
   TYPED_CLASSES = [*integers, *others].to_h do |name, limits|
     typed = const_set(name, Class.new.extend(TypedClass))
@@ -102,6 +104,8 @@ class CArray
 
     def typed_class(type) = TYPED_CLASSES.fetch(type)
   end
+
+  def join(separator = nil) = flatten.to_a.join(separator)
 
   def real=(value)
     real.fill(value)

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::operand::extent;
 use crate::view::{View, on_view};
-use crate::{FACE, Kind, is_scalar, store, wrap_view, writable};
+use crate::{FACE, Kind, is_scalar, store, writable};
 use key::{Axis, Key};
 
 pub(crate) fn define(class: RClass) {
@@ -61,7 +61,7 @@ fn get_view(call: Call, object: Object) -> Result<Value> {
     }
     match pick(object, &with_answer(call.receiver, call.args)?)? {
         (_, view) if view.shape().is_empty() => Ok(ruby_number(view.value()?)),
-        (kind, view) => Ok(wrap_view(kind, object, view)),
+        (kind, view) => view.wrap(kind, object),
     }
 }
 
