@@ -1,0 +1,170 @@
+//! Each strategy against the evaluator, on a device so small that small arrays reach them all.
+
+#![allow(unsafe_code, reason = "calls are given arguments of their types")]
+
+use std::sync::Arc;
+
+use raido_device::{Api, Argument, Cells, Device, Executable, NoHost, Settings, Value};
+use raido_ir::{Program, Scalar, ScalarType, Tensor};
+
+use crate::rehearsal::rehearse;
+use crate::{Shapes, parse, program};
+
+fn opencl() -> Option<Device> {
+    Device::named("opencl").inspect_err(|cause| eprintln!("skipped: {cause}")).ok()
+}
+
+/// Groups of 16. The full tests also take larger ones, whose exchanges have more rakes.
+fn small_devices() -> Vec<Settings> {
+    let sizes: &[usize] = if std::env::var_os("RAIDO_TEST_FULL").is_some() { &[16, 64, 256] } else { &[16] };
+    let environment = Settings::from_environment().unwrap();
+    sizes
+        .iter()
+        .map(|&size| Settings { group_size: Some(size), threads: Some(16 * size), ..environment.clone() })
+        .collect()
+}
+
+/// Small whole numbers, whose sums are exact in any order.
+fn arguments(program: &Program, shapes: Shapes) -> Vec<Tensor> {
+    let (function, mut random) = (&program[program.entries[0].function], fastrand::Rng::with_seed(1));
+    let tensor = |(&param, shape): (_, &&[i64])| {
+        let ty: raido_ir::Type = function.vars[param];
+        if !ty.is_array() {
+            return Tensor::from_cells(ty.elem, &[shape[0].into()]).reshaped(Vec::new());
+        }
+        let cells: Vec<Scalar> =
+            (0..shape.iter().product()).map(|_| Scalar::from_int(ty.elem, random.i128(0..10))).collect();
+        Tensor::from_cells(ty.elem, &cells).reshaped(shape.iter().map(|&extent| extent as usize).collect())
+    };
+    function.params.iter().zip(shapes).map(tensor).collect()
+}
+
+fn run(device: Device, settings: &Settings, program: &Program, arguments: &[Tensor]) -> Result<Vec<Tensor>, String> {
+    let value = |tensor: &Tensor| match tensor.shape() {
+        [] => Value::Scalar(tensor.get(0)),
+        shape => Value::dense(Arc::new(Cells::from_bytes(device, tensor.bytes()).unwrap()), tensor.elem(), shape),
+    };
+    let tensor = |value| match value {
+        Value::Scalar(cell) => Tensor::from_cells(cell.ty(), &[cell]).reshaped(Vec::new()),
+        Value::Array(view) => {
+            let mut tensor = Tensor::zeroed(view.elem, view.layout.shape()).unwrap();
+            view.cells.read(0, tensor.bytes_mut()).unwrap();
+            tensor
+        }
+    };
+    let executable = Executable::new(program, device, settings).unwrap();
+    // SAFETY: the arguments have the entry's types and are this call's alone, and the programs index within bounds.
+    let results = unsafe { executable.call(0, arguments.iter().map(value).map(Argument::Donated), &mut NoHost) };
+    Ok(results.map_err(|error| error.to_string())?.into_iter().map(tensor).collect())
+}
+
+/// Checks that the smallest device takes the given strategy, and that each gives the evaluator's results.
+fn agrees(program: &Program, shapes: Shapes, strategy: &str, single_pass_scan: bool) {
+    let devices: Vec<_> =
+        small_devices().into_iter().map(|settings| Settings { single_pass_scan, ..settings }).collect();
+    let (name, steps) =
+        (&program.entries[0].name, rehearse(program, &devices[0].options(Api::OpenCl, None).unwrap(), shapes).steps);
+    assert!(steps.contains(&strategy), "{name} of {shapes:?} takes {steps:?}");
+    let Some(device) = opencl() else { return };
+    let arguments = arguments(program, shapes);
+    let expected = raido_eval::run(program, &program.entries[0], arguments.clone(), &Default::default()).unwrap();
+    for settings in &devices {
+        assert!(
+            run(device, settings, program, &arguments).unwrap() == expected,
+            "{name} of {shapes:?} with {settings:?}"
+        );
+    }
+}
+
+macro_rules! cases {
+    ($($test:ident: $name:literal $shapes:tt $strategy:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            let shapes: Shapes = &$shapes;
+            agrees(&program($name), shapes, $strategy, false);
+        }
+    )*};
+}
+
+cases! {
+    maps_end_within_a_vector: "axpy" [&[1003], &[1003]] "a thread for each cell",
+    windows_may_be_unaligned: "assign" [&[40], &[300], &[9], &[35]] "a thread for each cell",
+    tiles_end_within_the_array: "transpose" [&[37, 70]] "a tiled transposition",
+    totals_feed_kernels: "centre" [&[3001]] "a group for each chunk",
+    reductions_keep_their_order: "compose" [&[9001]] "a group for each chunk",
+    empty_reductions_are_neutral: "compose" [&[0]] "one group",
+    short_rows_take_threads: "row_sums" [&[100, 2]] "a thread for each row",
+    long_rows_take_chunks: "row_sums" [&[3, 3001]] "a group for each chunk",
+    columns_take_chunks: "column_sums" [&[501, 21]] "a thread for each chunk of a column",
+    groups_keep_arrays: "normalise" [&[9, 333]] "a group for each row",
+    groups_spill_arrays: "normalise" [&[17, 13_000]] "a group for each row",
+    nests_are_distributed: "normalise" [&[2, 1500]] "a group for each chunk",
+    scans_keep_their_order: "recurrence" [&[9001]] "a group scans each chunk",
+    rows_are_scanned: "row_scans" [&[7, 301]] "a group for each row",
+    columns_are_scanned: "column_scans" [&[301, 21]] "a thread scans each chunk of a column",
+    filters_keep_their_order: "filter" [&[5003]] "a group scans each chunk",
+    few_bins_are_shared: "histograms" [&[5003], &[8], &[9], &[10]] "a histogram in shared memory",
+    many_bins_are_global: "histograms" [&[503], &[8], &[9], &[9000]] "a thread for each cell",
+    tuples_are_locked: "best_of_each" [&[5003], &[8], &[8]] "a histogram in shared memory",
+    products_are_tiled: "product" [&[37, 23], &[23, 50]] "a tiled contraction",
+    any_operator_is_tiled: "shortest_paths" [&[37, 23], &[50, 23]] "a tiled contraction",
+    groups_run_loops: "relax" [&[9, 50], &[5]] "a group for each row",
+    loops_move_to_the_host: "relax" [&[2, 50], &[3]] "a thread for each cell",
+    threads_keep_arrays: "swaps" [&[700], &[7]] "a thread for each cell",
+}
+
+#[test]
+fn scans_can_take_one_pass() {
+    agrees(&program("recurrence"), &[&[20_001]], "a scan in one pass", true);
+}
+
+#[test]
+fn memory_is_read_and_written_in_order() {
+    let text = "entry fn main(cells: []i32, m: i64) {
+        par i < quot(dim(cells, 0), m) {
+            start = mul(i, m)
+            first = load(cells[start])
+            par j < m { store(cells[add(start, j)], add(load(cells[add(start, j)]), first)) }
+            store(cells[start], mul(load(cells[add(start, 1)]), 3i32))
+        }
+        yield load(cells[0]), load(cells[m]), load(cells[add(m, 39)])
+    }";
+    agrees(&parse(text), &[&[400], &[40]], "a group for each row", false);
+}
+
+#[test]
+fn halves_are_added_in_single_precision() {
+    let (Some(device), program) = (opencl(), program("sum_halves")) else { return };
+    let ones = Tensor::from_cells(ScalarType::I32, &[1.into(); 60_000]);
+    let one_group = Settings { group_size: Some(16), threads: Some(16), ..Settings::default() };
+    assert_eq!(run(device, &one_group, &program, &[ones]).unwrap()[0].get(0).as_float(), Some(60_000.0));
+}
+
+#[test]
+fn the_first_failure_is_reported() {
+    let (Some(device), program) = (opencl(), program("gather")) else { return };
+    let arguments = arguments(&program, &[&[700], &[3000]]);
+    let expected = raido_eval::run(&program, &program.entries[0], arguments.clone(), &Default::default()).unwrap_err();
+    for settings in small_devices() {
+        assert_eq!(
+            run(device, &settings, &program, &arguments).unwrap_err(),
+            format!("gather:1:2: {}", expected.message)
+        );
+    }
+}
+
+#[test]
+fn the_sort_is_stable() {
+    let Some(device) = opencl() else { return };
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut keys: Vec<(u32, i64)> = (0..4500).map(|at| (random.u32(..) & 0xf1_03_80_c1, at)).collect();
+    let column = |keys: &[(u32, i64)], cell: fn(&(u32, i64)) -> Scalar| {
+        Tensor::from_cells(cell(&keys[0]).ty(), &keys.iter().map(cell).collect::<Vec<_>>())
+    };
+    let unsorted = [column(&keys, |key| key.0.into())];
+    keys.sort_unstable();
+    let expected = [column(&keys, |key| key.0.into()), column(&keys, |key| key.1.into())];
+    for settings in small_devices() {
+        assert!(run(device, &settings, &raido_gpu::sort(ScalarType::U32), &unsorted).unwrap() == expected);
+    }
+}
