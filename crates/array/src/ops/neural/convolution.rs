@@ -4,14 +4,19 @@
 //! matrix with a row for each output channel. The adjoint for the weights multiplies by the same columns, and
 //! that for the input is a set of convolutions itself: see [`Phase`].
 
+use raido_device::Tensor;
+
 use super::sweep::{LEADING, Pass, Sweep, spatial};
-use super::{Sliding, input_type, require, require_type};
+use super::{Sliding, input_type, library, require, require_type};
+use crate::device::beside;
 use crate::error::refuse;
 use crate::layout::checked_size;
-use crate::{Array, Boundary, Expr, Index, Result, s};
+use crate::{Array, Boundary, DType, Expr, Index, Result, s};
 
 /// About how many cells of windows are copied at once. They are still in the cache when they are multiplied.
 const PIECE_CELLS: usize = 1 << 18;
+/// The same on a GPU, where a piece has to repay its launches.
+const DEVICE_PIECE_CELLS: usize = 1 << 25;
 /// A piece has room for this many windows however large they are, which repays packing the weights for it.
 const PIECE_WINDOWS: usize = 512;
 
@@ -32,7 +37,12 @@ impl Array {
         require_type("the weights", weights, input_type(self)?)?;
         let (outputs, size) = fit_weights(self, weights.shape(), 1)?;
         let (sweep, bias) = (sliding.over(self.shape(), size)?, channel_bias(self, bias, outputs)?);
-        let result = Self::zeros(self.dtype(), sweep.shape(self.shape()[0], outputs))?;
+        let shape = sweep.shape(self.shape()[0], outputs);
+        let shapes = [self.shape(), weights.shape(), &shape];
+        if let Some(result) = library::convolve(Tensor::Output, [self, weights], shapes, &sweep)? {
+            return biased(result, bias);
+        }
+        let result = zeros_beside(self, self.dtype(), &shape)?;
         Columns::new(self, &sweep)?.multiply_into(&result, weights, bias.as_ref())?;
         Ok(result)
     }
@@ -61,7 +71,11 @@ impl Array {
         if sweep.shape(shape[0], self.shape()[1]) != self.shape() {
             refuse!(Shape, "convolving the extents {extents:?} does not give those of shape {:?}", self.shape());
         }
-        let result = Self::zeros(self.dtype(), shape)?;
+        let shapes = [&shape, weights.shape(), self.shape()];
+        if let Some(result) = library::convolve(Tensor::Input, [weights, self], shapes, &sweep)? {
+            return biased(result, bias);
+        }
+        let result = zeros_beside(self, self.dtype(), &shape)?;
         if let Some(bias) = bias.as_ref().filter(|_| sweep.0.iter().any(|pass| pass.size < pass.stride)) {
             // No window reaches some of the cells.
             result.swap_axes(0, 1)?.assign(bias)?;
@@ -90,8 +104,13 @@ impl Array {
                 "the gradient's shape {given:?} does not match with the convolution output size {expected:?}"
             );
         }
+        if let Some(result) =
+            library::convolve(Tensor::Weights, [self, gradient], [self.shape(), shape, given], &sweep)?
+        {
+            return Ok(result);
+        }
         let (columns, gradient) = (Columns::new(self, &sweep)?, gradient.swap_axes(0, 1)?);
-        let total = Self::zeros(dtype.working(), [outputs, columns.depth])?;
+        let total = zeros_beside(self, dtype.working(), &[outputs, columns.depth])?;
         for piece in columns.pieces() {
             let matrix = columns.matrix(&piece)?;
             let rows = gradient.slice(&piece)?.cast(dtype.working())?.contiguous()?;
@@ -118,6 +137,17 @@ fn channel_bias(input: &Array, bias: Option<&Array>, outputs: usize) -> Result<O
     require("the bias", bias, input.dtype(), &[outputs])?;
     let shape: Vec<usize> = (0..input.rank()).map(|axis| if axis == 0 { outputs } else { 1 }).collect();
     Ok(Some(bias.lazy().reshape(shape).cast(input.dtype().working())))
+}
+
+fn biased(result: Array, bias: Option<Expr>) -> Result<Array> {
+    if let Some(bias) = bias {
+        result.swap_axes(0, 1)?.update(|cells| cells + bias)?;
+    }
+    Ok(result)
+}
+
+fn zeros_beside(input: &Array, dtype: DType, shape: &[usize]) -> Result<Array> {
+    beside([&input.term], || Array::zeros(dtype, shape))
 }
 
 /// Subscripts for the last axes.
@@ -153,7 +183,8 @@ impl Columns {
     /// a run of the one before, and single places on the others.
     fn pieces(&self) -> Vec<Vec<Index>> {
         let places = &self.windows.shape()[self.windows.rank() / 2..];
-        let mut room = (PIECE_CELLS / self.depth.max(1)).max(PIECE_WINDOWS);
+        let cells = if self.windows.device().is_some() { DEVICE_PIECE_CELLS } else { PIECE_CELLS };
+        let mut room = (cells / self.depth.max(1)).max(PIECE_WINDOWS);
         let mut runs = vec![Vec::new(); places.len()];
         for (runs, &extent) in runs.iter_mut().zip(places).rev() {
             let length = extent.div_ceil(extent.div_ceil(room).max(1)).max(1);
@@ -197,7 +228,7 @@ struct Phase {
 impl Phase {
     /// Those that have any cell and any tap.
     fn all(forward: &Pass) -> Vec<Self> {
-        let (stride, pad) = (forward.stride, forward.start.unsigned_abs() as usize);
+        let (stride, pad) = (forward.stride, forward.pad());
         let phase = |remainder: usize| {
             let first = (remainder + stride - pad % stride) % stride;
             let count = forward.extent.checked_sub(first).filter(|&left| left > 0)?.div_ceil(stride);

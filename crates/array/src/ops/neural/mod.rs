@@ -4,6 +4,7 @@
 //! products, and 16-bit floats are computed in `f32`.
 
 mod convolution;
+mod library;
 mod normalisation;
 mod pooling;
 mod sweep;

@@ -5,9 +5,10 @@
 
 use super::sweep::{LEADING, Pass, Sweep};
 use super::{Sliding, input_type, require};
+use crate::device::beside;
 use crate::error::refuse;
 use crate::layout::checked_size;
-use crate::{Array, Boundary, DType, Expr, Over, Result};
+use crate::{Array, Boundary, Expr, Over, Result};
 
 /// What pooling makes of a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ impl Array {
             return sweep.windows(self, Boundary::fill(f64::NEG_INFINITY))?.max(within(&sweep)).eval();
         }
         let totals = sweep.windows(self, Boundary::fill(0))?.sum(within(&sweep).accumulate_in(dtype.working()));
-        (totals / divisor(pooling, &sweep, dtype.working())?).cast(dtype).eval()
+        (totals / divisor(self, pooling, &sweep)?).cast(dtype).eval()
     }
 
     /// The adjoint of [`Self::pool`] at this input. `gradient` is that of its result.
@@ -42,13 +43,13 @@ impl Array {
     ) -> Result<Self> {
         let (dtype, sweep) = (input_type(self)?, sweep(self, size.as_ref(), sliding)?);
         require("the gradient", gradient, dtype, &sweep.shape(self.shape()[0], self.shape()[1]))?;
-        let (cover, gradient) = (Cover::new(&sweep)?, gradient.lazy().cast(dtype.working()));
+        let (cover, gradient) = (beside([&self.term], || Cover::new(&sweep))?, gradient.lazy().cast(dtype.working()));
         let received = if pooling == Pooling::Max {
             // Padding is masked, so that it cannot tie with a cell of minus infinity.
             let winners = sweep.windows(self, Boundary::MASKED)?.argmax(within(&sweep)).eval()?;
             cover.gather(&winners.values()?)?.eq(&cover.tap).choose(cover.gather(&gradient.stored()?), 0)
         } else {
-            let shares = (gradient / divisor(pooling, &sweep, dtype.working())?).eval()?;
+            let shares = (gradient / divisor(self, pooling, &sweep)?).eval()?;
             cover.tap.ge(0).choose(cover.gather(&shares), 0)
         };
         let covering: Vec<isize> = (LEADING as isize..).step_by(2).take(sweep.0.len()).collect();
@@ -58,9 +59,9 @@ impl Array {
 
 fn sweep(input: &Array, size: &[usize], sliding: &Sliding) -> Result<Sweep> {
     let sweep = sliding.or_stride(size).over(input.shape(), size)?;
-    if let Some(pass) = sweep.0.iter().find(|pass| pass.extent == 0 || -pass.start >= pass.size as i64) {
-        let Pass { extent, size, start, .. } = pass;
-        refuse!(Value, "a window of {size} cells would hold only padding, with {} around {extent} cells", -start);
+    if let Some(pass) = sweep.0.iter().find(|pass| pass.extent == 0 || pass.pad() >= pass.size) {
+        let Pass { extent, size, .. } = pass;
+        refuse!(Value, "a window of {size} cells would hold only padding, with {} around {extent} cells", pass.pad());
     }
     Ok(sweep)
 }
@@ -76,7 +77,8 @@ fn table(cells: Expr, later: usize) -> Result<Array> {
 }
 
 /// What the sum of each window is divided by.
-fn divisor(pooling: Pooling, sweep: &Sweep, dtype: DType) -> Result<Expr> {
+fn divisor(input: &Array, pooling: Pooling, sweep: &Sweep) -> Result<Expr> {
+    let dtype = input.dtype().working();
     let mut count = Expr::scalar(1, dtype);
     for (later, pass) in sweep.0.iter().rev().enumerate() {
         if pooling == Pooling::AverageWithPadding || pass.start == 0 {
@@ -85,7 +87,7 @@ fn divisor(pooling: Pooling, sweep: &Sweep, dtype: DType) -> Result<Expr> {
         }
         let first = Expr::positions([pass.count]) * pass.stride as i64 + pass.start;
         let inside = (&first + pass.size as i64).minimum(pass.extent as i64) - first.maximum(0);
-        count = count * table(inside.cast(dtype), later)?;
+        count = count * beside([&input.term], || table(inside.cast(dtype), later))?;
     }
     Ok(count)
 }

@@ -102,6 +102,11 @@ pub(super) struct Pass {
 }
 
 impl Pass {
+    /// The cells of padding before the axis.
+    pub fn pad(&self) -> usize {
+        (-self.start).max(0) as usize
+    }
+
     /// The index after the last window's last cell.
     fn end(&self) -> i64 {
         self.start + ((self.count - 1) * self.stride + self.size) as i64
@@ -120,8 +125,7 @@ impl Sweep {
     /// A view `[samples, channels, windows..., cells of a window...]`. If the windows reach beyond the array, it is
     /// of a padded copy, so that reading them takes no test.
     pub fn windows(&self, array: &Array, boundary: Boundary) -> Result<Array> {
-        let beyond = |distance: i64| distance.max(0) as usize;
-        let widths = self.0.iter().map(|pass| (beyond(-pass.start), beyond(pass.end() - pass.extent as i64)));
+        let widths = self.0.iter().map(|pass| (pass.pad(), (pass.end() - pass.extent as i64).max(0) as usize));
         let widths: Vec<_> = [(0, 0); LEADING].into_iter().chain(widths).collect();
         let is_padded = widths.iter().any(|&width| width != (0, 0));
         let padded = if is_padded { array.lazy().pad(widths, boundary) } else { array.lazy() }.stored()?;
