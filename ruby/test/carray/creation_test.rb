@@ -64,7 +64,8 @@ class CreationTest < Minitest::Test
 
   def test_scalars
     scalar = CA_INT(5)
-    assert_equal [CScalar, true, [1], 5, 5, [5]], [scalar.class, scalar.scalar?, scalar.shape, scalar[], scalar[0], scalar.to_a]
+    assert_equal [CScalar, true, [1], 5, 5, [5]],
+                 [scalar.class, scalar.scalar?, scalar.shape, scalar[], scalar[0], scalar.to_a]
     scalar[] = 6
     assert_equal [CScalar, 7], [(scalar + 1).class, (scalar + 1)[]]
     assert_equal 2.5, CScalar.double { 2.5 }[]
@@ -108,8 +109,8 @@ class CreationTest < Minitest::Test
     assert_equal [[0, 0, 0], [1, 0, 1], [2, 1, 0], [3, 1, 1]], array.each_with_index.to_a
     assert_equal [[0, 2, 1, 3], 4], [array.T.each.to_a, array.each.size]
     assert_equal 2, array.each { break _1 if _1 > 1 }
-    assert_cells [[0, 2], [4, 6]], array.copy.map_with_addr! { |cell, address| cell + address }
-    array[array.gt(1)].map! { -_1 }
+    assert_cells [[0, 2], [4, 6]], (array.copy.map_with_addr! { |cell, address| cell + address })
+    array[array.gt(1)].map!(&:-@)
     assert_cells [[0.5, UNDEF], [-1.5, -2.5]], array.mask_eq(1).convert(:float64) { _1 + 0.5 }
   end
 

@@ -12,7 +12,7 @@ class IndexingTest < Minitest::Test
   def test_single_cells
     assert_equal [6, 11, 5, 11, 6, 6], [@grid[1, 2], @grid[-1, -1], @grid[5], @grid[-1], @grid[1.0, 2], @grid[1, :~, 2]]
     assert_equal 4, @grid.T[1]
-    [[3, 0], [0, -5], [12], [0, 0, 0], [1.5, 0], [2**70, 0], ["1", 0], [:~, :~]].each do |keys|
+    [[3, 0], [0, -5], [12], [0, 0, 0], [1.5, 0], [2**70, 0], ["1", 0], %i[~ ~]].each do |keys|
       assert_raises(IndexError, keys.inspect) { @grid[*keys] }
     end
   end
@@ -24,7 +24,11 @@ class IndexingTest < Minitest::Test
       (0..4).step(-1) => [], [2] => [2], [1, 3] => [1, 2, 3], [5, 2, -3] => [5, 2], [nil, 3] => [0, 3],
       [nil, -4] => [5, 1], [1..4, 2] => [1, 3], [3, 0] => []
     }.each { |key, cells| assert_equal cells, @line[key].to_a, key.inspect }
-    [0..6, -7..0, [4, 3], [0, -1], [0, 1, 2, 3], []].each { |key| assert_raises(IndexError, key.inspect) { @line[key] } }
+    [0..6, -7..0, [4, 3], [0, -1], [0, 1, 2, 3], []].each do |key|
+      assert_raises(IndexError, key.inspect) do
+        @line[key]
+      end
+    end
     assert_raises(ArgumentError) { @line[[0, 2, 0]] }
   end
 
@@ -54,7 +58,8 @@ class IndexingTest < Minitest::Test
   end
 
   def test_every_form_writes_the_cells_that_it_reads
-    [[1, 2], [7], [nil, 1], [2..0, [0, 2, 2]], [@grid > 6], [:eq, 3], [CA_INT([[1, 8]])], [CA_INT([2]), nil], []].each do |keys|
+    [[1, 2], [7], [nil, 1], [2..0, [0, 2, 2]], [@grid > 6], [:eq, 3], [CA_INT([[1, 8]])], [CA_INT([2]), nil],
+     []].each do |keys|
       [-1, UNDEF].each do |value|
         written = @grid.copy.tap { _1[*keys] = value }
         picked = Array(@grid[*keys]).flatten

@@ -4,6 +4,8 @@ require "test_helper"
 require "raido/carray"
 
 class LazyTest < Minitest::Test
+  using CArray::CoreExtensions
+
   WEIGHTS = CA_DOUBLE([2, 3])
 
   def setup = @x = CA_DOUBLE([1, 2])
@@ -44,6 +46,10 @@ class LazyTest < Minitest::Test
   def test_fuse_with_arguments_evaluates
     assert_equal CA_DOUBLE([3, 6]), CArray.fuse(@x, 3) { |x, n| x * n }
     assert_instance_of CArray, CArray.fuse(@x) { _1 + 1 }
+  end
+
+  def test_one_formula_serves_numbers_and_arrays
+    assert_equal [3.0, [3.0]], [4, CA_INT([4])].map { |x| CArray.fuse { x.sqrt + 1 } }.then { [_1[0], _1[1].to_a] }
   end
 
   def test_fuse_needs_a_block_that_it_can_read

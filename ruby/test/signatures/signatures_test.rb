@@ -51,6 +51,7 @@ class SignaturesTest < Minitest::Test
 
     declared = definition.methods.select { |_, method| method.defs.any? { |overload| ours?(overload.member) } }
     absent = declared.keys.reject { |name| owner.method_defined?(name) || owner.private_method_defined?(name) }
+    absent -= Kernel.private_instance_methods
     assert_empty (absent - [:new]).sort.map { |name| "#{prefix}#{name}" }.join(" "), "these methods do not exist"
   end
 

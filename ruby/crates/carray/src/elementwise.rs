@@ -56,7 +56,7 @@ fn define_unary(class: RClass) {
         "abs", "abs!" => |a| apply(Abs, numeric, a);
         "abs2", "abs2!" => |a| apply(AbsSquared, numeric, a);
         "abs_i", "abs_i!" => |a| in_type(numeric, a).map(|[a]| Ok(a.abs().cast(a.dtype()?)))?;
-        "imag_i", "imag_i!" => |a| in_type(numeric, a).map(|[a]| Ok(a.imag().cast(a.dtype()?)))?;
+        "imag_i", "imag_i!" => |a| in_type(numeric, a).map(|[a]| Ok(Expr::from(0).complex(a.imag()).cast(a.dtype()?)))?;
         "arg", "arg!" => |a| apply(Angle, inexact, a);
         "conj", "conj!" => |a| apply(Conjugate, numeric, a);
         "sign", "sign!" => |a| apply(Sign, numeric, a);

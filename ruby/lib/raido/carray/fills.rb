@@ -59,7 +59,8 @@ class CArray
 
   # For each axis, a read-only array of this shape that holds each cell's index along it.
   def indices
-    grids = CArray.meshgrid(*Array.new(ndim) { |axis| index(axis:) }, indexing: "ij", copy: false)
+    axes = Array.new(ndim) { |axis| index(axis:) }
+    grids = CArray.meshgrid(*axes, indexing: "ij", copy: false)
     block_given? ? yield(*grids) : grids
   end
 

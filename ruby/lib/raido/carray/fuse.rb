@@ -33,7 +33,8 @@ class CArray
       names = tokens.filter_map { |token| token.text.chomp(":").to_sym if %i[on_ident on_label].include?(token.kind) }
       @locals = names & scope.local_variables
       list = @locals.join(", ")
-      @code = nested_like(scope).eval("->(#{list}) { [#{rewritten(tokens)}.call, #{list}] }", source.file, source.line)
+      text = "->(#{list}) { [#{rewritten(tokens)}.call, #{list}] }"
+      @code = nested_like(scope).eval(text, source.file, source.line)
     rescue SyntaxError => e
       raise ArgumentError, "fuse takes a block that stands on its own, without yield: #{e.message}"
     end
@@ -47,9 +48,10 @@ class CArray
 
     private
 
-    # A binding without locals, which looks up constants as `scope` does.
+    # A binding without locals, which looks up constants and refinements as `scope` does.
     def nested_like(scope)
-      top = RubyVM::InstructionSequence.compile("binding").eval
+      refinements = scope.eval("::Module.used_modules").reverse.filter_map(&:name).map { |name| "using ::#{name}" }
+      top = RubyVM::InstructionSequence.compile([*refinements, "binding"].join("\n")).eval
       scope.eval("::Module.nesting").reverse.inject(top) do |outer, nested|
         outer.eval("->(_module) { _module.module_eval('binding') }").call(nested)
       end
@@ -73,6 +75,15 @@ class CArray
     end
   end
   private_constant :Fusion
+
+  # `using` it gives numbers the functions of arrays, so that one formula serves both.
+  module CoreExtensions
+    refine Numeric do
+      %i[sqrt exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh].each do |name|
+        define_method(name) { Math.public_send(name, self) }
+      end
+    end
+  end
 
   class << self
     # Raido compiles every expression itself, so an evaluator that is set here is never asked.

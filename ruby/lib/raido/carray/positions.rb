@@ -22,7 +22,7 @@ class CArray
       raise TypeError, "a position is an integer" unless is_array ? position.integer? : position.is_a?(Integer)
 
       is_inside = is_array ? position.is_between(0...extent).all : position.between?(0, extent - 1)
-      raise IndexError, "#{is_array ? "a position" : position} is out of range for extent #{extent}" unless is_inside
+      raise IndexError, "#{is_array ? 'a position' : position} is out of range for extent #{extent}" unless is_inside
 
       is_array ? position.int64 : position
     end

@@ -33,7 +33,9 @@ class CArray
     def linspace(start, stop, count = 100)
       numbers = CArray.new(CArray.result_type(start, stop, 0.0), [count]).scale!(start, stop)
       type = type_for(start, stop, 0.0)
-      type == numbers.data_type ? numbers : numbers.template(type).fill(type.match?(/int/) ? numbers.floor : numbers)
+      return numbers if type == numbers.data_type
+
+      numbers.template(type).then { |typed| typed.fill(typed.integer? ? numbers.floor : numbers) }
     end
 
     private
