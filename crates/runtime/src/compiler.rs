@@ -11,7 +11,11 @@ use crate::{Error, HEADER};
 
 /// The source is already vectorised and carries its own target attributes, so the compiler is asked
 /// for little but registers. The rest keeps arithmetic exact and saves time.
-const FLAGS: &str = "-O1 -fcaller-saves -std=c11 -fPIC -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno \
+///
+/// Only with `-fexpensive-optimizations` does gcc clear the upper halves of the vector registers before it
+/// leaves our code. Left dirty, they stall the host's next SSE instruction.
+const FLAGS: &str = "-O1 -fcaller-saves -fexpensive-optimizations -falign-loops=32 -std=c11 -fPIC -fwrapv \
+                     -fno-strict-aliasing -ffp-contract=off -fno-math-errno \
                      -fno-stack-protector -fno-asynchronous-unwind-tables -w -pipe";
 
 /// `-Bsymbolic` binds calls between units directly. The C library's symbols are bound at load time.

@@ -31,6 +31,6 @@ extern "C" fn in_parent() {
 
 extern "C" fn in_child() {
     if let Some((mut pools, _pages)) = HELD.take() {
-        pools.clear();
+        pool::forget(&mut pools);
     }
 }

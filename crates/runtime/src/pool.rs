@@ -12,7 +12,7 @@ use std::cell::UnsafeCell;
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use crate::signal::Signal;
@@ -102,6 +102,15 @@ pub struct Pool {
 /// One pool for each thread count that has been asked for. They last as long as the process.
 pub(crate) type Pools = Vec<&'static Pool>;
 
+/// The pool that was last asked for, which spares each call a lock.
+static LATEST: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
+
+/// For the child of a `fork`, in which the pools have no threads.
+pub(crate) fn forget(pools: &mut Pools) {
+    pools.clear();
+    LATEST.store(std::ptr::null_mut(), Relaxed);
+}
+
 pub(crate) fn lock_pools() -> MutexGuard<'static, Pools> {
     static POOLS: Mutex<Pools> = Mutex::new(Vec::new());
     crate::fork::prepare();
@@ -110,7 +119,19 @@ pub(crate) fn lock_pools() -> MutexGuard<'static, Pools> {
 
 impl Pool {
     /// The process's pool of `threads`, which counts the caller.
+    #[inline]
     pub fn shared(threads: usize) -> &'static Self {
+        // SAFETY: it is null or a pool, and pools are never freed.
+        let latest = unsafe { LATEST.load(Acquire).as_ref() };
+        latest.filter(|pool| pool.shares.len() == threads).unwrap_or_else(|| {
+            let pool = Self::find_or_make(threads);
+            LATEST.store(std::ptr::from_ref(pool).cast_mut(), Release);
+            pool
+        })
+    }
+
+    #[cold]
+    fn find_or_make(threads: usize) -> &'static Self {
         let mut pools = lock_pools();
         if let Some(pool) = pools.iter().find(|pool| pool.shares.len() == threads) {
             return pool;

@@ -10,6 +10,7 @@ thread_local! {
 }
 
 /// The address below which a recursive function must fail.
+#[inline]
 pub(crate) fn limit() -> u64 {
     LIMIT.with(|&limit| limit)
 }

@@ -42,6 +42,7 @@ impl Team {
     }
 
     /// The calling thread's worker, ready for an entry point.
+    #[inline]
     pub fn caller(&self) -> &Worker {
         let (worker, threads) = (self.worker(0), self.workers.len());
         worker.abi.stack_limit.set(stack::limit());

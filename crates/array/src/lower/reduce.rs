@@ -3,8 +3,8 @@
 use raido_ir::{Operand, Order, Prim};
 
 use super::reducer::{Folder, State};
-use super::{Code, Emit, ORIGIN, Output, Space};
-use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, Tree};
+use super::{Code, Emit, ORIGIN, Output, Space, stack};
+use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, SWEEP, Tree};
 
 /// Gives the state at a position.
 type Source<'a> = &'a dyn Fn(&mut Code, Operand) -> State;
@@ -53,13 +53,20 @@ impl<'a> Reduce<'a> {
             }
             Tree::Lanes => store(code, &|code, kept| self.lanes(code, zero, length, &self.along_run(kept, &[], zero))),
             Tree::Blocks => store(code, &|code, kept| self.blocks(code, kept)),
-            Tree::Columns => {
+            Tree::Columns | Tree::Sweeps => {
                 let size = Operand::index(COLUMN_BLOCK);
                 let blocks = count_blocks(code, length, size);
-                let totals = code.nest(&[&[blocks], &self.kept.extents[..]].concat(), &[ORIGIN], |code, index| {
+                let totals = stack(code, &[blocks], |code, index| {
                     let (start, count) = block(code, index[0], length, size);
-                    self.serial(code, start, count, &self.along_run(&index[1..], &[], zero))
+                    let totals = match tree {
+                        Tree::Sweeps => self.sweeps(code, start, count),
+                        _ => code.nest(&self.kept.extents, &[ORIGIN], |code, kept| {
+                            self.serial(code, start, count, &self.along_run(kept, &[], zero))
+                        }),
+                    };
+                    totals.into_iter().map(|total| (total, self.kept.extents.clone())).collect()
                 });
+                let totals: State = totals.into_iter().map(Operand::Var).collect();
                 let groups = count_blocks(code, blocks, size);
                 store(code, &|code, kept| {
                     self.serial(code, zero, groups, &|code, group| {
@@ -121,6 +128,29 @@ impl<'a> Reduce<'a> {
         let (rest, left) = (code.plus(start, done), code.minus(count, done));
         let tail = runs(code, &|code, source| self.serial(code, rest, left, source));
         self.folder.combine(code, &head, &tail)
+    }
+
+    /// The arrays of the totals of `count` rows.
+    fn sweeps(&self, code: &mut Code, start: Operand, count: Operand) -> State {
+        let mut totals = code.nest(&self.kept.extents, &[ORIGIN], |_, _| self.folder.neutral());
+        let (mut start, mut left) = (start, count);
+        for rows in [SWEEP, 1].map(Operand::index) {
+            let sweeps = code.prim(Prim::Quot, &[left, rows]);
+            let swept = code.for_loop(sweeps, totals, ORIGIN, |code, sweep, totals| {
+                let totals: State = totals.iter().map(|&total| total.into()).collect();
+                let distance = code.times(sweep.into(), rows);
+                let first = code.plus(start, distance);
+                code.nest(&self.kept.extents, &[ORIGIN], |code, kept| {
+                    let before = read(code, &totals, kept);
+                    let added = self.serial(code, first, rows, &self.along_run(kept, &[], Operand::index(0)));
+                    self.folder.combine(code, &before, &added)
+                })
+            });
+            let done = code.times(sweeps, rows);
+            (start, left) = (code.plus(start, done), code.minus(left, done));
+            totals = swept.into_iter().map(Operand::Var).collect();
+        }
+        totals
     }
 
     fn blocks(&self, code: &mut Code, kept: &[Operand]) -> State {

@@ -9,6 +9,9 @@ pub(crate) const LANES: i64 = 16;
 pub(crate) const BLOCK: i64 = 4096;
 /// The same down a column.
 pub(crate) const COLUMN_BLOCK: i64 = 64;
+pub(crate) const SWEEP: i64 = 4;
+/// The fewest cells in a row and in a column for sweeps: rows of a page or more, and blocks for several threads.
+const SWEPT: usize = 512;
 /// Up to this many cells are simply folded in order.
 const SHORT: usize = 32;
 /// A run takes in reduced axes until it is this long, which repays folding its lanes. A run of
@@ -27,6 +30,9 @@ pub(crate) enum Tree {
     /// Each [`COLUMN_BLOCK`] cells in order, then as many of those totals, then the rest. The vectors are
     /// left to the last axis, which is kept.
     Columns,
+    /// The same for a long and wide matrix, whose rows are taken [`SWEEP`] at a time from end to end, so
+    /// that memory is read in a few long streams. Each sweep's total is then added to its block's.
+    Sweeps,
 }
 
 /// What a reduction does with an axis. Neighbouring axes of one role can be walked as one.
@@ -45,7 +51,11 @@ impl Tree {
         let reduced = || (0..shape.len()).rev().filter(|axis| axes >> axis & 1 == 1);
         let cells: usize = reduced().map(|axis| shape[axis]).product();
         let kept_after = reduced().find(|&axis| shape[axis] != 1).map_or(0, |last| last + 1);
-        if shape[kept_after..].iter().product::<usize>() >= LANES as usize {
+        let row: usize = shape[kept_after..].iter().product();
+        if row.min(cells) >= SWEPT {
+            return (Self::Sweeps, axes);
+        }
+        if row >= LANES as usize {
             return (if cells <= COLUMN_BLOCK as usize { Self::Serial } else { Self::Columns }, axes);
         }
         if cells <= SHORT {

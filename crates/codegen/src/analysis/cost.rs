@@ -15,6 +15,8 @@ const USUAL_TRIPS: f64 = 64.0;
 const DIVERGENCE: f64 = 1.5;
 /// Moving a value between a vector and its single lanes.
 const UNPACK: f64 = NOMINAL_LANES + 2.0;
+/// A load whose lanes each walk a stream of their own, more of them than a processor prefetches.
+const DISTANT_LANES: f64 = 40.0;
 /// The wait for the last float addition, which a serial reduction cannot hide.
 const FLOAT_LATENCY: f64 = 8.0;
 
@@ -84,6 +86,8 @@ pub struct VectorCost<'a> {
     pub variance: &'a Variance,
     /// Prices a parallel loop that has the vectors to itself.
     pub inner: &'a dyn Fn(&Par) -> f64,
+    /// How many parallel loops lie between the vectorised one and the code being priced.
+    pub depth: usize,
 }
 
 impl VectorCost<'_> {
@@ -131,6 +135,14 @@ impl VectorCost<'_> {
         }
     }
 
+    fn read(&self, array: Var, indices: &[Operand]) -> f64 {
+        match self.variance.usual_access(array, indices, self.facts) {
+            // The strides of a flat array are unknown, but those of a deep nest's outer loop are mostly the long ones.
+            Kind::Linear(None) if indices.len() == 1 && self.depth > 1 => DISTANT_LANES,
+            kind => self.memory(kind, array),
+        }
+    }
+
     fn block(&self, block: &Block) -> f64 {
         block.stmts.iter().map(|stmt| self.stmt(stmt)).sum()
     }
@@ -148,8 +160,8 @@ impl VectorCost<'_> {
                 self.prim(*prim, args, stmt.results[0], leaf(&stmt.op))
             }
             Op::Index(array, indices) if self.variance.is_staged(*array, indices) => self.registers(*array),
-            Op::Index(array, indices) => self.memory(self.variance.usual_access(*array, indices, self.facts), *array),
-            Op::Load(array, index) => self.memory(self.variance.usual_access(*array, &[*index], self.facts), *array),
+            Op::Index(array, indices) => self.read(*array, indices),
+            Op::Load(array, index) => self.read(*array, &[*index]),
             Op::Store { array, index, .. } => self.memory(self.variance.access(*array, &[*index], self.facts), *array),
             Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
                 leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
@@ -179,7 +191,8 @@ impl VectorCost<'_> {
                     Sink::Reduce(monoid) => self.block(&monoid.op.body),
                     _ => inputs.iter().map(|&input| self.registers(input)).sum(),
                 });
-                trips(par.extent) * self.lockstep(par.extent) * (2.0 + self.block(&par.body) + sinks.sum::<f64>())
+                let body = Self { depth: self.depth + 1, ..*self }.block(&par.body);
+                trips(par.extent) * self.lockstep(par.extent) * (2.0 + body + sinks.sum::<f64>())
             }
             Op::Scan { monoid, .. } => self.block(&monoid.op.body),
             op => leaf(op),

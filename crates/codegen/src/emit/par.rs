@@ -13,6 +13,8 @@ use crate::c::{Atom, CType};
 /// A float reduction starts afresh after this many iterations, so that it never adds a small value
 /// to the total of a long run.
 const BLOCK: i64 = 2048;
+/// In a scalar loop of up to this many statements, counting the iterations is a large part of the work.
+const MOST_UNROLLED: usize = 6;
 
 /// A reduction, with the variables of its running total.
 #[derive(Clone)]
@@ -203,6 +205,9 @@ impl Emitter<'_, '_> {
     }
 
     fn scalar_loop(&mut self, run: &Run, reductions: &[Reduction], next: Atom, stop: Atom) {
+        if run.plan.is_none() && run.par.body.size() <= MOST_UNROLLED && !has_loops(&run.par.body) {
+            self.code.line("#pragma GCC unroll 4");
+        }
         self.code.open(format_args!("for (; {next} < {stop}; {next}++)"));
         self.iteration(run.par, run.stores, Cell::uniform(next), |this| this.reduce_all(reductions));
         self.code.close();

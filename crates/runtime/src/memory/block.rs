@@ -86,10 +86,12 @@ impl Block {
         Some(block)
     }
 
+    #[inline]
     pub fn header(&self) -> *mut Header {
         self.0.as_ptr()
     }
 
+    #[inline]
     pub fn cells(&self) -> *mut u8 {
         self.header().cast::<u8>().wrapping_add(CELLS)
     }
