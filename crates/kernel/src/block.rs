@@ -27,7 +27,7 @@ pub struct Name {
     pub text: String,
     pub is_constant: bool,
     /// Whether the block has `name = ...`. That writes a cell where the name is an array in `jit_each` or
-    /// `jit_map`, or a `CScalar` anywhere; otherwise it makes a local, and the capture may be `Absent`.
+    /// `jit_map`; otherwise it makes a local, and the capture may be `Absent`.
     pub is_assigned: bool,
     /// Whether it has `name[...] = ...`.
     pub is_stored: bool,

@@ -52,7 +52,7 @@ impl<'a> Lowering<'a> {
             (Some(value), None) if flow.has_left() => value,
             _ => return Ok(None),
         };
-        Ok(Some((value, self.code.or(finished, flow.has_result))))
+        Ok(Some((value, self.code.not(flow.lacks_result))))
     }
 
     /// Whether a name is a pointer that is not NULL.
@@ -122,8 +122,8 @@ impl<'a> Lowering<'a> {
         };
         let value = value.map(|value| self.run(value, true)).transpose()?.flatten().filter(|_| !is_in_loop);
         let result = value.map(|value| value.masked_by(self.code.or(value.masked, self.doubt)));
-        let (is_leaving, has_result) = (matches!(jump.kind, Kind::Break).into(), result.is_some().into());
-        self.state.flow = Flow { is_skipping: TRUE, is_leaving, result, has_result, ..self.state.flow };
+        let (is_leaving, lacks_result) = (matches!(jump.kind, Kind::Break).into(), result.is_none().into());
+        self.state.flow = Flow { is_skipping: TRUE, is_leaving, result, lacks_result, ..self.state.flow };
         Ok(())
     }
 

@@ -113,8 +113,8 @@ impl<'a> Lowering<'a> {
     /// Whether assigning a name writes a captured array's cell.
     pub(super) fn names_cell(&self, symbol: Symbol) -> bool {
         let is_elementwise = matches!(self.signature.entry, Entry::Each { .. } | Entry::Map { .. });
-        let Some((_, Capture::Array(array))) = self.capture_of(symbol) else { return false };
-        matches!(self.frame.callee.role, Role::Kernel) && (is_elementwise || array.is_scalar)
+        let is_array = matches!(self.capture_of(symbol), Some((_, Capture::Array(_))));
+        is_elementwise && is_array && matches!(self.frame.callee.role, Role::Kernel)
     }
 
     pub(super) fn resolve(&mut self, symbol: Symbol, place: Place) -> Result<Binding<'a>> {

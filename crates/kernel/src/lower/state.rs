@@ -53,16 +53,16 @@ pub(super) struct Flow {
     /// Whether `next` or `break` has ended this pass.
     pub is_skipping: Operand,
     pub is_leaving: Operand,
-    /// What `next` was given, where `has_result` holds.
+    /// What `next` was given, and whether it was given nothing.
     pub result: Option<Value>,
-    pub has_result: Operand,
+    pub lacks_result: Operand,
     /// Whether every way here has raised.
     pub has_raised: bool,
 }
 
 impl Flow {
     pub const RUNNING: Self =
-        Self { is_skipping: FALSE, is_leaving: FALSE, result: None, has_result: FALSE, has_raised: false };
+        Self { is_skipping: FALSE, is_leaving: FALSE, result: None, lacks_result: FALSE, has_raised: false };
 
     pub fn has_left(self) -> bool {
         self.has_raised || self.is_skipping == TRUE
@@ -152,7 +152,7 @@ fn merge<'a>(ends: &[End<'a>; 2], join: Join) -> End<'a> {
     state.flow = Flow {
         is_skipping: flag(|flow| flow.is_skipping),
         is_leaving: flag(|flow| flow.is_leaving),
-        has_result: flag(|flow| flow.has_result),
+        lacks_result: flag(|flow| flow.lacks_result),
         result: merge_values([a.flow.result, b.flow.result], join),
         has_raised,
     };
