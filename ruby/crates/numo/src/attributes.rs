@@ -27,6 +27,7 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
         "out_of_place!" | "not_inplace!" => |this, _| this.mark(flag::INPLACE, false),
         "byte_swapped?" | "network_order?" => |this, _| Ok(ruby_bool(this.has(flag::SWAPPED))),
         "mark_swapped" => |this, call| this.mark(flag::SWAPPED, call.exactly::<1>()?[0].to_bool()),
+        "device" => |_, call| raido_ruby_base::device::of_array(call),
         "lazy" => lazy,
         "lazy?" => |this, _| Ok(ruby_bool(this.is_lazy())),
         "to_a" => to_a,

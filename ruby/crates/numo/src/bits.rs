@@ -1,13 +1,13 @@
 //! `Bit`: logic, counting and the positions of ones.
 
 use magnus::Value;
+use magnus::value::ReprValue;
 use raido::array::Operation::{self, And, Equal, NotEqual, Or, Xor};
 use raido::{DType, Expr};
-use raido_ruby_base::{Call, Object, Result, ruby_bool, run};
+use raido_ruby_base::{Call, Result, ruby_bool, run};
 
 use crate::elementwise::{exact, unary};
 use crate::formula::{Formula, pair};
-use crate::index::masked;
 use crate::namespace::Namespace;
 use crate::narray::{NArray, element, index_type};
 use crate::reductions::Options;
@@ -61,12 +61,6 @@ fn positions(this: NArray, bits: Expr) -> Result<Value> {
 }
 
 fn mask(this: NArray, call: Call) -> Result<Value> {
-    let [cells] = call.exactly()?;
-    match NArray::of(cells).filter(|cells| !cells.has(crate::narray::flag::OBJECTS)) {
-        Some(cells) => cells.view(masked(&cells.cells()?, this.expr()?)?, 0),
-        None => {
-            let cells: Value = magnus::value::ReprValue::funcall(this.namespace.narray.get(), "cast", (cells,))?;
-            Ok(magnus::value::ReprValue::funcall(Object::required(cells)?.value(), "[]", (this.value(),))?)
-        }
-    }
+    let cells: Value = this.namespace.narray.get().funcall("cast", call.exactly::<1>().map(|[cells]| (cells,))?)?;
+    Ok(cells.funcall("[]", (this.value(),))?)
 }

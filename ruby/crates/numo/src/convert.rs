@@ -10,7 +10,7 @@ use raido_ruby_base::{Call, Number, Object, Result, number, raise, refuse, ruby,
 
 use crate::formula::Formula;
 use crate::namespace::{Class, Kind, Namespace};
-use crate::narray::{NArray, element, flag};
+use crate::narray::{NArray, element, holds_objects};
 
 pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
     class_methods!(namespace.narray.class(), {
@@ -37,7 +37,7 @@ fn uncommon_cell(value: Value, number: Option<Number>, dtype: DType) -> Result<N
         if object.len()? != 1 {
             refuse!(Shape, "narray size should be 1");
         }
-        return match NArray::of(value).is_some_and(|narray| narray.has(flag::OBJECTS)) {
+        return match holds_objects(value) {
             true => cell(value.funcall("aref_cpu", (0,))?, dtype),
             false => cell(element(object.array()?.value()?), dtype),
         };
@@ -123,12 +123,18 @@ fn whole_arrays(rows: Value) -> Option<RArray> {
 fn surveyed(rows: Value) -> Result<(Value, Survey)> {
     let survey = Survey::of(rows)?;
     match RArray::from_value(rows) {
-        Some(rows) if survey.has_others => {
+        Some(rows) if survey.has_others || first_item(rows.as_value(), &survey).is_some_and(holds_objects) => {
             let rows = expanded(rows, 0)?.as_value();
             Ok((rows, Survey::of(rows)?))
         }
         _ => Ok((rows, survey)),
     }
+}
+
+/// The first item of nested Arrays, if it is an array.
+fn first_item(rows: Value, survey: &Survey) -> Option<Value> {
+    let inward = |outer, _| RArray::from_value(outer).and_then(|row| nested::items(row).next()).unwrap_or(outer);
+    Some(survey.shape.iter().fold(rows, inward)).filter(|&item| Object::of(item).is_some())
 }
 
 fn expanded(row: RArray, depth: usize) -> Result<RArray> {
@@ -143,7 +149,7 @@ fn expanded(row: RArray, depth: usize) -> Result<RArray> {
                 result.concat(item.funcall::<_, _, Value>("step", (1,))?.funcall("to_a", ())?)?;
             }
             (_, Some(_)) => result.concat(item.funcall("to_a", ())?)?,
-            _ => result.push(item)?,
+            _ => result.push(without_objects(item)?)?,
         }
     }
     Ok(result)
@@ -152,16 +158,14 @@ fn expanded(row: RArray, depth: usize) -> Result<RArray> {
 /// The type that holds a number or the items of nested Arrays, or `None` if only `RObject` does.
 pub fn inferred_type(value: Value) -> Result<Option<DType>> {
     let (rows, survey) = surveyed(value)?;
-    if survey.has_others && has_objects(rows, 0)? {
+    // The survey counts Rationals and vast Integers as floats.
+    let may_have_objects = survey.has_others || survey.dtype.is_some_and(|dtype| dtype > DType::I64);
+    if may_have_objects && has_objects(rows, 0)? {
         return Ok(None);
-    }
-    let mut first = rows;
-    for _ in &survey.shape {
-        first = RArray::from_value(first).map_or(Ok(first), |row| row.entry(0))?;
     }
     let fits = |integer: &i128| i32::try_from(*integer).is_ok();
     Ok(Some(match survey.dtype {
-        Some(dtype) if Object::of(first).is_some() => dtype,
+        Some(dtype) if first_item(rows, &survey).is_some() => dtype,
         Some(DType::I64) if survey.integers.iter().all(fits) => DType::I32,
         Some(dtype) => dtype,
         None if survey.has_others => DType::Bool,
@@ -171,17 +175,22 @@ pub fn inferred_type(value: Value) -> Result<Option<DType>> {
 
 fn has_objects(value: Value, depth: usize) -> Result<bool> {
     let Some(row) = RArray::from_value(value).filter(|_| depth < MAX_RANK) else {
-        return Ok(!is_scalar(value)? && Object::of(value).is_none());
+        return Ok(match number::read(value)? {
+            Some(Number::Int(integer)) => i64::try_from(integer).is_err(),
+            Some(Number::Float(_)) => magnus::Float::from_value(value).is_none(),
+            Some(_) => false,
+            None => !value.is_nil() && Object::of(value).is_none(),
+        });
     };
     nested::items(row).try_fold(false, |found, item| Ok(found || has_objects(item, depth + 1)?))
 }
 
 /// An `RObject`'s cells as nested Arrays, or its only cell if it has no axes. Any other value is left alone.
 pub fn without_objects(value: Value) -> Result<Value> {
-    Ok(match NArray::of(value).filter(|narray| narray.has(flag::OBJECTS)) {
-        Some(objects) => value.funcall(if objects.rank()? == 0 { "extract_cpu" } else { "to_a" }, ())?,
-        None => value,
-    })
+    if !holds_objects(value) {
+        return Ok(value);
+    }
+    Ok(value.funcall(if Object::required(value)?.rank()? == 0 { "extract_cpu" } else { "to_a" }, ())?)
 }
 
 fn cast(class: Class, value: Value) -> Result<Value> {
@@ -214,8 +223,12 @@ fn cast(class: Class, value: Value) -> Result<Value> {
             if object.is_lazy() {
                 return formula.finish_new(cells);
             }
-            check_unmasked(&object.array()?)?;
-            namespace.evaluate(&cells.values())?
+            if object.belongs_to(namespace.face) {
+                namespace.evaluate(&cells)?
+            } else {
+                check_unmasked(&object.array()?)?;
+                namespace.evaluate(&cells.values())?.to_device(namespace.device()?)?
+            }
         }
         None if RArray::from_value(value).is_some() => namespace.read_rows(value, dtype, None)?,
         None if is_scalar(value)? => scalar_array(cell(value, dtype)?, dtype)?,

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::convert::{cell, without_objects};
 use crate::formula::Formula;
-use crate::namespace::{Class, Kind, NUMO, Namespace};
+use crate::namespace::{Class, Kind, Namespace};
 use crate::narray::{NArray, flag};
 
 pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
@@ -85,7 +85,7 @@ fn free(this: NArray, _: Call) -> Result<Value> {
     if owns_cells {
         this.replace(Content::Unfilled(this.dtype()?, this.shape()?[..].into()))?;
     }
-    Ok(if std::ptr::eq(this.namespace, &NUMO) { this.value() } else { ruby_bool(owns_cells) })
+    Ok(if this.namespace.conventions.free_reports { ruby_bool(owns_cells) } else { this.value() })
 }
 
 /// Writes cells of the array's type. An array that has none yet takes them without being cleared first.

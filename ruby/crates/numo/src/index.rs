@@ -188,7 +188,7 @@ fn picked_by_array(this: NArray, cells: &Cells, subscript: Value) -> Result<Opti
 }
 
 /// The cells where a mask of their shape is set.
-pub fn masked(cells: &Cells, mask: Expr) -> Result<Cells> {
+fn masked(cells: &Cells, mask: Expr) -> Result<Cells> {
     if mask.shape()? != cells.shape()? {
         refuse!(Shape, "mask and masked arrays must have the same shape: {:?} and {:?}", mask.shape()?, cells.shape()?);
     }

@@ -25,6 +25,7 @@ macro_rules! class_methods {
 mod attributes;
 mod bits;
 mod convert;
+mod device;
 mod elementwise;
 mod filling;
 mod formula;
@@ -52,7 +53,8 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
 
 /// Defines `Cumo` and its classes.
 pub fn define_cumo(ruby: &Ruby) -> Result<(), Error> {
-    define_namespace(ruby, &CUMO)
+    define_namespace(ruby, &CUMO)?;
+    device::define_cuda(ruby)
 }
 
 fn define_namespace(ruby: &Ruby, namespace: &'static Namespace) -> Result<(), Error> {

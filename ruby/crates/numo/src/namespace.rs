@@ -18,6 +18,10 @@ const CLASS_NAMES: [&str; 15] = [
 
 /// What `Numo` and `Cumo` do differently.
 pub struct Conventions {
+    /// Whether its arrays may be on a GPU.
+    pub uses_devices: bool,
+    /// Whether `free` says if there was anything to free. Otherwise it gives the array.
+    pub free_reports: bool,
     pub max_rank: usize,
     /// What `Int8` with `UInt8` gives.
     pub mixed_bytes: DType,
@@ -53,13 +57,15 @@ pub struct Errors {
 
 pub static NUMO_FACE: Face =
     Face { name: "Numo", exception: |ruby, kind| NUMO.exception(ruby, kind), wrap: Some(|array| NUMO.wrap(array)) };
-static CUMO_FACE: Face =
+pub static CUMO_FACE: Face =
     Face { name: "Cumo", exception: |ruby, kind| CUMO.exception(ruby, kind), wrap: Some(|array| CUMO.wrap(array)) };
 
 pub static NUMO: Namespace = Namespace::new(
     &NUMO_FACE,
     true,
     Conventions {
+        uses_devices: false,
+        free_reports: false,
         max_rank: MAX_RANK,
         mixed_bytes: DType::I8,
         division: [Operation::Quotient, Operation::Remainder],
@@ -71,6 +77,8 @@ pub static CUMO: Namespace = Namespace::new(
     &CUMO_FACE,
     false,
     Conventions {
+        uses_devices: true,
+        free_reports: true,
         max_rank: 12,
         mixed_bytes: DType::I16,
         division: [Operation::FloorDivide, Operation::Modulo],
@@ -225,7 +233,7 @@ impl Class {
         let Some(class) = Self::of(call.receiver) else {
             raise!(exception_type_error, "{} is not a class of arrays", call.receiver.inspect());
         };
-        class.namespace.raising(method(class, call))
+        class.namespace.enter(|| method(class, call))
     }
 
     /// The type of its cells.

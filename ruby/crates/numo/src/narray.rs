@@ -8,6 +8,7 @@ use raido::array::Index;
 use raido::{Array, DType, Expr};
 use raido_ruby_base::{Call, Content, Number, Object, Result, nil, raise, ruby_integer, ruby_number};
 
+use crate::device::retrying;
 use crate::namespace::Namespace;
 
 /// The bits of an object's flags.
@@ -51,7 +52,7 @@ impl NArray {
         let Some(this) = Self::of(call.receiver) else {
             raise!(exception_type_error, "an instance of {} is not an NArray", call.receiver.class());
         };
-        this.namespace.raising(method(this, call))
+        this.namespace.enter(|| method(this, call))
     }
 
     #[inline]
@@ -131,7 +132,7 @@ impl Namespace {
     /// Computes cells for an array of this namespace.
     #[inline]
     pub fn evaluate(&self, expr: &Expr) -> Result<Array> {
-        raido_ruby_base::evaluate(expr)
+        retrying(|| raido_ruby_base::evaluate(expr))
     }
 
     /// An array of the class for its type.
@@ -145,6 +146,12 @@ impl Namespace {
     pub fn result(&self, array: Array) -> Result<Value> {
         Ok(if array.rank() == 0 && self.gives_numbers() { element(array.value()?) } else { self.wrap(array) })
     }
+}
+
+/// Whether it is an `RObject`.
+#[inline]
+pub fn holds_objects(value: Value) -> bool {
+    NArray::of(value).is_some_and(|narray| narray.has(flag::OBJECTS))
 }
 
 /// A cell as Ruby sees it.

@@ -1,6 +1,7 @@
 //! Sorting, medians and `bincount`.
 
 use magnus::Value;
+use magnus::value::ReprValue;
 use raido::array::{Interpolation, Quantiles, Sorting};
 use raido::{Array, DType, Expr, eval_all, s};
 use raido_ruby_base::{Call, Number, Object, Result, number, raise, refuse, run};
@@ -62,7 +63,7 @@ fn bincount(this: NArray, call: Call) -> Result<Value> {
     let (call, [minlength]) = call.keywords(["minlength"])?;
     let ([], [weights]) = call.positional()?;
     let least_length = minlength.map_or(Ok(0), |length| number::count(length, "minlength"))?;
-    let weights = weights.filter(|weights| !magnus::value::ReprValue::is_nil(*weights)).map(|weights| {
+    let weights = weights.filter(|weights| !weights.is_nil()).map(|weights| {
         let is_single =
             Object::of(weights).is_some_and(|weights| weights.dtype().is_ok_and(|dtype| dtype == DType::F32));
         Formula::new(this.namespace).operand(weights, if is_single { DType::F32 } else { DType::F64 })

@@ -7,7 +7,7 @@ use raido::array::{bf16, f16};
 use raido_ruby_base::{Number, Object, Result, number, raise, ruby_float, ruby_integer};
 
 use crate::namespace::Namespace;
-use crate::narray::{NArray, flag};
+use crate::narray::holds_objects;
 
 /// What an operand is to promotion. Ruby's numbers count by their class, never by their value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,8 +27,7 @@ impl Rank {
             return Ok(Self::Yielding);
         }
         if let Some(object) = Object::of(value) {
-            let holds_objects = NArray::of(value).is_some_and(|narray| narray.has(flag::OBJECTS));
-            return Ok(if holds_objects { Self::Objects } else { Self::Typed(object.dtype()?) });
+            return Ok(if holds_objects(value) { Self::Objects } else { Self::Typed(object.dtype()?) });
         }
         Ok(match number::read(value)? {
             Some(Number::Float(_)) if magnus::Integer::from_value(value).is_none() => Self::Float,

@@ -57,9 +57,15 @@ module Raido
 
     # `Numo.fuse` and `Cumo.fuse`.
     module Fusion
-      # The block's result, computed in one pass. The block is given the arguments as lazy arrays.
-      def fuse(*arrays)
-        result = yield(*arrays.map { |array| array.is_a?(self::NArray) ? array.lazy : array })
+      # The block's result, computed in one pass. The block is given the arguments as lazy arrays. Without
+      # any, the arrays that it names are made lazy, as by `CArray.fuse`.
+      def fuse(*arrays, &)
+        require "raido/carray" if arrays.empty?
+        result = if arrays.empty?
+                   ::CArray.fuse(&)
+                 else
+                   yield(*arrays.map { _1.is_a?(self::NArray) ? _1.lazy : _1 })
+                 end
         result.is_a?(Array) ? result.map { |part| computed(part) } : computed(result)
       end
 

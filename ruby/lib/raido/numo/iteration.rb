@@ -25,12 +25,10 @@ module Raido
         deliver(self.class.send(:from_cells, shape, cells.map(&block)))
       end
 
-      def map_with_index
-        return to_enum(:map_with_index) { size } unless block_given?
+      def map_with_index(&block)
+        return to_enum(:map_with_index) { size } unless block
 
-        results = []
-        each_with_index { |cell_and_index| results << yield(cell_and_index) }
-        deliver(self.class.send(:from_cells, shape, results))
+        deliver(self.class.send(:from_cells, shape, each_with_index.map(&block)))
       end
 
       def each_over_axis(axis = 0)

@@ -164,7 +164,8 @@ module Raido
       def insertion_places(indices, extent, count)
         places = namespace::Int64.asarray(indices)
         places += places.lt(0).cast_to(places.class) * extent
-        raise IndexError, "index #{indices} is out of range for size=#{extent}" if (places.lt(0) | places.gt(extent)).any?
+        is_outside = (places.lt(0) | places.gt(extent)).any?
+        raise IndexError, "index #{indices} is out of range for size=#{extent}" if is_outside
         return places + places.class.new(count).seq if places.size == 1
 
         places + places.sort_index.sort_index

@@ -67,9 +67,7 @@ module Raido
       # `alpha * self.dot(other) + beta * addend`, in the receiver's type. An `inplace` addend takes the result.
       def gemm(other, addend = nil, alpha: 1, beta: 0)
         other = self.class.cast(other)
-        raise self.class::ShapeError, "gemm needs matrices with cells" if [self, other].any? { _1.ndim < 2 || _1.empty? }
-        raise self.class::ShapeError, "shape mismatch: #{shape} and #{other.shape}" if shape[-1] != other.shape[-2]
-
+        check_factors(other)
         product = dot(other)
         product.inplace * self.class.cast(alpha) unless alpha == 1
         addend ? accumulate(product, self.class.cast(addend), beta) : product
@@ -91,8 +89,15 @@ module Raido
         contiguous? ? self : store(matrices.reshape!(shape))
       end
 
+      def check_factors(other)
+        are_matrices = [self, other].all? { |factor| factor.ndim >= 2 && !factor.empty? }
+        return if are_matrices && shape[-1] == other.shape[-2]
+
+        raise self.class::ShapeError, "shapes #{shape} and #{other.shape} are not those of matrices to multiply"
+      end
+
       def accumulate(product, addend, beta)
-        raise self.class::ShapeError, "shape mismatch: #{product.shape} and #{addend.shape}" if product.shape != addend.shape
+        raise self.class::ShapeError, "c should have shape #{product.shape}" if product.shape != addend.shape
 
         product.inplace + (addend.view * self.class.cast(beta)) unless beta == 0
         addend.inplace? ? addend.store(product) : product

@@ -18,17 +18,25 @@ module Raido
         end
       end
 
-      SOURCE = <<~RUBY
-        def %<name>s(other) = combine(other, %<result>s) { |a, b| a %<operator>s b }
-      RUBY
-      private_constant :SOURCE
+      def +(other) = combine(other, &:+)
+      def -(other) = combine(other, &:-)
+      def *(other) = combine(other, &:*)
+      def /(other) = combine(other, &:/)
+      def %(other) = combine(other, &:%)
+      def **(other) = combine(other, &:**)
+      def &(other) = combine(other, &:&)
+      def |(other) = combine(other, &:|)
+      def ^(other) = combine(other, &:^)
+      def <<(other) = combine(other, &:<<)
+      def >>(other) = combine(other, &:>>)
+      alias pow **
 
-      # They are written out, and not defined by blocks, so that any Ractor may call them.
-      { "self.class" => %w[+ - * / % ** & | ^ << >>].to_h { [_1, _1] }.merge("pow" => "**"),
-        "namespace::Bit" => { "eq" => "==", "ne" => "!=", "gt" => ">", "ge" => ">=", "lt" => "<", "le" => "<=" } }
-        .each do |result, operators|
-        operators.each { |name, operator| class_eval(Kernel.format(SOURCE, name:, result:, operator:), __FILE__, __LINE__) }
-      end
+      def eq(other) = combine(other, namespace::Bit, &:==)
+      def ne(other) = combine(other, namespace::Bit, &:!=)
+      def gt(other) = combine(other, namespace::Bit, &:>)
+      def ge(other) = combine(other, namespace::Bit, &:>=)
+      def lt(other) = combine(other, namespace::Bit, &:<)
+      def le(other) = combine(other, namespace::Bit, &:<=)
       alias > gt
       alias >= ge
       alias < lt
@@ -76,10 +84,11 @@ module Raido
 
       def clip(least, most)
         raise ArgumentError, "min and max are not given" unless least || most
-        raise self.class::OperationError, "min is greater than max" if least && most && self.class.cast(least).gt(most).any?
+        return combine(least) { |cell, bound| cell.clamp(bound..) } unless most
+        return combine(most) { |cell, bound| cell.clamp(..bound) } unless least
+        raise self.class::OperationError, "min is greater than max" if self.class.cast(least).gt(most).any?
 
-        raised = least ? combine(least) { |cell, bound| cell < bound ? bound : cell } : self
-        most ? raised.send(:combine, most) { |cell, bound| cell > bound ? bound : cell } : raised
+        clip(least, nil).clip(nil, most)
       end
 
       def seq(first = 0, step = 1) = write(Array.new(size) { |position| first + (step * position) })
@@ -95,9 +104,14 @@ module Raido
       # What the block makes of each pair of cells, once the two arrays are broadcast together.
       def combine(other, type = self.class)
         other = namespace::RObject.cast(other)
-        extents = other.shape == shape ? shape : (namespace::Bit.zeros(shape) & namespace::Bit.zeros(other.shape)).shape
-        results = stretched_cells(extents).zip(other.stretched_cells(extents)).map { |a, b| yield a, b }
+        extents = common_shape(other.shape)
+        ours, theirs = [self, other].map { |operand| operand.stretched_cells(extents) }
+        results = Array.new(ours.size) { |at| yield ours[at], theirs[at] }
         (inplace? ? self : other).send(:deliver, type.send(:from_cells, extents, results))
+      end
+
+      def common_shape(other)
+        other == shape ? shape : (namespace::Bit.zeros(shape) & namespace::Bit.zeros(other)).shape
       end
     end
   end

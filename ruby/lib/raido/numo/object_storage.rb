@@ -14,7 +14,7 @@ module Raido
           case value
           when self then value
           when self::NAMESPACE::NArray then from_cells(value.shape, value.send(:cells))
-          when Array then new(array_shape(listed(value))).store(value)
+          when Array then new(array_shape(value)).store(value)
           when Range, Enumerator::ArithmeticSequence then cast([value])
           else from_cells([], [value])
           end
@@ -24,24 +24,26 @@ module Raido
 
         def from_cells(shape, cells) = allocate.send(:adopt, cells, self::NAMESPACE::Int64.new(shape).seq)
 
-        # An item of nested Arrays, with each Range replaced by its members and each array by its cells.
-        def listed(item)
+        # Nested Arrays down to a depth, with each Range replaced by its members and each array by its cells.
+        def listed(item, depth)
           return item.ndim == 0 ? item.extract_cpu : item.to_a if item.is_a?(self::NAMESPACE::NArray)
-          return item unless item.is_a?(Array)
+          return item unless item.is_a?(Array) && depth > 0
 
-          item.flat_map { |part| sequence?(part) ? part.to_a : [listed(part)] }
+          item.flat_map { |part| sequence?(part) ? part.to_a : [listed(part, depth - 1)] }
         end
 
-        def sequence?(item) = (item in Range | Enumerator::ArithmeticSequence) && item.size.is_a?(Integer)
+        def sequence?(item) = item.is_a?(Range) || item.is_a?(Enumerator::ArithmeticSequence)
       end
 
-      %i[view flatten transpose swapaxes reverse expand_dims diagonal section slice at].each do |name|
-        class_eval <<~RUBY, __FILE__, __LINE__ + 1
-          def #{name}(...) = viewed(places.__send__(:#{name}, ...)) # def at(...) = viewed(places.__send__(:at, ...))
-        RUBY
-      end
-      protected :section
-
+      def view = viewed(places.view)
+      def flatten = viewed(places.flatten)
+      def transpose(...) = viewed(places.transpose(...))
+      def swapaxes(...) = viewed(places.swapaxes(...))
+      def reverse(...) = viewed(places.reverse(...))
+      def expand_dims(...) = viewed(places.expand_dims(...))
+      def diagonal(...) = viewed(places.diagonal(...))
+      def slice(...) = viewed(places.slice(...))
+      def at(...) = viewed(places.at(...))
       def inplace = view.inplace!
       def lazy = self
       def contiguous? = !filled? || @places.contiguous?
@@ -67,7 +69,7 @@ module Raido
 
       def store(value)
         case value
-        when Array then write(padded(self.class.send(:listed, value), shape))
+        when Array then write(padded(self.class.send(:listed, value, ndim), shape))
         when namespace::NArray then write(self.class.cast(value).stretched_cells(shape))
         else fill(value)
         end
@@ -92,6 +94,8 @@ module Raido
       def to_ca = raise(TypeError, "a CArray cannot hold the objects of #{self.class}")
 
       protected
+
+      def section(...) = viewed(places.send(:section, ...))
 
       # The cells in row-major order, broadcast to a shape.
       def stretched_cells(extents)

@@ -7,7 +7,7 @@ module Raido
       def diff(order = 1, axis: -1)
         axis = check_axis(axis)
         extent = shape[axis]
-        raise self.class::ShapeError, "n=#{order} is invalid for shape[#{axis}]=#{extent}" unless (0...extent).cover?(order)
+        raise self.class::ShapeError, "n=#{order} is invalid for size=#{extent}" unless (0...extent).cover?(order)
 
         (1..order).inject(order == 0 ? dup : self) do |cells, done|
           cells.section(axis, 1, extent) - cells.section(axis, 0, extent - done)
@@ -41,11 +41,15 @@ module Raido
         raise self.class::ShapeError, "cov takes at most 2 dimensions" if rows.ndim > 2
 
         weights, freedom = observation_weights(rows.shape.last, ddof, fweights, aweights)
-        centred = rows - (weights ? (rows * weights).sum(axis: -1, keepdims: true) / weights.sum : rows.mean(axis: -1, keepdims: true))
+        centred = rows - row_means(rows, weights)
         (weights ? centred * weights : centred).dot(centred.transpose.conj) / freedom
       end
 
       private
+
+      def row_means(rows, weights)
+        weights ? rows.mulsum(weights, axis: -1, keepdims: true) / weights.sum : rows.mean(axis: -1, keepdims: true)
+      end
 
       # The weight of each observation, if they differ, and the degrees of freedom.
       def observation_weights(count, ddof, frequencies, reliabilities)

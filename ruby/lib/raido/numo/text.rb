@@ -8,8 +8,8 @@ module Raido
       private_constant :ELLIPSIS
 
       def inspect
-        heading = "#{self.class}#{"(view)" if view?}#{"(lazy)" if lazy?}#shape=[#{shape.join(",")}]"
-        return "#{heading}#{view? ? "[]" : "(empty)"}" if empty?
+        heading = "#{self.class}#{'(view)' if view?}#{'(lazy)' if lazy?}#shape=[#{shape.join(',')}]"
+        return "#{heading}#{view? ? '[]' : '(empty)'}" if empty?
         return "#{heading}(empty)" unless filled?
 
         "#{heading}\n#{ndim == 0 ? inspect_cell(extract_cpu) : inspect_rows}"
@@ -49,17 +49,14 @@ module Raido
       def inspect_line(row)
         rows_per_block = (1..ndim).map { |depth| shape[-depth...-1].inject(1, :*) }
         opened, closed = [row, row + 1].map { |edge| rows_per_block.count { |rows| edge % rows == 0 } }
-        "#{("[" * opened).rjust(ndim)}#{inspect_run(row * shape.last).join(", ")}#{"]" * closed}"
+        "#{('[' * opened).rjust(ndim)}#{inspect_run(row * shape.last, shape.last).join(', ')}#{']' * closed}"
       end
 
-      def inspect_run(first)
-        columns = self.class.inspect_cols
-        run = flatten.section(0, first, first + [shape.last, columns || size].min).to_a.map { inspect_cell(_1) }
-        return run unless columns
-
-        room = columns - (2 * ndim) - ELLIPSIS.size
+      def inspect_run(first, length)
+        room = (self.class.inspect_cols || Float::INFINITY) - (2 * ndim) - ELLIPSIS.size
+        run = flatten.section(0, first, first + room.clamp(0, length)).to_a.map { inspect_cell(_1) }
         fitting = run.take_while { |text| (room -= text.size + 2) >= 0 }
-        fitting.size < shape.last ? fitting << ELLIPSIS : fitting
+        fitting.size < length ? fitting << ELLIPSIS : fitting
       end
 
       # The class methods.
