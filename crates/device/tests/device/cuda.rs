@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use raido_device::{Argument, Cells, Device, Error, Layout, NoHost, Value, View, nvrtc};
+use raido_device::{Argument, Cells, Convolution, Device, Error, Layout, NoHost, Tensor, Value, View, nvrtc};
 use raido_ir::ScalarType;
 
 use crate::{cells_of, executable, is_alone, numbers, vector};
@@ -18,6 +18,8 @@ fn stand_in(name: &str) -> Option<Device> {
         for name in ["libcuda.so", "libcuda.so.1", "libnvrtc.so", "libnvrtc.so.13", "libcublas.so", "libcublas.so.13"] {
             std::os::unix::fs::symlink(&library, folder.path().join(name)).unwrap();
         }
+        std::os::unix::fs::symlink(&library, folder.path().join("libcudnn.so.9")).unwrap();
+        command.env("RAIDO_GPU_CUDNN", "1");
         command.envs(["LD_LIBRARY_PATH", "RAIDO_CUDA_LIBRARIES", "RAIDO_CACHE"].map(|name| (name, folder.path())))
     });
     is_child.then(|| Device::named("cuda").unwrap())
@@ -84,6 +86,24 @@ fn cublas_is_given_each_layout_of_row_major_factors() {
         assert!(found.into_iter().eq((0..count * rows * columns).map(expected)), "{left:?} by {right:?}");
     }
     assert_eq!((device.counts().library_calls, device.counts().launches), (9, 0));
+}
+
+#[test]
+fn cudnn_gives_each_array_of_a_convolution_from_the_other_two() {
+    let Some(device) = stand_in("cuda::cudnn_gives_each_array_of_a_convolution_from_the_other_two") else { return };
+    let arrays =
+        [vec![1.0, 2.0, 4.0, 8.0], vec![-1.0, 3.0], vec![1.0, 10.0, 100.0]].map(|cells| cells_of(device, cells));
+    let convolve = |elem, wanted| {
+        let shapes = [vec![1, 1, 4], vec![1, 1, 2], vec![1, 1, 3]];
+        let convolution = Convolution { elem, shapes, stride: vec![2], pad: vec![1], wanted };
+        let result = device.convolve(&convolution, convolution.given().map(|tensor| &*arrays[tensor as usize]));
+        result.unwrap().map(|cells| numbers(&Value::dense(cells.into(), elem, &convolution.shapes[wanted as usize])))
+    };
+    assert_eq!(convolve(ScalarType::F64, Tensor::Output), Some(vec![3.0, 10.0, -8.0]));
+    assert_eq!(convolve(ScalarType::F64, Tensor::Input), Some(vec![3.0, -10.0, 30.0, -100.0]));
+    assert_eq!(convolve(ScalarType::F64, Tensor::Weights), Some(vec![820.0, 41.0]));
+    assert_eq!(convolve(ScalarType::F32, Tensor::Output), None);
+    assert_eq!(device.counts().library_calls, 3);
 }
 
 #[test]

@@ -164,3 +164,5 @@ int cublasGemmStridedBatchedEx(void *handle, int turn_a, int turn_b, int m, int 
             }
     return 0;
 }
+
+#include "cudnn.c"

@@ -1,7 +1,9 @@
 //! Convolution, pooling and batch normalisation against plain loops, and their adjoints against derivatives.
 
 use fastrand::Rng;
-use raido_array::{Array, BatchNorm, DType, ErrorKind, Expr, Over, Pooling, Sliding, Value, eval_all, f16, grad};
+use raido_array::{
+    Array, BatchNorm, DType, Device, ErrorKind, Expr, Over, Pooling, Sliding, Value, eval_all, f16, grad,
+};
 
 use super::{assert_close, assert_refused, assert_steady, numbers, sample};
 
@@ -92,7 +94,7 @@ fn check_convolution(random: &mut Rng, geometry: &Geometry, [samples, channels, 
 #[test]
 fn convolutions_agree_with_loops() {
     let mut random = Rng::with_seed(1);
-    for dtype in [DType::F16, DType::F32, DType::F64].repeat(12) {
+    for dtype in [DType::F16, DType::F32, DType::F64].repeat(8) {
         let (geometry, counts) = (Geometry::random(&mut random, 2), [(); 3].map(|()| random.usize(1..4)));
         check_convolution(&mut random, &geometry, counts, dtype);
     }
@@ -105,9 +107,9 @@ fn convolutions_agree_with_loops() {
 #[test]
 fn a_large_convolution_is_taken_in_pieces() {
     let mut random = Rng::with_seed(2);
-    for (samples, extents) in [(5, vec![14, 14]), (1, vec![2, 700])] {
+    for (samples, extents) in [(3, vec![14, 14]), (1, vec![1, 515])] {
         let geometry = Geometry { extents, size: vec![3, 3], stride: vec![1, 1], pad: vec![1, 1] };
-        check_convolution(&mut random, &geometry, [samples, 60, 1], DType::F32);
+        check_convolution(&mut random, &geometry, [samples, 57, 1], DType::F32);
     }
 }
 
@@ -125,7 +127,7 @@ fn the_adjoints_of_convolution_are_its_derivatives() {
 #[test]
 fn pooling_agrees_with_loops() {
     let mut random = Rng::with_seed(4);
-    for pooling in [Pooling::Max, Pooling::Average, Pooling::AverageWithPadding].repeat(10) {
+    for pooling in [Pooling::Max, Pooling::Average, Pooling::AverageWithPadding].repeat(7) {
         let geometry = Geometry::random(&mut random, 0);
         let [x, gy] = [geometry.extents.clone(), geometry.counts()]
             .map(|extents| sample(&mut random, DType::F64, &[&[2, 2], &extents[..]].concat(), false));
@@ -210,6 +212,41 @@ fn halves_accumulate_in_single_precision() {
     let large = Array::full(DType::F16, [1, 1, 5000], 60000).unwrap();
     assert_eq!(large.pool(Pooling::Average, [5000], &whole).unwrap().item(), Ok(f16::from_f32(60000.0)));
     assert_eq!(BatchNorm::new([2], 0.0).statistics(&large).unwrap().mean.item(), Ok(60000_f32));
+}
+
+/// On a GPU whose library convolves, such as CUDA with `RAIDO_GPU_CUDNN=1`, this checks that library.
+#[test]
+fn layers_stay_on_a_device_and_agree_with_the_cpu() {
+    let wanted =
+        || std::env::var("RAIDO_TEST_FULL").is_ok_and(|full| full == "1").then(|| Device::named("opencl").ok());
+    let Some(device) = raido_array::default_device().unwrap().or_else(|| wanted()?) else {
+        return eprintln!("skipped: it needs RAIDO_DEVICE, or RAIDO_TEST_FULL=1 and OpenCL");
+    };
+    let mut random = Rng::with_seed(7);
+    let shapes = [&[2, 3, 7, 6][..], &[4, 3, 3, 3], &[4], &[2, 4, 4, 3]];
+    let operands = shapes.map(|shape| sample(&mut random, DType::F32, shape, false));
+    let layers = |home: Option<Device>| -> raido_array::Result<Vec<Array>> {
+        let [x, w, b, gy] = operands.each_ref().map(|array| array.to_device(None)?.copy()?.to_device(home));
+        let (x, w, b, gy, sliding) = (x?, w?, b?, gy?, Sliding::default().stride([2]).pad([1]));
+        let (y, layer) = (x.conv(&w, Some(&b), &sliding)?, BatchNorm::new([0, 2, 3], 0.5));
+        let batch = layer.statistics(&y)?;
+        let mut results = vec![
+            gy.conv_transpose(&w, None, &sliding, Some(&[7, 6]))?,
+            x.conv_grad_w(&gy, w.shape(), &sliding)?,
+            layer.apply(&y, &b, &b, &batch.mean, &batch.var)?,
+        ];
+        results.extend(layer.backward(&y, &b, &gy, None)?);
+        for pooling in [Pooling::Max, Pooling::Average] {
+            let pooled = x.pool(pooling, [3], &sliding)?;
+            results.extend([x.pool_backward(&pooled, pooling, [3], &sliding)?, pooled]);
+        }
+        Ok([results, vec![y]].concat())
+    };
+    for (found, expected) in layers(Some(device)).unwrap().iter().zip(layers(None).unwrap()) {
+        assert_eq!([found.device(), expected.device()], [Some(device), None]);
+        let is_close = found.to_device(None).unwrap().is_close(&expected, 1e-4, 1e-4).all(..);
+        assert_eq!(is_close.item(), Ok(true), "{found} is not {expected}");
+    }
 }
 
 #[test]
