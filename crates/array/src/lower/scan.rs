@@ -1,11 +1,11 @@
 //! Scans along one axis. Floats are combined in order, so each running sum is that of a plain loop.
 
-use raido_ir::{Monoid, Op, Operand, Order, Type};
+use raido_ir::{Monoid, Op, Operand, Order, Type, Var};
 
-use super::code::{interleave, stack};
+use super::code::{flatten, stack};
 use super::reduce::read;
 use super::reducer::{Folder, State};
-use super::{Code, Emit, ORIGIN, Output, Space};
+use super::{Cell, Code, Emit, ORIGIN, Output, Space};
 use crate::DType;
 use crate::reduce::{Masking, Reducer};
 
@@ -27,7 +27,8 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize,
             code.store(space.extents, alone).cells
         }
         Some((_, [])) => {
-            let monoid = folder.monoid(code, if folder.is_exact() || is_for_device { Order::Associative } else { Order::Serial });
+            let monoid = folder
+                .monoid(code, if folder.is_exact() || is_for_device { Order::Associative } else { Order::Serial });
             let running = |code: &mut Code, index: &[Operand]| {
                 let state = lift(code, index);
                 let state = running(code, monoid, state);
@@ -36,22 +37,18 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize,
             code.store(space.extents, running).cells
         }
         Some(_) if is_for_device => super::device::scan_across(code, folder, space, axis, dtype),
-        // Whole rows are scanned, so that memory is walked in order and the vectors go along them.
         Some((leading, row)) => {
-            let monoid = on_rows(code, folder, row);
-            stack(code, leading, |code, outer| {
-                let states = code.nest(row, &[ORIGIN], |code, inner| lift(code, &[outer, inner].concat()));
-                let states = running(code, monoid, states);
-                let mut shape = row.to_vec();
-                let cells = stack(code, row, |code, inner| {
-                    let state = read(code, &states, inner);
-                    let cell = finish(code, &state);
-                    let stored = interleave(code, cell);
-                    shape.extend(&stored.1);
-                    vec![stored]
-                });
-                vec![(cells[0].into(), shape)]
-            })[0]
+            let (outer, length) = (&leading[..axis], leading[axis]);
+            let plane = |code: &mut Code, outer: &[Operand]| {
+                let lift = |code: &mut Code, index: &[Operand]| lift(code, &[outer, index].concat());
+                row_by_row(code, folder, length, row, &lift, &finish, dtype)
+            };
+            if outer.is_empty() {
+                plane(code, &[])
+            } else {
+                let size = code.product(&[&space.extents[axis..], &[Operand::index(dtype.parts() as i64)]].concat());
+                stack(code, outer, |code, outer| vec![(plane(code, outer).into(), vec![size])])[0]
+            }
         }
     };
     let has_mask = reducer.masking != Masking::Never && space.is_masked(code);
@@ -66,16 +63,32 @@ pub(super) fn running(code: &mut Code, monoid: Monoid, values: State) -> State {
     code.push(Op::Scan { monoid, values }, &types).into_iter().map(Operand::Var).collect()
 }
 
-/// The monoid on arrays of states, which have the extents `row`.
-fn on_rows(code: &mut Code, folder: Folder, row: &[Operand]) -> Monoid {
-    let neutral = code.nest(row, &[ORIGIN], |_, _| folder.neutral());
-    let types: Vec<Type> = neutral.iter().chain(&neutral).map(|&array| code.type_of(array)).collect();
-    let op = code.lambda(&types, |code, params| {
-        let params: Vec<Operand> = params.iter().map(|&param| param.into()).collect();
-        code.nest(row, &[ORIGIN], |code, index| {
-            let states = read(code, &params, index);
-            folder.combine(code, &states[..neutral.len()], &states[neutral.len()..])
-        })
+/// The flat cells of a scan down `length` rows. Memory is walked in order, and the vectors go along the rows.
+fn row_by_row(
+    code: &mut Code,
+    folder: Folder,
+    length: Operand,
+    row: &[Operand],
+    lift: &dyn Fn(&mut Code, &[Operand]) -> State,
+    finish: &dyn Fn(&mut Code, &[Operand]) -> Cell,
+    dtype: DType,
+) -> Var {
+    let width = code.product(&[row, &[Operand::index(dtype.parts() as i64)]].concat());
+    let mut carried = code.nest(row, &[ORIGIN], |_, _| folder.neutral());
+    carried.insert(0, code.push_one(Op::Blank(vec![length, width]), Type::array(dtype.part(), 2)).into());
+    let scanned = code.for_loop(length, carried, ORIGIN, |code, at, carried| {
+        let before: State = carried[1..].iter().map(|&totals| totals.into()).collect();
+        let mut next = code.nest(row, &[ORIGIN], |code, index| {
+            let (before, own) = (read(code, &before, index), lift(code, &[&[at.into()], index].concat()));
+            folder.combine(code, &before, &own)
+        });
+        let finished = code.store(row, |code, index| {
+            let state = read(code, &next, index);
+            finish(code, &state)
+        });
+        let cells = flatten(code, finished.cells);
+        next.insert(0, code.update(carried[0], &[at.into()], cells.into()).into());
+        next
     });
-    Monoid { op, neutral, order: Order::Serial }
+    flatten(code, scanned[0])
 }

@@ -15,8 +15,16 @@ use crate::{Array, DType, Result};
 pub(super) enum Request<'a> {
     Evaluate(&'a [Term]),
     /// The source cannot fail.
-    Assign { target: &'a Array, source: &'a Term },
-    Kernel { kernel: &'static Kernel, setting: u64, operands: &'a [&'a Term], words: &'a [i64] },
+    Assign {
+        target: &'a Array,
+        source: &'a Term,
+    },
+    Kernel {
+        kernel: &'static Kernel,
+        setting: u64,
+        operands: &'a [&'a Term],
+        words: &'a [i64],
+    },
 }
 
 impl<'a> Request<'a> {

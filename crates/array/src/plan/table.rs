@@ -12,7 +12,7 @@ use super::Plan;
 use super::key::Key;
 use crate::Result;
 
-/// Beyond this many, plans are forgotten: each compiled one holds a library and a file descriptor.
+/// Beyond this many, plans are forgotten: each compiled one holds a library.
 const MOST_PLANS: usize = 512;
 
 /// What this process has done so far.

@@ -5,7 +5,7 @@ use raido_array::*;
 use crate::tiers::{assert_refused, assert_shows, bits, counting, in_both_tiers, irregular};
 
 /// Shapes and axes that reach every tree, with and without whole blocks.
-const CASES: [(&[usize], &[isize]); 9] = [
+const CASES: [(&[usize], &[isize]); 10] = [
     (&[3, 4200], &[0, 1]),
     (&[7, 9], &[1]),
     (&[3, 101], &[1]),
@@ -15,6 +15,7 @@ const CASES: [(&[usize], &[isize]); 9] = [
     (&[4200, 17], &[0]),
     (&[9, 2, 9, 20], &[0, 2]),
     (&[700, 3], &[0]),
+    (&[519, 513], &[0]),
 ];
 
 /// The cells that each result is made of, in order.

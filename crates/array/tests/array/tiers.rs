@@ -92,6 +92,76 @@ fn a_repeated_call_sees_new_constants_offsets_strides_masks_and_sharing() {
     });
 }
 
+#[test]
+fn a_repeated_assignment_sees_new_overlaps() {
+    in_both_tiers(|| {
+        for (from, to) in [(0, 8), (8, 0), (4, 4), (3, 4), (4, 3), (0, 8)] {
+            let (cells, mut expected) = (counting(&[16]), Vec::from_iter(0..16));
+            cells.slice(s![to..to + 8])?.assign(cells.slice(s![from..from + 8])? * 2)?;
+            (0..8).for_each(|at| expected[(to + at) as usize] = (from + at) * 2);
+            assert_eq!(cells.to_vec::<i64>()?, expected, "from {from} to {to}");
+        }
+        // The first of these gives its target a mask, and so changes the sketch.
+        let (target, source) = (counting(&[2]), Array::from_options(&[Some(7i64), None], [2])?);
+        for target in [&target, &target, &counting(&[2])] {
+            target.assign(&source)?;
+            assert_shows(target, "[7, _]");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[allow(unsafe_code, reason = "borrowing memory")]
+fn nothing_is_touched_beyond_borrowed_cells() {
+    const PAGE: usize = 1 << 16;
+    // SAFETY: a new mapping, whose middle page alone is opened.
+    let page = unsafe {
+        let start = libc::mmap(std::ptr::null_mut(), 3 * PAGE, 0, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        assert_eq!(libc::mprotect(start.byte_add(PAGE), PAGE, libc::PROT_READ | libc::PROT_WRITE), 0);
+        start.byte_add(PAGE).cast::<u8>()
+    };
+    in_both_tiers(|| {
+        for (dtype, length) in [DType::U8, DType::F32].into_iter().flat_map(|dtype| [3, 17, 101].map(|n| (dtype, n))) {
+            for first in [page, page.wrapping_add(PAGE - length * dtype.bytes())] {
+                let (shape, owner) = (&[length], Box::new(()));
+                // SAFETY: the cells lie in the page, which is never unmapped.
+                let cells = unsafe {
+                    Array::from_foreign(Foreign { dtype, first, shape, strides: &[1], writable: true, owner })
+                }?;
+                cells.assign(Expr::positions([length]))?;
+                let total = (cells.flip(0)? + cells.lazy().exp().is_nan()).cast(DType::I64).sum(..);
+                assert_eq!(total.item(), Ok((length * (length - 1) / 2) as i64));
+            }
+        }
+        Ok(())
+    });
+}
+
+/// The most memory that this process has held, in bytes.
+fn peak_memory() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    line.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
+}
+
+#[test]
+fn a_fused_expression_allocates_its_result_and_nothing_of_that_size_besides() -> Result<()> {
+    if !is_child() {
+        passes_alone("tiers::a_fused_expression_allocates_its_result_and_nothing_of_that_size_besides", &[]);
+        return Ok(());
+    }
+    let a = with_tier(Tier::Compile, || Array::ones(DType::F64, [2000, 2000]))?;
+    let (before, size) = (peak_memory(), a.len() * size_of::<f64>());
+    let formula = (&a * a.transpose()? + a.flip(0)?).abs();
+    for (expression, result) in [(formula.sum(..), 0), (formula.max(0), 0), (formula.cumsum(0), size), (formula, size)]
+    {
+        in_both_tiers(|| expression.eval().map(drop));
+        assert!(peak_memory() - before < result + size / 2, "{} more bytes", peak_memory() - before);
+    }
+    Ok(())
+}
+
 /// Runs one test of this binary in a process of its own, where `RAIDO_CHILD` is set.
 fn passes_alone(test: &str, environment: &[(&str, &std::ffi::OsStr)]) {
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
