@@ -141,6 +141,11 @@ class LinalgTest < NumoTest
      -> { Linalg.norm([1], "fro") }, -> { Linalg.norm(A, axis: [0, -2]) }].each { assert_raises(ArgumentError, &_1) }
   end
 
+  def test_a_singular_system_is_solved_with_a_warning
+    assert_output("", /singular/) { assert_near [1, 2], Linalg.solve([[1, 2], [2, 4]], [5, 10]) }
+    assert_silent { assert_raises(LapackError) { Linalg.solve([[NAN]], [1]) } }
+  end
+
   def test_the_functions_can_be_included
     assert_equal 6, Class.new { include Linalg }.new.det([[2, 0], [0, 3]])
   end

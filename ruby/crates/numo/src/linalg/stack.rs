@@ -2,7 +2,7 @@
 
 use magnus::value::ReprValue;
 use magnus::{ExceptionClass, Value};
-use raido::array::{Complex64, Error as EngineError};
+use raido::array::{Complex64, Error as EngineError, with_device};
 use raido::{Array, DType, Expr};
 use raido_linalg::{Cells, Error, Matrix};
 use raido_ruby_base::{Result, raise, refuse, ruby, run};
@@ -106,8 +106,7 @@ impl Stack {
             true => Cells::Complex(array.cast(DType::Complex128)?.to_vec()?),
             false => Cells::Real(array.cast(DType::F64)?.to_vec()?),
         };
-        let numbers =
-            if batch.is_empty() { vec![0] } else { Expr::positions(own_batch).broadcast_to(batch).to_vec()? };
+        let numbers = Expr::positions(own_batch).broadcast_to(batch).to_device(None)?.to_vec()?;
         Ok(Self { cells, shape, numbers })
     }
 
@@ -150,7 +149,8 @@ fn map_within(
     })?;
     let results = ruby().ary_new();
     for part in parts.or_else(|error| refusal(namespace, error))? {
-        results.push(namespace.result(namespace.evaluate(&part.into_cells(batch, arrays[0].dtype())?)?)?)?;
+        let cells = with_device(arrays[0].device(), || part.into_cells(batch, arrays[0].dtype()))?;
+        results.push(namespace.result(namespace.evaluate(&cells)?)?)?;
     }
     Ok(results.as_value())
 }

@@ -9,7 +9,7 @@ module Raido
           kind = operands.driver(driver, *%w[gen sym her pos gesv sysv hesv posv])[0, 2]
           return cho_solve(cholesky(a, uplo:), b, uplo:) if kind == "po"
 
-          operands.solving(a, b) { |matrix, sides| Native::Linalg.solve(completed(matrix, kind, uplo), sides).first }
+          operands.solving(a, b) { |matrix, sides| solution(completed(matrix, kind, uplo), sides) }
         end
 
         def inv(a, driver: "getrf", uplo: "U")
@@ -56,6 +56,13 @@ module Raido
 
         private
 
+        # Libraries pass singular matrices to `solve` and count on its returning, so that is a warning.
+        def solution(matrix, sides)
+          Native::Linalg.solve(matrix, sides).first
+        rescue operands.failure => e
+          lstsq(matrix, sides).first.tap { warn "warning: #{e.message}, so `solve` gives the least-squares solution" }
+        end
+
         # The whole of a symmetric or a Hermitian matrix, of which one triangle is given.
         def completed(matrix, kind, uplo)
           return matrix if kind == "ge"
@@ -64,8 +71,8 @@ module Raido
         end
 
         def fit(a, b, rcond)
-          x, residuals, *rest = Native::Linalg.lstsq(a, b.ndim == 1 ? operands.column(b) : b,
-                                                     *operands.cutoff(a, rcond))
+          sides = b.ndim == 1 ? operands.column(b) : b
+          x, residuals, *rest = Native::Linalg.lstsq(a, sides, *operands.cutoff(a, rcond))
           b.ndim == 1 ? [operands.first_column(x), residuals[false, 0], *rest] : [x, residuals, *rest]
         end
 

@@ -15,6 +15,7 @@ module Raido
         end
 
         def refuse(message) = raise(@namespace::NArray::ShapeError, message)
+        def failure = @namespace::LapackError
 
         def array(value)
           array = value.is_a?(@namespace::NArray) ? value : @namespace::NArray.cast(value)
