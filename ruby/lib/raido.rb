@@ -2,6 +2,9 @@
 
 require_relative "raido/version"
 require "raido/raido_ruby"
+require_relative "raido/program"
+require_relative "raido/gradient"
+require_relative "raido/npy"
 
 # An array compiler and runtime. `require "raido/carray"`, `"raido/jit"` or `"raido/numo"` for arrays.
 module Raido
@@ -17,4 +20,14 @@ module Raido
     def clone(**) = self
     def _dump(_depth) = ""
   end
+
+  # The class whose face a result gets when nothing else decides: that of a face that is loaded.
+  def self.default_class
+    return Numo::DFloat if !defined?(CArray) && defined?(Numo::DFloat)
+    return Cumo::DFloat if !defined?(CArray) && defined?(Cumo::DFloat)
+
+    require_relative "raido/carray"
+    CArray
+  end
+  private_class_method :default_class
 end

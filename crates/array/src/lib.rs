@@ -69,7 +69,7 @@ pub use ops::{
     Along, BatchNorm, BatchStatistics, Bins, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces, Pooling, Quantiles,
     Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
 };
-pub use plan::{Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
+pub use plan::{DeviceRoutine, Region, Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};
 pub use view::{Boundary, INFER, Index, Neighbours, Viewed};

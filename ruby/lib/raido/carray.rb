@@ -14,6 +14,7 @@ require_relative "carray/positions"
 require_relative "carray/joins"
 require_relative "carray/conditions"
 require_relative "carray/fuse"
+require_relative "carray/library"
 
 # Libraries that require "carray" or "carray/jit" from now on find this one first.
 $LOAD_PATH.unshift(File.join(__dir__, "carray", "aliases"))

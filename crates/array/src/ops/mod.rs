@@ -16,6 +16,7 @@ mod product;
 mod random;
 mod scatter;
 mod statistics;
+mod xoshiro;
 
 pub use gaps::GapFill;
 pub use histogram::{Bins, Histogram, histogram_nd};
@@ -25,6 +26,7 @@ pub use order::{Interpolation, Listing, Quantiles, Side, Sorting, Ties, Unique, 
 pub use pieces::{Grouping, Pieces};
 pub use product::einsum;
 pub use random::Random;
+pub use xoshiro::Xoshiro;
 
 use crate::array::Writing;
 use crate::error::refuse;

@@ -6,10 +6,12 @@
 mod classes;
 mod convert;
 mod create;
+mod device;
 mod elementwise;
 mod gather;
 mod index;
 mod iterate;
+mod library;
 mod masks;
 mod operand;
 mod query;
@@ -31,8 +33,10 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
     index::define(class);
     view::define(class);
     gather::define(class)?;
+    device::define(class);
     masks::define(class);
     elementwise::define(class)?;
     iterate::define(class);
+    library::define(ruby, class)?;
     Ok(())
 }

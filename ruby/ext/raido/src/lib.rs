@@ -1,11 +1,20 @@
 //! The native extension of the Ruby gem. Each face defines its classes when its own file is required.
 
+mod gradient;
+mod npy;
+mod program;
+mod results;
+
 use magnus::{Error, Ruby, function, prelude::*};
 
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
     raido_ruby_base::define(ruby)?;
-    let native = ruby.define_module("Raido")?.define_module("Native")?;
+    let raido = ruby.define_module("Raido")?;
+    let native = raido.define_module("Native")?;
+    program::define(ruby, raido, native)?;
+    gradient::define(native.singleton_class()?);
+    npy::define(native.singleton_class()?);
     #[cfg(feature = "carray")]
     native.define_singleton_method("define_carray", function!(raido_ruby_carray::define, 0))?;
     #[cfg(feature = "jit")]

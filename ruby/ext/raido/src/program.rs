@@ -1,0 +1,127 @@
+//! Compiled Futhark programs, and calls of their entry points on the arrays of any face.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use magnus::value::ReprValue;
+use magnus::{Class, DataTypeFunctions, Module, Object as _, RModule, RString, Ruby, TryConvert, TypedData};
+use raido::{Argument, Instance, Options, Program, Settings, Source, SourceOptions, with_large_stack};
+use raido_ruby_base::{
+    Call, Error, Number, Object, Pinned, Result, Value, methods, number, raise, refuse, ruby, run_cancellable,
+};
+use raido_runtime::Canceller;
+
+use crate::results::{FACE, Wrapper, list};
+
+static COMPILE_ERROR: Pinned = Pinned::new();
+static PROGRAM_ERROR: Pinned = Pinned::new();
+
+#[derive(TypedData, DataTypeFunctions)]
+#[magnus(class = "Raido::Native::Compiled", free_immediately)]
+struct Compiled {
+    object: raido::Object,
+    warnings: Vec<String>,
+    /// Each call takes one, so that threads need not wait for each other.
+    idle: Mutex<Vec<(Program, Option<Canceller>)>>,
+}
+
+pub fn define(ruby: &Ruby, raido: RModule, native: RModule) -> Result<(), magnus::Error> {
+    let error = raido.define_error("Error", ruby.exception_standard_error())?;
+    COMPILE_ERROR.set(raido.define_error("CompileError", error)?);
+    PROGRAM_ERROR.set(raido.define_error("ProgramError", error)?);
+    let class = native.define_class("Compiled", ruby.class_object())?;
+    class.undef_default_alloc_func();
+    methods!(FACE, class.singleton_class()?, {
+        "from_text" => |call| {
+            let text = RString::try_convert(call.exactly::<1>()?[0])?.to_string()?;
+            compile(|options| Source::from_text(&text, options))
+        },
+        "from_file" => |call| {
+            let path = PathBuf::try_convert(call.exactly::<1>()?[0])?;
+            // The IR's text form has no checks that could be kept.
+            if path.extension().is_some_and(|extension| extension == "ir") {
+                refuse!(Value, "{} is not a Futhark program", path.display());
+            }
+            compile(|options| Source::load(&path, options))
+        },
+    });
+    methods!(FACE, class, {
+        "warnings" => |call| Ok(ruby_strings(<&Compiled>::try_convert(call.receiver)?.warnings.iter())),
+        "entries" => |call| {
+            let entries = &<&Compiled>::try_convert(call.receiver)?.object.interface().entries;
+            Ok(ruby_strings(entries.iter().map(|entry| &entry.name)))
+        },
+        "call" => call_entry,
+    });
+    Ok(())
+}
+
+fn ruby_strings<'a>(texts: impl Iterator<Item = &'a String>) -> Value {
+    ruby().ary_from_iter(texts.map(String::as_str)).as_value()
+}
+
+fn exception(error: raido::Error) -> Error {
+    let class = match error {
+        raido::Error::Array(error) => return error.into(),
+        raido::Error::Usage(message) => return magnus::Error::new(ruby().exception_arg_error(), message).into(),
+        raido::Error::Failed { .. } => &PROGRAM_ERROR,
+        _ => &COMPILE_ERROR,
+    };
+    let message = error.to_string();
+    let bare = message.strip_prefix("error: ").or(message.strip_prefix("Error: ")).unwrap_or(&message);
+    magnus::Error::new(class.exception(), bare.to_owned()).into()
+}
+
+/// Every check is kept, whatever the program says: a wrong index must not take Ruby down.
+fn compile(read: impl FnOnce(&SourceOptions) -> Result<Source, raido::Error> + Send) -> Result<Value> {
+    let build = || {
+        let Source { program, warnings } = read(&SourceOptions { safe: true, ..SourceOptions::default() })?;
+        let object = raido::build(program, &Options::from_environment()?)?;
+        Ok(Compiled { object, warnings, idle: Mutex::default() })
+    };
+    let compiled = run_cancellable(usize::MAX, || (), || with_large_stack(build))?.map_err(exception)?;
+    Ok(ruby().wrap(compiled).as_value())
+}
+
+fn argument(value: Value) -> Result<Argument> {
+    if let Some(object) = Object::of(value) {
+        return Ok(if object.is_lazy() { object.expr()?.into() } else { object.array()?.into() });
+    }
+    Ok(match number::read(value)? {
+        Some(Number::Bool(truth)) => truth.into(),
+        Some(Number::Int(integer)) => match (i64::try_from(integer), u64::try_from(integer)) {
+            (Ok(integer), _) => integer.into(),
+            (_, Ok(integer)) => integer.into(),
+            _ => (integer as f64).into(),
+        },
+        Some(Number::Float(float)) => float.into(),
+        _ => raise!(exception_type_error, "an entry point takes arrays and real numbers, not {}", value.inspect()),
+    })
+}
+
+/// Takes an entry point's name and its arguments, and gives an Array of its results.
+fn call_entry(call: Call) -> Result<Value> {
+    let (compiled, (call, [class])) = (<&Compiled>::try_convert(call.receiver)?, call.keywords(["as"])?);
+    let wrapper = Wrapper::choose(class, call.args)?;
+    let Some((&name, arguments)) = call.args.split_first() else { refuse!(Value, "name the entry point to call") };
+    let (name, arguments) =
+        (String::try_convert(name)?, arguments.iter().copied().map(argument).collect::<Result<Vec<_>>>()?);
+    let idle = || compiled.idle.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = idle().pop();
+    let (program, canceller) = match kept {
+        Some(kept) => kept,
+        None => {
+            let instance = Instance::native(&compiled.object, Settings::default()).map_err(exception)?;
+            let canceller = instance.canceller();
+            (instance.into(), canceller)
+        }
+    };
+    // After an interrupt the instance is dropped, since it may still be marked as cancelled.
+    let results = run_cancellable(
+        usize::MAX,
+        || canceller.iter().for_each(Canceller::cancel),
+        || program.call(&name, arguments),
+    )?;
+    idle().push((program, canceller));
+    list(results.map_err(exception)?.into_iter().map(|result| wrapper.wrap(result.into())))
+}

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+# Sorted views, the greatest and least cells, and distinct values, from the native indices and counts.
+class CArray
+  # A view in ascending order: flat, or along `axis`. It is stable, and NaN follows the numbers.
+  def sort(axis: nil, **options) = reordered(sort_index(axis:, **options), axis)
+
+  # The flat addresses that sort the cells, in this array's shape.
+  def sort_addr(axis: nil, **options)
+    order = sort_index(axis:, **options)
+    axis ? axis2addr(order, axis:) : order.reshape(*shape).copy
+  end
+
+  # A view with the cell of rank `kth` in its place, none greater before it and none less after it.
+  def partition(kth, axis: nil, **options) = reordered(partition_index(kth, axis:, **options), axis)
+
+  def nlargest_index(count, axis: nil) = leading(order_descending(axis:), count, axis)
+  def nsmallest_index(count, axis: nil) = leading(sort_index(axis:), count, axis)
+  def nlargest(count, axis: nil) = reordered(nlargest_index(count, axis:), axis).copy
+  def nsmallest(count, axis: nil) = reordered(nsmallest_index(count, axis:), axis).copy
+
+  # A view in the order that sorts `key`, an array of the same shape.
+  def sort_by_key(key, axis: nil, **options) = reordered(matching(key).sort_index(axis:, **options), axis)
+
+  # The cell at the place where `key` is least.
+  def min_by_key(key, axis: nil) = at_address(matching(key).min_addr(axis:))
+  def max_by_key(key, axis: nil) = at_address(matching(key).max_addr(axis:))
+
+  # The distinct values as they first appear, or with `along` the distinct slices of that axis.
+  def unique(sort: false, along: nil)
+    return sort ? sorted_distinct : distinct.first unless along
+    raise ArgumentError, "unique: slices have no order, so sort: cannot be given with along:" if sort
+
+    keys = Array.new(ndim)
+    firsts = slice_labels(along).then { |labels| labels.search(labels.unique) }
+    keys[along] = firsts
+    self[*keys].copy
+  end
+
+  # The distinct values and how often each occurs: as they first appear, or sorted by :count or by :value.
+  def value_counts(sort: false)
+    values, counts = distinct
+    order = case sort
+            when false, nil then return [values, counts]
+            when :count then counts.nlargest_index(counts.elements)
+            when :value then values.sort_index
+            else raise ArgumentError, "value_counts: sort: is false, :count or :value, not #{sort.inspect}"
+            end
+    [values[order].copy, counts[order].copy]
+  end
+
+  # Each cell's place among the distinct values, and those values.
+  def factorize = distinct.values_at(2, 0)
+
+  private
+
+  def reordered(order, axis) = (axis ? self : flatten).take_along_axis(order, axis: axis || 0)
+
+  def leading(order, count, axis)
+    raise TypeError, "the number of cells is an Integer, not #{count.inspect}" unless count.is_a?(Integer)
+    raise ArgumentError, "the number of cells cannot be negative (#{count})" if count.negative?
+
+    keys = Array.new(order.ndim)
+    keys[axis || 0] = 0...[count, order.shape[axis || 0]].min
+    order[*keys].copy
+  end
+
+  def matching(key)
+    return key if key.is_a?(CArray) && key.shape == shape
+
+    raise ArgumentError, "the key has to be a CArray of shape #{shape}"
+  end
+
+  def at_address(address)
+    return address if address.equal?(UNDEF)
+
+    address.is_a?(CArray) ? flatten[address.flatten].reshape(*address.shape).copy : flatten[address]
+  end
+end
