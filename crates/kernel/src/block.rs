@@ -48,15 +48,24 @@ pub struct Block {
 }
 
 /// The indices of a `jit_contract` block.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Contraction {
     /// The result's axes. With none, the result has one cell.
     pub free: Vec<Index>,
     pub summed: Vec<Index>,
-    /// The factors, if the block is nothing but a product of cells whose subscripts are bare indices.
+    /// The cells, if the block is nothing but a product of numbers and of cells whose subscripts are bare indices.
     pub terms: Option<Vec<Term>>,
+    /// That product's numbers.
+    pub scale: Vec<Factor>,
     /// The array that the block assigns, if it does, with the result's axes in its own order.
     pub target: Option<Term>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Factor {
+    Integer(i128),
+    Float(f64),
+    Captured(CaptureId),
 }
 
 /// An index, and an axis whose extent it has. The kernel checks that the others agree.

@@ -15,7 +15,7 @@ mod lower;
 mod signature;
 mod syntax;
 
-pub use block::{Block, Contraction, Index, Name, Source, Term};
+pub use block::{Block, Contraction, Factor, Index, Name, Source, Term};
 pub use error::{ErrorClass, Place, Result, Unsupported};
 pub use kernel::{Kernel, Output, Printer, Span, UNKNOWN_LENGTH, Word};
 pub use raido_array::DType;

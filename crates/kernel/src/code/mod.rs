@@ -186,6 +186,11 @@ impl Code {
             (Sub | Shl | Shr, &[a, zero]) if is(zero, 0) => Some(a),
             (Mul | And, &[zero, _] | &[_, zero]) if is(zero, 0) => Some(zero),
             (Mul, &[one, other] | &[other, one]) | (Div, &[other, one]) if is(one, 1) => Some(other),
+            (Div | Mod, &[a, divisor]) if divisor.as_int().is_some_and(|by| by > 0 && by.count_ones() == 1) => {
+                let by = divisor.as_int()?;
+                let (prim, operand) = if prim == Div { (Shr, by.trailing_zeros().into()) } else { (And, by - 1) };
+                Some(self.prim(prim, &[a, Operand::Const(Scalar::from_int(ty, operand))]))
+            }
             (And, &[TRUE, other] | &[other, TRUE]) => Some(other),
             (Or, &[TRUE, _] | &[_, TRUE]) => Some(TRUE),
             (And | Or | Min | Max, &[a, b]) if a == b => Some(a),

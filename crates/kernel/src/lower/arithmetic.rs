@@ -146,6 +146,7 @@ impl Lowering<'_> {
             return value;
         }
         self.check_integer(value, ScalarType::I64, place);
+        self.checked_reals.insert(value.re);
         value.giving(DType::I64, &[self.code.convert(value.re, ScalarType::I64)])
     }
 

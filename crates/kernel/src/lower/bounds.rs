@@ -92,7 +92,7 @@ impl<'a> Lowering<'a> {
             let safety = self.prove(array, axis, subscript, is_walked, place);
             cell.safety = cell.safety.zip(safety).map(|(a, b)| a.max(b));
             if safety.is_none() {
-                let is_inside = self.code.is_within(index, extent);
+                let is_inside = self.is_inside(index, extent);
                 let class = if is_walked { ErrorClass::Unsupported } else { ErrorClass::Index };
                 let message =
                     message!["index ", index, " is out of range for axis {axis} of `{name}`, whose extent is ", extent];
@@ -103,6 +103,26 @@ impl<'a> Lowering<'a> {
             }
         }
         cell
+    }
+
+    /// One unsigned comparison does for data. The back end settles those of indices by their signed forms.
+    fn is_inside(&mut self, index: Operand, extent: Operand) -> Operand {
+        let follows_index = |atom: Var| {
+            let is_edge = matches!(
+                self.code.definition(atom.into()),
+                Some((Prim::Mod | Prim::Min | Prim::Max | Prim::Select, _))
+            );
+            is_edge || self.counters.contains_key(&atom)
+        };
+        if self.code.range(index).low >= 0 || self.code.poly(index).atoms().any(follows_index) {
+            return self.code.is_within(index, extent);
+        }
+        let (ty, index, extent) = match self.code.in_32_bits(index) {
+            Some(narrow) => (ScalarType::U32, narrow, self.code.min(extent, Operand::index(1 << 31))),
+            None => (ScalarType::U64, index, extent),
+        };
+        let [index, extent] = [index, extent].map(|operand| self.code.convert(operand, ty));
+        self.code.lt(index, extent)
     }
 
     /// Whether a subscript is fixed, or an index plus an offset, in an array whose extent the call knows.

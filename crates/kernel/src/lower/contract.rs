@@ -8,7 +8,7 @@ use super::value::{Value, describe};
 use super::{Lowering, message, original};
 use crate::error::refuse;
 use crate::syntax::{Expr, Kind, Symbol, Tree};
-use crate::{Block, Capture, CaptureId, Contraction, Index, Result, Target, Term};
+use crate::{Block, Capture, CaptureId, Contraction, Factor, Index, Result, Target, Term};
 
 /// An index at one axis of an array.
 struct Position {
@@ -24,6 +24,8 @@ struct Notation<'a> {
     captures: &'a [Capture],
     indices: Vec<Symbol>,
     target: Option<&'a Expr>,
+    /// The statements that give the summand's locals their values.
+    prelude: &'a [Expr],
     summand: &'a Expr,
     /// Those of the summand, and then those of the target.
     positions: Vec<Position>,
@@ -38,23 +40,22 @@ pub(crate) fn contraction(block: &Block, free: Option<&[String]>, captures: &[Ca
         let array = notation.array(position.array).expect("a position is in an array");
         Index { name: notation.text(index).into(), array, axis: position.axis }
     };
-    let target = notation.target.and_then(|target| match &target.kind {
-        Kind::Subscript(array, subscripts) => {
-            let names = subscripts.iter().filter_map(Expr::as_name).filter(|name| notation.indices.contains(name));
-            Some(Term {
-                array: notation.array(*array)?,
-                indices: names.map(|name| notation.text(name).into()).collect(),
-            })
-        }
-        kind => Some(Term {
-            array: notation.array(target.as_name().filter(|_| matches!(kind, Kind::Name(_)))?)?,
-            indices: Vec::new(),
-        }),
+    let target = notation.target.and_then(|target| {
+        let (Kind::Subscript(array, _) | Kind::Name(array)) = target.kind else { return None };
+        let indices = target.children().into_iter().filter_map(|subscript| notation.index_of(subscript));
+        Some(Term {
+            array: notation.array(array)?,
+            indices: indices.map(|index| notation.text(index).into()).collect(),
+        })
     });
+    let (mut terms, mut scale) = (Vec::new(), Vec::new());
+    let is_product =
+        notation.prelude.is_empty() && notation.factors(notation.summand, &mut terms, &mut scale).is_some();
     Ok(Contraction {
         free: notation.free.iter().map(index).collect(),
         summed: notation.summed.iter().map(index).collect(),
-        terms: notation.factors(notation.summand),
+        terms: is_product.then_some(terms),
+        scale,
         target,
     })
 }
@@ -62,20 +63,22 @@ pub(crate) fn contraction(block: &Block, free: Option<&[String]>, captures: &[Ca
 impl<'a> Notation<'a> {
     fn of(block: &'a Block, named: Option<&[String]>, captures: &'a [Capture]) -> Result<Self> {
         let (tree, place) = (block.tree(), block.place());
-        let (target, summand) = match &tree.body.kind {
+        let (last, prelude) = match &tree.body.kind {
+            Kind::Sequence(statements) => statements.split_last().unwrap_or((&tree.body, &[])),
+            _ => (&tree.body, &[][..]),
+        };
+        let (target, summand) = match &last.kind {
             Kind::Assign(target, summand) => (Some(&**target), &**summand),
-            _ => (None, &tree.body),
+            _ => (None, last),
         };
-        let is_statement = |kind: &Kind| {
-            matches!(
-                kind,
-                Kind::Sequence(_) | Kind::Assign(..) | Kind::Update(..) | Kind::AssignAll(..) | Kind::Next(_)
-            )
+        let acts = |kind: &Kind| match kind {
+            Kind::Assign(target, _) | Kind::Update(target, ..) => target.as_name().is_none(),
+            kind => matches!(kind, Kind::AssignAll(..) | Kind::Next(_) | Kind::NewArray { .. }),
         };
-        if summand.contains(is_statement) {
+        if let Some(statement) = prelude.iter().chain([summand]).find(|statement| statement.contains(acts)) {
             refuse!(
-                summand.place,
-                "a contraction is one expression, or one assignment of it; `jit_for` takes statements"
+                statement.place,
+                "a contraction is a term, or one assignment of it; `jit_for` takes other statements"
             );
         }
         let mut free = Vec::new();
@@ -91,8 +94,8 @@ impl<'a> Notation<'a> {
         }
         let indices = [&free[..], &tree.parameters].concat();
         let mut notation =
-            Self { tree, captures, indices, target, summand, positions: Vec::new(), free, summed: Vec::new() };
-        notation.find_positions(summand)?;
+            Self { tree, captures, indices, target, prelude, summand, positions: Vec::new(), free, summed: Vec::new() };
+        prelude.iter().chain([summand]).try_for_each(|expr| notation.find_positions(expr))?;
         let appearances = |index| notation.positions.iter().filter(|position| position.index == index).count();
         if let Some(&idle) = notation.indices.iter().find(|&&index| appearances(index) == 0) {
             refuse!(place, "`{}` addresses no axis, so it has no extent", notation.text(idle));
@@ -160,9 +163,8 @@ impl<'a> Notation<'a> {
         };
         let (Kind::Subscript(array, _) | Kind::Name(array)) = target.kind else { unreachable!("it is a target") };
         let Some(written) = storage(array) else { refuse!(place, "a contraction assigns a cell of a captured array") };
-        if self.summand.contains(
-            |kind| matches!(*kind, Kind::Subscript(read, _) | Kind::Name(read) if storage(read) == Some(written)),
-        ) {
+        let reads_it = |kind: &Kind| matches!(*kind, Kind::Subscript(read, _) | Kind::Name(read) if storage(read) == Some(written));
+        if self.prelude.iter().chain([self.summand]).any(|expr| expr.contains(reads_it)) {
             refuse!(place, "`{}` is both written and read, which is a recurrence: use `jit_for`", self.text(array));
         }
         let first = self.positions.len();
@@ -188,22 +190,30 @@ impl<'a> Notation<'a> {
         own.min_by_key(|position| !position.is_bare).expect("every index has a position")
     }
 
-    fn factors(&self, expr: &Expr) -> Option<Vec<Term>> {
-        match &expr.kind {
-            Kind::Method(left, name, right) if name == "*" && right.len() == 1 => {
-                Some([self.factors(left)?, self.factors(&right[0])?].concat())
+    /// Takes a product of cells and numbers apart.
+    fn factors(&self, expr: &Expr, terms: &mut Vec<Term>, scale: &mut Vec<Factor>) -> Option<()> {
+        match expr.kind {
+            Kind::Method(_, ref name, _) if name == "*" => {
+                return expr.children().into_iter().try_for_each(|factor| self.factors(factor, terms, scale));
             }
-            Kind::Subscript(array, subscripts) if !subscripts.is_empty() => {
+            Kind::Subscript(array, ref subscripts) if !subscripts.is_empty() => {
                 let name = |subscript: &Expr| {
                     subscript.as_name().and(self.index_of(subscript)).map(|index| self.text(index).into())
                 };
-                Some(vec![Term {
-                    array: self.array(*array)?,
+                terms.push(Term {
+                    array: self.array(array)?,
                     indices: subscripts.iter().map(name).collect::<Option<_>>()?,
-                }])
+                });
             }
-            _ => None,
+            Kind::Integer(value) => scale.push(Factor::Integer(value)),
+            Kind::Float(value) => scale.push(Factor::Float(value)),
+            Kind::Name(name) if !self.indices.contains(&name) => {
+                let is_number = |&id: &CaptureId| matches!(original(self.captures, id).1, Capture::Scalar(_));
+                scale.push(Factor::Captured(self.tree.variables[name].name.filter(is_number)?));
+            }
+            _ => return None,
         }
+        Some(())
     }
 }
 
@@ -265,6 +275,11 @@ impl<'a> Lowering<'a> {
         for &index in &notation.summed {
             self.bind(index, Binding::Index(Value::integer(Operand::index(0))));
         }
+        self.term(notation)
+    }
+
+    fn term(&mut self, notation: &Notation<'a>) -> Result<Value> {
+        self.sequence(notation.prelude, false)?;
         let value = self.value(notation.summand)?;
         if !value.is_real() && !value.dtype.is_complex() {
             refuse!(notation.summand.place, "a contraction sums numbers, and this is {}", describe(value.dtype));
@@ -275,7 +290,7 @@ impl<'a> Lowering<'a> {
     fn sum(&mut self, notation: &Notation<'a>, indices: &[Symbol]) -> Result<()> {
         let place = notation.summand.place;
         let Some((&index, inner)) = indices.split_first() else {
-            let (term, total) = (self.value(notation.summand)?, self.held_values(&[Local::Total])[0].1);
+            let (term, total) = (self.term(notation)?, self.held_values(&[Local::Total])[0].1);
             let sums = total.parts().into_iter().zip(term.parts());
             let parts: Vec<Operand> = sums.map(|(total, term)| self.code.prim(Prim::Add, &[total, term])).collect();
             let total = self.result(total.dtype, &parts, &[total, term]);

@@ -126,17 +126,13 @@ impl Lowering<'_> {
                 let interleaves = self.code.ne(phase, Operand::index(0));
                 apart = self.code.or(apart, interleaves);
             }
-            // Accesses a fixed distance apart meet in any loop that is long enough to matter.
-            if ahead.as_constant().is_some() || std::ptr::eq(a, b) {
-                return apart;
-            }
         }
-        if std::ptr::eq(a, b) {
-            return FALSE;
-        }
+        // Ranges that move together are apart at run time only in loops that are too short to matter.
+        let move_together = [0, 1].iter().all(|&end| (&a.reach[end] - &b.reach[end]).as_constant().is_some());
         [(a, b), (b, a)].into_iter().fold(apart, |apart, (lower, upper)| {
             let gap = self.code.evaluate(&(&upper.reach[0] - &lower.reach[1]));
             let is_below = self.code.lt(Operand::index(0), gap);
+            let is_below = if move_together && is_below != TRUE { FALSE } else { is_below };
             self.code.or(apart, is_below)
         })
     }

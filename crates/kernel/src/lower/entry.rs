@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Lowers what stands within a nest, given its indices.
-type Inside<'b, 'a> = &'b mut dyn FnMut(&mut Lowering<'a>, &[Operand]) -> Result<()>;
+pub(super) type Inside<'b, 'a> = &'b mut dyn FnMut(&mut Lowering<'a>, &[Operand]) -> Result<()>;
 
 pub(crate) fn kernel(block: &Block, signature: &Signature) -> Result<Kernel> {
     let captures: Vec<CaptureId> = (0..block.names().len()).collect();
@@ -262,6 +262,12 @@ impl<'a> Lowering<'a> {
 }
 
 fn check_indices(parameters: &[Symbol], wanted: usize, each: &str, place: Place) -> Result<()> {
+    if parameters.is_empty() {
+        refuse!(
+            place,
+            "the block takes the loop indices as its parameters; without any, `jit_each` works cell by cell"
+        );
+    }
     if parameters.len() != wanted || !(1..=MAX_RANK).contains(&wanted) {
         let given = parameters.len();
         refuse!(

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use raido_array::DType;
-use raido_ir::{Op, Operand, Prim, ScalarType, Type};
+use raido_ir::{Op, Operand, ScalarType, Type};
 
 use super::bounds::Subscript;
 use super::loops::{Repeat, Schedule};
@@ -137,18 +137,31 @@ impl<'a> Lowering<'a> {
     fn sort_by_network(&mut self, array: &Rc<Array>, length: usize, place: Place) -> Result<()> {
         let locate = |at: usize| self.locate(array, &[Subscript::trusted(Operand::index(at as i64))], place);
         let cells: Vec<_> = (0..length).map(locate).collect();
-        let mut values: Vec<Value> = cells.iter().map(|cell| self.read(cell)).collect();
+        let values: Vec<Value> = cells.iter().map(|cell| self.read(cell)).collect();
+        let (code, is_float) = (&mut self.code, array.dtype.is_float());
+        let mut keys: Vec<Operand> = values.iter().map(|value| value.re).collect();
+        // Each NaN is sorted as an infinity, which leaves two instructions to a comparator, and is put back last.
+        let [zero, one, infinity, nan] = [0.0, 1.0, f64::INFINITY, f64::NAN].map(|value| code.like(keys[0], value));
+        let mut numbers = zero;
+        for key in keys.iter_mut().filter(|_| is_float) {
+            let (is_number, is_below) = (code.eq(*key, *key), code.lt(*key, infinity));
+            let count = code.select(is_number, one, zero);
+            (numbers, *key) = (code.add(numbers, count), code.select(is_below, *key, infinity));
+        }
         for (low, high) in comparators(length) {
-            let (a, b) = (values[low].re, values[high].re);
-            [values[low].re, values[high].re] = if array.dtype.is_float() {
-                let (is_descending, is_nan) = (self.code.lt(b, a), self.code.ne(a, a));
-                let swaps = self.code.or(is_descending, is_nan);
-                [self.code.select(swaps, b, a), self.code.select(swaps, a, b)]
+            let (a, b) = (keys[low], keys[high]);
+            let swaps = if is_float { code.lt(b, a) } else { FALSE };
+            [keys[low], keys[high]] = if is_float {
+                [code.select(swaps, b, a), code.select(swaps, a, b)]
             } else {
-                [Prim::Min, Prim::Max].map(|extreme| self.code.prim(extreme, &[a, b]))
+                [code.min(a, b), code.max(a, b)]
             };
         }
-        cells.iter().zip(values).try_for_each(|(cell, value)| self.write(cell, value, place))
+        for (at, key) in keys.iter_mut().enumerate().filter(|_| is_float) {
+            let is_number = code.lt(code.like(zero, at as f64), numbers);
+            *key = code.select(is_number, *key, nan);
+        }
+        cells.iter().zip(keys).try_for_each(|(cell, key)| self.write(cell, Value { re: key, ..values[0] }, place))
     }
 }
 

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use raido_ir::{Block, Loop, LoopKind, Op, Operand, Par, Prim, Renamer, Sink, Type, Var};
+use raido_ir::{Block, Loop, LoopKind, Op, Operand, OriginId, Prim, ScalarType, Type, Var};
 
 use super::bounds::Counter;
 use super::carry::Carried;
 use super::dependence::{Access, Axis};
 use super::memory::{Known, Safety, Spot, Storage};
+use super::reduction::{self, Accumulation};
 use super::state::{Binding, Flow, Local};
 use super::value::{Value, describe};
-use super::{Event, Lowering, Role, reduction};
+use super::while_loop::WHILE;
+use super::{Event, Lowering, Role};
 use crate::code::{FALSE, Poly, Range, TRUE, drop_unused};
 use crate::error::refuse;
 use crate::{Place, Result};
@@ -60,17 +62,17 @@ pub(super) type Body<'b, 'a> = &'b mut dyn FnMut(&mut Lowering<'a>, Value) -> Re
 /// A loop's body, as a function from the values that it carries to their next ones.
 pub(super) struct Pass {
     /// Counts from zero.
-    counter: Var,
+    pub counter: Var,
     pub index: Option<Var>,
     pub level: usize,
     /// How many counted loops are open within it.
     running: usize,
-    params: Vec<Var>,
-    initial: Vec<Operand>,
+    pub params: Vec<Var>,
+    pub initial: Vec<Operand>,
     /// For each parameter, the local that it is part of, unless it is a cell.
     owners: Vec<Option<Local>>,
     /// Its results are the next parameters. A loop that can be left has its condition first, then any counter.
-    body: Block,
+    pub body: Block,
     pub first_event: usize,
     /// The cells whose values are at hand when it ends.
     pub known: BTreeSet<Spot>,
@@ -85,8 +87,8 @@ impl Pass {
 /// How the iterations of a parallel loop combine.
 struct Promotion {
     guard: Operand,
-    /// For each parameter its operator, unless the loop never changes it.
-    operators: Vec<Option<Prim>>,
+    /// One for each parameter.
+    ways: Vec<Accumulation>,
 }
 
 impl<'a> Lowering<'a> {
@@ -254,21 +256,22 @@ impl<'a> Lowering<'a> {
             accesses.iter().filter(|access| access.is_write).map(|access| access.array.storage).collect();
         let promotion = self.promotion(repeat, &pass, &cells, accesses);
         self.explain(repeat, &pass, &promotion);
+        let origin = self.origin(repeat.place, "loop");
         let results = match (promotion, repeat.course()) {
             (Ok(promotion), Some(course)) if promotion.guard == TRUE => {
-                self.parallel(repeat, course, &pass, &promotion)
+                self.parallel(&pass, course.count, &promotion.ways, origin)
             }
             (Ok(promotion), Some(course)) => {
                 self.code.open();
-                let parallel = self.parallel(repeat, course, &pass, &promotion);
+                let parallel = self.parallel(&pass, course.count, &promotion.ways, origin);
                 let first = self.code.close();
                 self.code.open();
                 let pairs: Vec<_> =
-                    parallel.into_iter().zip(self.serial(repeat, pass)).map(<[Operand; 2]>::from).collect();
+                    parallel.into_iter().zip(self.serial(repeat, pass, origin)).map(<[Operand; 2]>::from).collect();
                 let second = self.code.close();
                 self.code.guarded(promotion.guard, [first, second], &pairs)
             }
-            _ => self.serial(repeat, pass),
+            _ => self.serial(repeat, pass, origin),
         };
         self.state.cells.retain(|_, known| !written.contains(&known.region.storage));
         let outer_cells = cells.len() - own_cells.len();
@@ -314,34 +317,48 @@ impl<'a> Lowering<'a> {
                 "only its arguments could show that it is independent, and it is too large to build twice".into()
             );
         }
-        let operators =
-            (0..pass.params.len()).map(|at| self.operator(pass, at)).collect::<std::result::Result<_, _>>()?;
-        Ok(Promotion { guard, operators })
+        let ways = (0..pass.params.len()).map(|at| self.accumulation(repeat, pass, at));
+        Ok(Promotion { guard, ways: ways.collect::<std::result::Result<_, _>>()? })
     }
 
-    fn operator(&self, pass: &Pass, at: usize) -> std::result::Result<Option<Prim>, String> {
-        let (param, name) = (pass.params[at], self.name_of(pass.owners[at]));
-        if pass.body.results[at] == param.into() {
-            return Ok(None);
+    fn accumulation(&mut self, repeat: &Repeat, pass: &Pass, at: usize) -> std::result::Result<Accumulation, String> {
+        let (param, next, name) = (pass.params[at], pass.body.results[at], self.name_of(pass.owners[at]));
+        if next == param.into() {
+            return Ok(Accumulation::Steady(None));
         }
-        let may_regroup = self.signature.reassociate && !matches!(self.frame.callee.role, Role::BuiltIn);
+        if self.code.ty(param) == ScalarType::I64 {
+            let step = &self.code.poly(next) - &Poly::atom(param);
+            if self.code.poly_level(&step) < pass.level {
+                return Ok(Accumulation::Steady(Some(self.code.evaluate(&step))));
+            }
+        }
+        let mut is_read = false;
+        pass.body.for_each_use(&mut |var| is_read |= var == param);
+        if !is_read {
+            return Ok(Accumulation::Last);
+        }
+        let is_recurrence = repeat.label == WHILE || pass.owners[at].is_none();
+        let keeps_order = is_recurrence || self.tracks_masks || matches!(self.frame.callee.role, Role::BuiltIn);
+        let may_regroup = !self.code.ty(param).is_float() || (self.signature.reassociate && !keeps_order);
         match reduction::operator(&pass.body, param, at) {
             None => Err(format!("it carries {name} from one iteration to the next")),
-            operator if !self.code.ty(param).is_float() => Ok(operator),
-            _ if pass.owners[at].is_none() => Err("it accumulates floats in a cell, which keeps their order".into()),
-            _ if self.tracks_masks => Err(format!("{name} may be masked, which keeps its terms in order")),
-            _ if !may_regroup => Err(format!("{name} accumulates floats, which are not reassociated")),
-            operator => Ok(operator),
+            Some((operator, _)) if may_regroup => Ok(Accumulation::Regrouped(operator)),
+            Some((operator @ (Prim::Add | Prim::Mul), true)) => Ok(Accumulation::InOrder(operator)),
+            Some(_) => Err(format!("{name} accumulates floats, which keep their order here")),
         }
     }
 
     fn explain(&mut self, repeat: &Repeat, pass: &Pass, promotion: &std::result::Result<Promotion, String>) {
         let verdict = match promotion {
             Err(reason) => format!("serial, because {reason}"),
-            Ok(Promotion { guard, operators }) => {
-                let owners = pass.owners.iter().zip(operators).filter(|(_, operator)| operator.is_some());
-                let names: BTreeSet<String> = owners.map(|(&owner, _)| self.name_of(owner)).collect();
-                let reduced: String = names.iter().map(|name| format!(", and it reduces {name}")).collect();
+            Ok(Promotion { guard, ways }) => {
+                let clause = |(&owner, way): (&Option<Local>, &Accumulation)| match way {
+                    Accumulation::Steady(_) | Accumulation::Last => None,
+                    Accumulation::Regrouped(_) => Some(format!(", and it reduces {}", self.name_of(owner))),
+                    Accumulation::InOrder(_) => Some(format!(", but it accumulates {} in order", self.name_of(owner))),
+                };
+                let clauses: BTreeSet<String> = pass.owners.iter().zip(ways).filter_map(clause).collect();
+                let reduced = String::from_iter(clauses);
                 let why = if *guard == TRUE { "because" } else { "if a test at its start shows that" };
                 format!("parallel, {why} its iterations are independent{reduced}")
             }
@@ -351,7 +368,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn serial(&mut self, repeat: &Repeat, pass: Pass) -> Vec<Operand> {
+    fn serial(&mut self, repeat: &Repeat, pass: Pass, origin: OriginId) -> Vec<Operand> {
         let carried = pass.params.len();
         let (kind, control) = match &repeat.schedule {
             Schedule::Counted { course, breaks: false } => {
@@ -366,33 +383,7 @@ impl<'a> Lowering<'a> {
         let (params, initial): (Vec<Var>, Vec<Operand>) =
             control.into_iter().chain(pass.params.into_iter().zip(pass.initial)).unzip();
         let types: Vec<Type> = params.iter().map(|&param| self.code.vars[param]).collect();
-        let origin = self.origin(repeat.place, "loop");
         let results = self.code.push(Op::Loop(Loop { params, initial, kind, body: pass.body, origin }), &types);
         results[results.len() - carried..].iter().map(|&result| result.into()).collect()
-    }
-
-    fn parallel(&mut self, repeat: &Repeat, course: &Course, pass: &Pass, promotion: &Promotion) -> Vec<Operand> {
-        let carried = || pass.initial.iter().copied().zip(promotion.operators.iter().copied());
-        let monoids: Vec<_> = carried()
-            .map(|(initial, operator)| operator.map(|operator| self.monoid(operator, self.code.ty(initial))))
-            .collect();
-        let mut renamer = Renamer::within(&mut self.code.vars);
-        let index = renamer.bind(pass.counter);
-        for ((&param, &initial), monoid) in pass.params.iter().zip(&pass.initial).zip(&monoids) {
-            renamer.replace(param, monoid.as_ref().map_or(initial, |monoid| monoid.neutral[0]));
-        }
-        let mut body = renamer.block(&pass.body);
-        let mut is_reduced = monoids.iter().map(Option::is_some);
-        body.results.retain(|_| is_reduced.next() == Some(true));
-        let types: Vec<Type> = body.results.iter().map(|&result| self.code.vars.type_of(result)).collect();
-        let sinks = monoids.into_iter().flatten().map(Sink::Reduce).collect();
-        let origins = vec![self.origin(repeat.place, "loop")];
-        let par = Par { index, extent: course.count, body, sinks, origins };
-        let mut totals = self.code.push(Op::Par(par), &types).into_iter();
-        let result = |(initial, operator): (Operand, Option<Prim>)| match operator {
-            Some(operator) => self.accumulated(operator, initial, totals.next().expect("it has a sink").into()),
-            None => initial,
-        };
-        carried().map(result).collect()
     }
 }

@@ -25,6 +25,7 @@ mod reduction;
 mod state;
 mod stencil;
 mod value;
+mod while_loop;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -142,8 +143,12 @@ struct Lowering<'a> {
     running: Vec<Operand>,
     /// The sets of indices that the block has compared with something.
     compared: BTreeSet<BTreeSet<Var>>,
+    /// The floats that have been rounded to an `i64`, and are therefore in its range.
+    checked_reals: FxHashSet<Operand>,
     /// Where a bare array name is read.
     current_cell: Option<Vec<Operand>>,
+    /// The ranges of offsets that stay within a stencil's row, where it is now being computed.
+    plain_offsets: Vec<[Operand; 2]>,
     /// The type of the array that the host makes for the block's values.
     output_type: Option<DType>,
     /// Whether the code is built only to see what it does.
@@ -175,7 +180,9 @@ impl<'a> Lowering<'a> {
             counters: FxHashMap::default(),
             running: Vec::new(),
             compared: BTreeSet::new(),
+            checked_reals: FxHashSet::default(),
             current_cell: None,
+            plain_offsets: Vec::new(),
             output_type: None,
             is_trial: survey.is_none(),
             is_careful: false,

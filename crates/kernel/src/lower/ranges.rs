@@ -1,4 +1,4 @@
-//! The loops that a block writes itself, and the integers that a counted loop runs over.
+//! Counted loops: the integers that they run over, and the unrolling of short ones.
 
 use raido_ir::ScalarType::{I64, U64};
 use raido_ir::{Operand, Prim};
@@ -38,7 +38,7 @@ impl<'a> Lowering<'a> {
         self.course(Operand::index(0), Operand::index(1), count)
     }
 
-    fn course_between(&mut self, from: Operand, to: Operand, step: Operand, is_inclusive: bool) -> Course {
+    pub(super) fn course_between(&mut self, from: Operand, to: Operand, step: Operand, is_inclusive: bool) -> Course {
         let code = &mut self.code;
         let (zero, one) = (Operand::index(0), Operand::index(1));
         let rises = code.lt(zero, step);
@@ -75,7 +75,7 @@ impl<'a> Lowering<'a> {
         course
     }
 
-    fn assigned_by(&self, exprs: &[&Expr]) -> Vec<Local> {
+    pub(super) fn assigned_by(&self, exprs: &[&Expr]) -> Vec<Local> {
         let mut locals: Vec<Local> =
             exprs.iter().flat_map(|expr| expr.assigned()).map(|symbol| self.local(symbol)).collect();
         locals.sort_unstable();
@@ -86,7 +86,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Lowers a loop's statements, under a further doubt.
-    fn loop_body(&mut self, body: &'a Expr, doubt: Operand) -> Result<()> {
+    pub(super) fn loop_body(&mut self, body: &'a Expr, doubt: Operand) -> Result<()> {
         let (frame, outer) = (self.frame, self.doubt);
         self.frame = Frame { loops: frame.loops + 1, may_jump: true, ..frame };
         self.doubt = self.code.or(outer, doubt);
@@ -145,40 +145,5 @@ impl<'a> Lowering<'a> {
         let copies = self.copies * passes;
         let is_small = copies <= MOST_COPIES && copies * count.body.size() <= MOST_UNROLLED_NODES;
         (is_small && !has_long_loop && !count.body.breaks()).then_some(passes)
-    }
-
-    pub(super) fn while_loop(
-        &mut self,
-        condition: &'a Expr,
-        body: &'a Expr,
-        tests_first: bool,
-        place: Place,
-    ) -> Result<()> {
-        if matches!(condition.kind, Kind::Boolean(true)) && !body.breaks() && !body.raises() {
-            refuse!(place, "this loop holds no `break` and no `raise`, so it cannot end");
-        }
-        self.unit.found.is_unbounded = true;
-        let first = if tests_first { self.condition(condition)? } else { Value::boolean(TRUE) };
-        let doubt = Local::Doubt(self.code.depth());
-        self.state.locals.insert(doubt, Binding::Value(Value::boolean(first.masked)));
-        let mut assigned = self.assigned_by(&[condition, body]);
-        assigned.extend(self.tracks_masks.then_some(doubt));
-        let repeat = Repeat { schedule: Schedule::While(first.re), assigned, place, label: "the `while` loop".into() };
-        self.repeat(&repeat, &mut |this, _| {
-            let is_in_doubt = this.held_values(&[doubt])[0].1.re;
-            this.loop_body(body, is_in_doubt)?;
-            // One pass masks what the loop writes, and more on bytes that mean nothing might never end.
-            let is_over = this.code.or(this.state.flow.is_leaving, is_in_doubt);
-            let goes_on = this.fork(Value::boolean(is_over), place, &mut |this, is_over| {
-                this.state.flow = Flow::RUNNING;
-                if is_over { Ok(Some(Value::boolean(FALSE))) } else { this.condition(condition).map(Some) }
-            })?;
-            let goes_on = goes_on.expect("both arms have a value");
-            this.state.flow.is_leaving = this.code.not(goes_on.re);
-            this.state.locals.insert(doubt, Binding::Value(Value::boolean(goes_on.masked)));
-            Ok(())
-        })?;
-        self.state.locals.remove(&doubt);
-        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use raido_array::{Cell, DType, Operation};
 use raido_ir::{Operand, Prim, Scalar, ScalarType};
 
 use super::{Lowering, message};
-use crate::code::{FALSE, Range, TRUE};
+use crate::code::{FALSE, Range, Scope, TRUE};
 use crate::error::refuse;
 use crate::{ErrorClass, Place, Result};
 
@@ -128,6 +128,17 @@ impl Lowering<'_> {
             let message = message!["the negative Integer ", (value.re), " cannot meet a uint64"];
             self.check(fits, value.masked, ErrorClass::Range, message, place);
         }
+        // A rounded float need not go through an integer to be a float again. Adding zero drops the sign of a zero.
+        if let Some((Prim::Convert(_), &[real])) = self.code.definition(value.re)
+            && value.dtype == DType::I64
+            && self.code.ty(real) == to.part()
+            && self.checked_reals.contains(&real)
+            && to.is_float()
+        {
+            let is_whole = matches!(self.code.definition(real), Some((Prim::Floor | Prim::Ceil, _)));
+            let whole = if is_whole { real } else { self.code.prim(Prim::Trunc, &[real]) };
+            return Ok(value.giving(to, &[self.code.add(whole, self.code.like(real, 0.0))]));
+        }
         let value = if to.is_complex() { self.complex_power(value) } else { value };
         let mut parts: Vec<Operand> = value.parts().iter().map(|&part| self.code.convert(part, to.part())).collect();
         parts.resize(to.parts(), Operand::Const(Scalar::zero(to.part())));
@@ -195,14 +206,19 @@ impl Lowering<'_> {
 
     /// Fails unless a float, once truncated, is a value of an integer type.
     pub(super) fn check_integer(&mut self, value: Value, ty: ScalarType, place: Place) {
-        let x = value.re;
-        let is_finite = self.code.is_finite(x);
-        let message = message!["NaN or Infinity has no Integer"];
-        self.check(is_finite, value.masked, ErrorClass::FloatDomain, message, place);
-        let (Range { low, high }, whole) = (Range::of_type(ty), self.code.prim(Prim::Trunc, &[x]));
-        let above = self.code.le(self.code.like(x, low as f64), whole);
+        let (x, Range { low, high }) = (value.re, Range::of_type(ty));
+        let (least, beyond) = (self.code.like(x, low as f64), self.code.like(x, (low - 1) as f64));
+        let above = if least == beyond { self.code.le(least, x) } else { self.code.lt(beyond, x) };
         let below = self.code.lt(x, self.code.like(x, (high + 1) as f64));
         let (fits, name) = (self.code.and(above, below), cell_name(ty.into()));
-        self.check(fits, value.masked, ErrorClass::Range, message!["a Float is out of range of {name}"], place);
+        if fits == TRUE {
+            return;
+        }
+        self.code.open();
+        let is_finite = self.code.is_finite(x);
+        self.check(is_finite, value.masked, ErrorClass::FloatDomain, message!["NaN or Infinity has no Integer"], place);
+        self.check(FALSE, value.masked, ErrorClass::Range, message!["a Float is out of range of {name}"], place);
+        let failure = self.code.close();
+        self.code.guarded(fits, [Scope::default(), failure], &[]);
     }
 }

@@ -150,11 +150,17 @@ impl Expr {
 
     /// Whether it has a `break` that would leave a loop around it.
     pub fn breaks(&self) -> bool {
-        match self.kind {
-            Kind::Break => true,
-            Kind::While { .. } | Kind::Count(_) => false,
-            _ => self.children().into_iter().any(Self::breaks),
-        }
+        self.has_outside_loops(|kind| matches!(kind, Kind::Break))
+    }
+
+    /// The same for `break` or `next`.
+    pub fn jumps(&self) -> bool {
+        self.has_outside_loops(|kind| matches!(kind, Kind::Break | Kind::Next(_)))
+    }
+
+    fn has_outside_loops(&self, wanted: fn(&Kind) -> bool) -> bool {
+        let is_loop = matches!(self.kind, Kind::While { .. } | Kind::Count(_));
+        wanted(&self.kind) || (!is_loop && self.children().into_iter().any(|child| child.has_outside_loops(wanted)))
     }
 
     pub fn raises(&self) -> bool {

@@ -81,7 +81,8 @@ fn contract(prepared: &Prepared) -> Result<Value> {
 /// Whatever is amiss, such as extents that disagree, is left for the kernel to report.
 fn library_product(prepared: &Prepared, products: usize) -> Option<(String, Vec<Array>)> {
     let (captures, contraction) = (&prepared.invocation.captures, indices(prepared));
-    let terms = contraction.terms.as_ref().filter(|_| captures.signature.reassociate && products >= FEWEST_PRODUCTS)?;
+    let is_worthwhile = captures.signature.reassociate && products >= FEWEST_PRODUCTS;
+    let terms = contraction.terms.as_ref().filter(|_| is_worthwhile && contraction.scale.is_empty())?;
     let all: Vec<&Index> = contraction.free.iter().chain(&contraction.summed).collect();
     let dtype = captures.operand(terms.first()?.array).array.dtype();
     let labels = |term: &Term| {
@@ -113,7 +114,8 @@ pub fn contraction_of(call: Call) -> Result<Value> {
     let closure = Closure::of(Proc::try_convert(block)?)?;
     let prepared = prepare(&closure, axes)?;
     let (ruby, contraction) = (ruby(), indices(&prepared));
-    let Some(terms) = contraction.terms.as_ref().filter(|_| contraction.target.is_none()) else { return Ok(nil()) };
+    let is_plain = contraction.target.is_none() && contraction.scale.is_empty();
+    let Some(terms) = contraction.terms.as_ref().filter(|_| is_plain) else { return Ok(nil()) };
     let names = |indices: &[Index]| ruby.ary_from_iter(indices.iter().map(|index| ruby.to_symbol(&index.name)));
     let factors = ruby.ary_new();
     for term in terms {
