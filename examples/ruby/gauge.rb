@@ -21,7 +21,7 @@ end
 
 # A week counts only if it has five readings.
 weekly = (readings - by_month.mean[months.codes]).windows(-6..0).mean(min_count: 5)
-puts format("the warmest week ends on day %<day>d, %<excess>.1f above normal", day: weekly.max_index, excess: weekly.max)
+puts "the warmest week ends on day #{weekly.max_index}, #{weekly.max.round(1)} above normal"
 
 # Least squares by gradient descent. Masked readings drop out of the loss, and so of its gradient.
 basis = CArray.concatenate([angle.one, angle.cos, angle.sin].map { |wave| wave[:_, nil] }, axis: 0)

@@ -5,7 +5,7 @@ module Raido
   class << self
     # The gradient of what the block makes of `point`, summed over its cells: one for each argument, in an Array
     # if there are several. The block is called once, with lazy arrays.
-    def grad(*point, &) = value_and_grad(*point, &).last
+    def grad(...) = value_and_grad(...).last
 
     # That sum, and the gradient.
     def value_and_grad(*point, &function)

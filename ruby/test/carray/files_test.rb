@@ -61,7 +61,8 @@ class FilesTest < Minitest::Test
   end
 
   def test_a_trailer_is_plain_data
-    ["{attrs: #{'[' * 200_000}", "{attrs: {a: &x [1], b: *x}}", "{attrs: {a: !ruby/object:Object {}}}", "[1]"].each do |text|
+    texts = ["{attrs: #{'[' * 200_000}", "{attrs: {a: &x [1], b: *x}}", "{attrs: {a: !ruby/object:Object {}}}", "[1]"]
+    texts.each do |text|
       bytes = patched(208, [text.size].pack("Q>"))[0, 274] + text
       assert_match(/trailer/, assert_raises(RuntimeError) { CArray.load(bytes) }.message)
     end

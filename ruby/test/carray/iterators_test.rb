@@ -26,7 +26,8 @@ class IteratorsTest < Minitest::Test
 
   def test_addresses_lead_to_the_winners
     iterators.each do |iterator|
-      assert_equal iterator.min.to_a, iterator.source[iterator.min_addr].strip_mask(20).mask_where(iterator.count.eq(0)).to_a
+      # A margin of 20s has no address.
+      assert_cells iterator.min.mask_eq(20).to_a, iterator.source[iterator.min_addr]
     end
   end
 
@@ -57,16 +58,17 @@ class IteratorsTest < Minitest::Test
 
   def test_sorting_within_pieces
     assert_cells [1, 0, 3, 2, 4], CA_INT([9, 2, 7, 3, 1]).blocks(2).sort_addr
-    assert_cells [4, 2, 0, 1], CA_INT([9, 2, 7, 3, 1]).group_by_category(CA_INT([5, 6, 5, UNDEF, 5]).categorize).sort_addr
+    categories = CA_INT([5, 6, 5, UNDEF, 5]).categorize
+    assert_cells [4, 2, 0, 1], CA_INT([9, 2, 7, 3, 1]).group_by_category(categories).sort_addr
   end
 
   def test_blocks_of_ruby
     table = CA_INT([[1, 2], [3, 6]])
-    assert_cells [[0.5, 0.5], [1.5, 1.5]], table.map_slab(axis: 0, data_type: :float64) { |column| column / column.mean }
+    assert_cells [[0.5, 0.5], [1.5, 1.5]], table.map_slab(axis: 0, data_type: :float64) { _1 / _1.mean }
     assert_cells [1, 3], table.reduce_slab(axis: 1) { |row| row.max - row.min }
     assert_cells [4.5, 8.5], table.reduce_slab(axis: 0, init: 0.5) { |sum, cell| sum + cell }
     assert_equal [[1, 2], [3, 6]], table.each_slab(axis: -1).to_a.map(&:to_a)
-    assert_equal table * 2, table.blocks(1, 3).map { |tile| tile * 2 }
+    assert_equal table * 2, (table.blocks(1, 3).map { |tile| tile * 2 })
     assert_raises(RuntimeError) { table.each_slab(axis: 0) { |column| column[0] = 1 } }
     assert_raises(ArgumentError) { table.reduce_slab(axis: 0) { |column| column } }
   end
@@ -94,7 +96,9 @@ class IteratorsTest < Minitest::Test
   end
 
   def test_bad_pieces
-    [[1], [0..1, 2..1], [0..1, 0.5..1], [0..1, 0..]].each { |ranges| assert_raises(ArgumentError) { grid.windows(*ranges) } }
+    [[1], [0..1, 2..1], [0..1, 0.5..1], [0..1, 0..]].each do |ranges|
+      assert_raises(ArgumentError) { grid.windows(*ranges) }
+    end
     [[2], [2, 0], [2, -1..1]].each { |sizes| assert_raises(ArgumentError) { grid.blocks(*sizes) } }
     assert_raises(ArgumentError) { grid.windows(0..1, 0..1, bounds: :nearest, fill_value: 0) }
     assert_raises(NotImplementedError) { grid.windows(0..1, 0..1).cumsum }

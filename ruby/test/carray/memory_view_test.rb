@@ -28,7 +28,8 @@ class MemoryViewTest < Minitest::Test
     copied = CArray.from_memory_view(memory, data_type: :int32)
     memory[4, 4] = [9].pack("l")
     assert_equal [CAWrap, [1, 9], [1, 2]], [shared.class, shared.to_a, copied.to_a]
-    assert_equal [memory[1, 4].unpack1("l")], CArray::Int32.from_memory_view(Fiddle::Pointer.new(memory.to_i + 1, 4)).to_a
+    unaligned = Fiddle::Pointer.new(memory.to_i + 1, 4)
+    assert_cells memory[1, 4].unpack("l"), CArray::Int32.from_memory_view(unaligned)
     assert_cells [true, false, false, false] * 2, CArray::Boolean.from_memory_view(memory)
     assert_raises(ArgumentError) { CArray::Boolean.wrap_memory_view(memory) }
     assert_raises(ArgumentError) { CArray.from_memory_view(memory) }
@@ -63,7 +64,8 @@ class MemoryViewTest < Minitest::Test
 
   def test_what_cannot_be_shared
     masked = table.mask_eq(1)
-    assert_equal [true, false, false, false], ([table, masked, table.lazy + 1, [1]].map { CArray.memory_view_available?(_1) })
+    assert CArray.memory_view_available?(table)
+    [masked, table.lazy + 1, [1]].each { |object| refute CArray.memory_view_available?(object) }
     assert_nil CArray.memory_view_reject_reason(table.T)
     assert_match(/mask/, assert_raises(ArgumentError) { CArray.from_memory_view(masked) }.message)
     assert_match(/strides/, assert_raises(ArgumentError) { CArray.wrap_memory_view(table[table > 2]) }.message)

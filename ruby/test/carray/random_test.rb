@@ -27,13 +27,15 @@ class RandomTest < Minitest::Test
     drawn = [*CArray.float64(3).random(rng:), *CArray.int8(40).random(-100..100, rng:), rng.rand]
     rng = Random.new(7)
     assert_equal [*Array.new(3) { rng.rand }, *Array.new(40) { rng.rand(-100..100) }, rng.rand], drawn
-    assert_equal "true", run_ruby('require "raido/carray"; srand 4; a = CArray.float64(1).random; srand 4; print a[0] == rand')
+    srand 4
+    assert_cells [Random.new(4).rand], CArray.float64(1).random
   end
 
   def test_ranges
     [nil, CArray::Rng.new].each do |rng|
       cells = CArray.int16(20, 50)
-      assert_equal [[1, 6], [1, 5], [0, 2], [-2, 1]], ([[1..6], [1...6], [3], [-2, 2]].map { cells.random(*_1, rng:).minmax })
+      reached = [[1..6], [1...6], [3], [-2, 2]].map { |bounds| cells.random(*bounds, rng:).minmax }
+      assert_equal [[1, 6], [1, 5], [0, 2], [-2, 1]], reached
       assert_equal [7, 7], cells.random(7..7, rng:).minmax
       assert_operator CArray.uint64(99).random(2**64, rng:).max, :>, 2**62
       assert_equal 2, CArray.boolean(99).random(rng:).nunique

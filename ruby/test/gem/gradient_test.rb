@@ -22,6 +22,7 @@ class GradientTest < Minitest::Test
   def test_numo_arrays
     gradient = Raido.grad(Numo::SFloat[[1, 2]]) { |x| Numo::NMath.exp(x - 1).dot(Numo::SFloat[[1], [0]]).sum }
     assert_equal [Numo::SFloat, [[1.0, 0.0]]], [gradient.class, gradient.to_a]
+    assert_cells [3.0, 2.0], Raido.grad(Numo::DFloat[2, 3]) { |x| x[0] * x[1] }
   end
 
   def test_gradients_nest

@@ -56,7 +56,7 @@ class ProcessTest < Minitest::Test
     assert_equal "Timeout::Error Interrupt 3.0", run_ruby(<<~RUBY)
       require "raido/carray"
       require "timeout"
-      endless = CArray.float64(1, 1).broadcast_to(2**25, 2**25).lazy.sin
+      endless = CArray.float64(1, 1).broadcast_to(2**21, 2**21).lazy.sin
       [-> { Timeout.timeout(0.1) { endless.sum } }, -> { Thread.new { sleep 0.1; Process.kill(:INT, $$) } && endless.max }]
         .each { |work| begin; work.call; rescue Timeout::Error, Interrupt => e; print e.class, " "; end }
       print CA_INT([1, 2]).sum

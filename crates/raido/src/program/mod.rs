@@ -43,9 +43,14 @@ impl Program {
     }
 
     fn build(source: impl FnOnce() -> Result<Source, Error> + Send) -> Result<Self, Error> {
-        let device = raido_array::default_device()?.map(Device::properties);
+        Self::from_source(&with_large_stack(source)?, raido_array::default_device()?)
+    }
+
+    /// Compiles a checked program for a device, or for the CPU.
+    pub fn from_source(source: &Source, device: Option<Device>) -> Result<Self, Error> {
+        let device = device.map(Device::properties);
         with_large_stack(|| {
-            let Source { program, warnings } = source()?;
+            let (program, warnings) = (source.program.clone(), source.warnings.clone());
             let object =
                 build(program, &Options { gpu: device.map(|device| device.api), ..Options::from_environment()? })?;
             let gpu = GpuSettings { device: device.map(|device| format!("#{}", device.number)), ..Default::default() };
@@ -61,6 +66,11 @@ impl Program {
     /// The device that it runs on, unless that is the CPU.
     pub fn device(&self) -> Option<Device> {
         self.device
+    }
+
+    /// What stops a call on the CPU from another thread, or else the next one.
+    pub fn canceller(&self) -> Option<raido_runtime::Canceller> {
+        self.instance.lock().unwrap_or_else(PoisonError::into_inner).canceller()
     }
 
     /// The text of each of the compiler's warnings.

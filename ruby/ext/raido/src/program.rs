@@ -1,11 +1,11 @@
 //! Compiled Futhark programs, and calls of their entry points on the arrays of any face.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use magnus::value::ReprValue;
 use magnus::{Class, DataTypeFunctions, Module, Object as _, RModule, RString, Ruby, TryConvert, TypedData};
-use raido::{Argument, Instance, Options, Program, Settings, Source, SourceOptions, with_large_stack};
+use raido::{Argument, Device, Interface, Program, Source, SourceOptions, with_large_stack};
 use raido_ruby_base::{
     Call, Error, Number, Object, Pinned, Result, Value, methods, number, raise, refuse, ruby, run_cancellable,
 };
@@ -19,10 +19,26 @@ static PROGRAM_ERROR: Pinned = Pinned::new();
 #[derive(TypedData, DataTypeFunctions)]
 #[magnus(class = "Raido::Native::Compiled", free_immediately)]
 struct Compiled {
-    object: raido::Object,
-    warnings: Vec<String>,
-    /// Each call takes one, so that threads need not wait for each other.
-    idle: Mutex<Vec<(Program, Option<Canceller>)>>,
+    source: Source,
+    interface: Interface,
+    /// Each call takes one for its device, so that threads need not wait for each other.
+    idle: Mutex<Vec<Program>>,
+}
+
+impl Compiled {
+    fn idle(&self) -> MutexGuard<'_, Vec<Program>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take(&self, device: Option<Device>) -> Result<Program> {
+        let kept = self.idle().extract_if(.., |program| program.device() == device).next();
+        match kept {
+            Some(program) => Ok(program),
+            None => {
+                run_cancellable(usize::MAX, || (), || Program::from_source(&self.source, device))?.map_err(exception)
+            }
+        }
+    }
 }
 
 pub fn define(ruby: &Ruby, raido: RModule, native: RModule) -> Result<(), magnus::Error> {
@@ -46,9 +62,9 @@ pub fn define(ruby: &Ruby, raido: RModule, native: RModule) -> Result<(), magnus
         },
     });
     methods!(FACE, class, {
-        "warnings" => |call| Ok(ruby_strings(<&Compiled>::try_convert(call.receiver)?.warnings.iter())),
+        "warnings" => |call| Ok(ruby_strings(<&Compiled>::try_convert(call.receiver)?.source.warnings.iter())),
         "entries" => |call| {
-            let entries = &<&Compiled>::try_convert(call.receiver)?.object.interface().entries;
+            let entries = &<&Compiled>::try_convert(call.receiver)?.interface.entries;
             Ok(ruby_strings(entries.iter().map(|entry| &entry.name)))
         },
         "call" => call_entry,
@@ -75,11 +91,11 @@ fn exception(error: raido::Error) -> Error {
 /// Every check is kept, whatever the program says: a wrong index must not take Ruby down.
 fn compile(read: impl FnOnce(&SourceOptions) -> Result<Source, raido::Error> + Send) -> Result<Value> {
     let build = || {
-        let Source { program, warnings } = read(&SourceOptions { safe: true, ..SourceOptions::default() })?;
-        let object = raido::build(program, &Options::from_environment()?)?;
-        Ok(Compiled { object, warnings, idle: Mutex::default() })
+        let source = with_large_stack(|| read(&SourceOptions { safe: true, ..SourceOptions::default() }))?;
+        let program = Program::from_source(&source, None)?;
+        Ok(Compiled { source, interface: program.interface().clone(), idle: Mutex::new(vec![program]) })
     };
-    let compiled = run_cancellable(usize::MAX, || (), || with_large_stack(build))?.map_err(exception)?;
+    let compiled = run_cancellable(usize::MAX, || (), build)?.map_err(exception)?;
     Ok(ruby().wrap(compiled).as_value())
 }
 
@@ -104,24 +120,16 @@ fn call_entry(call: Call) -> Result<Value> {
     let (compiled, (call, [class])) = (<&Compiled>::try_convert(call.receiver)?, call.keywords(["as"])?);
     let wrapper = Wrapper::choose(class, call.args)?;
     let Some((&name, arguments)) = call.args.split_first() else { refuse!(Value, "name the entry point to call") };
-    let (name, arguments) =
-        (String::try_convert(name)?, arguments.iter().copied().map(argument).collect::<Result<Vec<_>>>()?);
-    let idle = || compiled.idle.lock().unwrap_or_else(PoisonError::into_inner);
-    let kept = idle().pop();
-    let (program, canceller) = match kept {
-        Some(kept) => kept,
-        None => {
-            let instance = Instance::native(&compiled.object, Settings::default()).map_err(exception)?;
-            let canceller = instance.canceller();
-            (instance.into(), canceller)
-        }
-    };
-    // After an interrupt the instance is dropped, since it may still be marked as cancelled.
+    let device = arguments.iter().find_map(|&value| Object::of(value)?.expr().ok()?.device());
+    let arguments = arguments.iter().copied().map(argument).collect::<Result<Vec<_>>>()?;
+    let (name, program) = (String::try_convert(name)?, compiled.take(device)?);
+    let canceller = program.canceller();
+    // After an interrupt the program is dropped, since it may still be marked as cancelled.
     let results = run_cancellable(
         usize::MAX,
         || canceller.iter().for_each(Canceller::cancel),
         || program.call(&name, arguments),
     )?;
-    idle().push((program, canceller));
+    compiled.idle().push(program);
     list(results.map_err(exception)?.into_iter().map(|result| wrapper.wrap(result.into())))
 }

@@ -1,7 +1,7 @@
 //! Gives the results of `Raido`'s own methods the face of their arguments, or the one that is asked for.
 
 use magnus::value::ReprValue;
-use magnus::{Module, RClass};
+use magnus::{Module, RArray, RClass};
 use raido::Array;
 use raido_ruby_base::{Content, Face, Object, Result, Value, raise, ruby, ruby_number, standard_exception};
 
@@ -17,9 +17,8 @@ impl Wrapper {
         let Some(class) = class else {
             return Ok(Self(arguments.iter().find_map(|&value| Object::of(value)).map(Object::face)));
         };
-        let sample = RClass::from_value(class).and_then(|class| class.funcall("allocate", ()).ok());
-        match sample.and_then(Object::of) {
-            Some(sample) => Ok(Self(Some(sample.face()))),
+        match RClass::from_value(class).and_then(face_of) {
+            Some(face) => Ok(Self(Some(face))),
             None => raise!(exception_type_error, "as: is a class of arrays, such as CArray, not {}", class.inspect()),
         }
     }
@@ -44,6 +43,14 @@ impl Wrapper {
             Content::Array(array) => wrap(array),
             _ => unreachable!("a result has cells"),
         }
+    }
+}
+
+/// The face of a class's instances, or of its subclasses' if it has none of its own.
+fn face_of(class: RClass) -> Option<&'static Face> {
+    match class.funcall("allocate", ()) {
+        Ok(sample) => Object::of(sample).map(Object::face),
+        Err(_) => class.funcall::<_, _, RArray>("subclasses", ()).ok()?.entry(0).ok().and_then(face_of),
     }
 }
 

@@ -60,7 +60,7 @@ fn get_view(call: Call, object: Object) -> Result<Value> {
         return Ok(call.receiver.funcall("iterator_for", call.args)?);
     }
     match pick(object, &with_answer(call.receiver, call.args)?)? {
-        (_, view) if view.shape().is_empty() => Ok(ruby_number(view.value()?)),
+        (_, view) if view.shape().is_empty() && !(object.is_lazy() && object.expr()?.is_traced()) => Ok(ruby_number(view.value()?)),
         (kind, view) => view.wrap(kind, object),
     }
 }

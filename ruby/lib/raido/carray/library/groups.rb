@@ -97,8 +97,7 @@ class CACategoricalIterator < CALabelIterator
     spanned = [[axis], [*0...source.ndim], others].find { |axes| source.shape.values_at(*axes) == codes.shape }
     raise ArgumentError, "keys of shape #{codes.shape} do not fit axis #{axis} of shape #{source.shape}" unless spanned
 
-    extents = source.shape.each_with_index.map { |extent, at| spanned.include?(at) ? extent : 1 }
-    joint([[codes.reshape(*extents), labels.size], *others.map { |other| band(other) }])
+    joint([[codes.reshape(*shape_along(spanned)), labels.size], *others.map { |other| band(other) }])
   end
 end
 
@@ -122,9 +121,7 @@ class CAGroupIterator < CALabelIterator
     raise IndexError, "keys of shape #{categories.shape} do not fit axis #{axis} of shape #{source.shape}" if
       source.shape[axis, categories.ndim] != categories.shape
 
-    extents = [1] * source.ndim
-    extents[axis, categories.ndim] = categories.shape
-    [categories.codes.reshape(*extents), categories.labels.size]
+    [categories.codes.reshape(*shape_along(axis...(axis + categories.ndim))), categories.labels.size]
   end
 
   def fold(name, *arguments, axis: nil, **options)

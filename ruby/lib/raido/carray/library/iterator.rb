@@ -99,11 +99,11 @@ class CAIterator
       Raido::Native.within_groups(source, labels_of_cells(**options), name, *arguments).reshape(*source.shape).copy
     end
 
-    # Each cell's index along an axis, in a shape that stretches to the source's.
-    def places(axis)
-      extents = Array.new(source.ndim) { |other| other == axis ? source.shape[axis] : 1 }
-      CArray.int64(*extents).seq!
-    end
+    # The source's shape with every other axis of size 1.
+    def shape_along(axes) = source.shape.map.with_index { |extent, axis| axes.include?(axis) ? extent : 1 }
+
+    # Each cell's index along an axis.
+    def places(axis) = CArray.int64(*shape_along([axis])).seq!
   end
   private_constant :Partition
 end

@@ -47,8 +47,8 @@ class CAWindowIterator < CAIterator
       at += anchors(extent, [first, last]).begin if @bounds == :truncate
       (at + first)..(at + last)
     end
-    read_only(@bounds == :nearest ? source.window(*ranges,
-                                                  bounds: :nearest) : source.window(*ranges, fill_value: @fill))
+    margin = @bounds == :nearest ? { bounds: :nearest } : { fill_value: @fill }
+    read_only(source.window(*ranges, **margin))
   end
 end
 
