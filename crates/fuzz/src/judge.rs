@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use raido::ir::{Program, Tensor};
+use raido::ir::{FunctionId, Op, Prim, Program, Tensor};
 use raido::{Error, Instance, Options, Settings, Source, SourceOptions, TARGETS, Value, runs_here, target_name};
 use raido_eval::FailureKind;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,8 @@ use crate::compare::{check_gradient, difference};
 use crate::trial::{Kind, Trial};
 
 const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
+/// The name of the stage that runs kernels.
+pub const OPENCL: &str = "opencl";
 
 /// The last stage that trials go through.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +25,8 @@ pub enum Extent {
     Evaluated,
     /// Also compiled code for the target of this name.
     Target(String),
+    /// Also kernels on an OpenCL device.
+    OpenCl,
     /// Also compiled code for every target that runs here.
     #[default]
     Everything,
@@ -138,6 +142,13 @@ fn call(instance: &mut Instance, run: &Run) -> Result<Answer, Fault> {
     }
 }
 
+fn uses_maths(program: &Program, function: FunctionId) -> bool {
+    program[function].body.contains(|op| match op {
+        Op::Call(callee, _) => uses_maths(program, *callee),
+        op => matches!(op, Op::Prim(Prim::Math(_) | Prim::Libm(_), _)),
+    })
+}
+
 /// Compares with an earlier answer, if there is one. Any two failures agree.
 fn expect(kind: Kind, found: &Answer, expected: &Option<Answer>) -> Result<(), Fault> {
     match (found, expected) {
@@ -211,13 +222,32 @@ impl Judge<'_> {
             expect(trial.kind, answer, &run.unoptimised)
         });
 
+        if matches!(extent, Extent::OpenCl) {
+            return self.on_opencl(lowered, &program, &options);
+        }
         let is_wanted = |target| match extent {
-            Extent::Evaluated => false,
+            Extent::Evaluated | Extent::OpenCl => false,
             Extent::Target(name) => name == target_name(target),
             Extent::Everything => true,
         };
         let mut targets = TARGETS.into_iter().filter(|&target| runs_here(target) && is_wanted(target));
         targets.try_for_each(|target| self.compiled(&lowered, &Options { target, verify: false, ..options }))
+    }
+
+    /// A device has elementary functions of its own, so an exact trial that uses one is run but not compared.
+    fn on_opencl(&mut self, lowered: Program, optimised: &Program, options: &Options) -> Result<(), Error> {
+        self.begin(OPENCL, None);
+        let object = raido::build(lowered, &Options { gpu: Some(raido::device::Api::OpenCl), ..*options })?;
+        let mut instance = Instance::native(&object, Settings::default())?;
+        self.each_run(OPENCL, |trial, run| {
+            let answer = call(&mut instance, run)?;
+            let entry = optimised.entry(&entry_name(run.trial));
+            match trial.kind == Kind::Exact && entry.is_some_and(|entry| uses_maths(optimised, entry.function)) {
+                true => Ok(()),
+                false => expect(trial.kind, &answer, &run.optimised),
+            }
+        });
+        Ok(())
     }
 
     fn compiled(&mut self, lowered: &Program, options: &Options) -> Result<(), Error> {

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 
 use case::Case;
-use judge::{Extent, UNSTABLE};
+use judge::{Extent, OPENCL, UNSTABLE};
 use supervise::{Finding, examine};
 
 /// Tests Raido on generated programs, and prints each failing one, shrunk, as a Futhark test.
@@ -39,6 +39,9 @@ struct Arguments {
     /// Compile for this target alone, and not for each that the processor has.
     #[arg(long, value_parser = raido::TARGETS.map(raido::target_name))]
     target: Option<String>,
+    /// Run on an OpenCL device instead.
+    #[arg(long, conflicts_with_all = ["interpret", "target"])]
+    opencl: bool,
     /// How many programs to compile together.
     #[arg(long, default_value_t = 25, value_parser = clap::value_parser!(u16).range(1..))]
     batch: u16,
@@ -67,6 +70,7 @@ fn main() -> io::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let compiled = arguments.target.clone().map_or(Extent::Everything, Extent::Target);
+    let compiled = if arguments.opencl { Extent::OpenCl } else { compiled };
     let extent = if arguments.interpret { Extent::Evaluated } else { compiled };
     let (mut seen, mut passed, mut failed) = (HashMap::new(), 0, 0);
     while passed + failed < arguments.count {
@@ -96,6 +100,7 @@ fn report(mut case: Case, mut finding: Finding) {
     let extent = match raido::TARGETS.map(raido::target_name).contains(&&*finding.stage) {
         true if finding.fault.symptom == UNSTABLE => Extent::Everything,
         true => Extent::Target(finding.stage.clone()),
+        false if finding.stage == OPENCL => Extent::OpenCl,
         false => Extent::Evaluated,
     };
     let start = Instant::now();

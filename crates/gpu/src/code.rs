@@ -155,7 +155,10 @@ macro_rules! binary {
 }
 
 impl Code {
-    binary! { plus: Add, minus: Sub, times: Mul, quot: Quot, rem: Rem, min: Min, max: Max, lt: Lt, le: Le, and: And, or: Or, }
+    binary! {
+        plus: Add, minus: Sub, times: Mul, quot: Quot, rem: Rem,
+        min: Min, max: Max, lt: Lt, le: Le, and: And, or: Or,
+    }
 
     pub fn ceiling(&mut self, dividend: Operand, divisor: impl Into<Operand> + Copy) -> Operand {
         let padded = self.plus(dividend, divisor);

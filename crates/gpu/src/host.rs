@@ -3,12 +3,11 @@
 use std::mem::take;
 
 use raido_ir::{
-    Block, Builder, Entry, Function, FunctionId, Loop, Op, Operand, OriginId, Port, Program, Renamer, Stmt, Type, Var,
-    Vars,
+    Block, Builder, Entry, Function, FunctionId, Loop, Op, Operand, Port, Program, Renamer, Stmt, Type, Var, Vars,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::code::{Code, Refusal, VarSet, has_loop, is_parallel, operands};
+use crate::code::{Code, Refusal, VarSet, for_each_stmt, has_loop, is_parallel, operands};
 use crate::nest::Context;
 use crate::normalise::normalise;
 use crate::{Options, Placement, Schedule, Step};
@@ -121,12 +120,12 @@ impl Lowering<'_> {
             value.as_var().is_some_and(|var| self.code.vars[var].is_array() || self.resident.contains_key(&var))
         };
         let op = match &stmt.op {
-            Op::Par(par) if nature().is_finite => return self.offload(stmt, &par.origins),
-            Op::Par(par) => return self.outline(stmt, &par.origins, "it calls a recursive function"),
-            Op::Update { value, .. } if is_on_device(value) => return self.offload(stmt, &[]),
-            Op::Stack(rows) if rows.iter().any(is_on_device) => return self.offload(stmt, &[]),
-            Op::Loop(repeat) if !nature().is_parallel => {
-                return self.outline(stmt, &[repeat.origin], "it is sequential");
+            Op::Par(_) if nature().is_finite => return self.offload(stmt),
+            Op::Par(_) => return self.outline(stmt, "it calls a recursive function"),
+            Op::Update { value, .. } if is_on_device(value) => return self.offload(stmt),
+            Op::Stack(rows) if rows.iter().any(is_on_device) => return self.offload(stmt),
+            Op::Loop(_) if !nature().is_parallel => {
+                return self.outline(stmt, "it is sequential");
             }
             Op::Loop(repeat) => {
                 let how = "a sequential loop, whose arrays stay on the device".into();
@@ -137,11 +136,11 @@ impl Lowering<'_> {
                 Op::If { condition: *condition, then: self.block(then), otherwise: self.block(otherwise) }
             }
             Op::Call(callee, _) => {
-                let (nature, origins) = (nature(), self.loops_of(*callee));
+                let nature = nature();
                 if !nature.is_finite {
-                    return self.outline(stmt, &origins, "it is in a recursive function");
+                    return self.outline(stmt, "it is in a recursive function");
                 } else if nature.loops && !nature.is_parallel {
-                    return self.outline(stmt, &origins, "it is sequential");
+                    return self.outline(stmt, "it is sequential");
                 }
                 self.pending.push(*callee);
                 stmt.op.clone()
@@ -155,14 +154,22 @@ impl Lowering<'_> {
         self.code.push_stmt(Stmt { results: stmt.results.clone(), op });
     }
 
-    fn loops_of(&self, function: FunctionId) -> Vec<OriginId> {
-        let mut origins = Vec::new();
-        self.program[function].body.for_each_stmt(&mut |stmt| match &stmt.op {
-            Op::Par(par) => origins.extend(&par.origins),
-            Op::Loop(repeat) => origins.push(repeat.origin),
-            _ => {}
-        });
-        origins
+    /// Reports where a statement runs, with the loops within it and within all that it calls.
+    fn report(&mut self, stmt: &Stmt, on_device: bool, how: String) {
+        let (mut origins, mut seen) = (Vec::new(), FxHashSet::default());
+        let (mut called, mut pending) = (FxHashSet::default(), vec![std::slice::from_ref(stmt)]);
+        while let Some(stmts) = pending.pop() {
+            for_each_stmt(stmts, &mut |stmt| match &stmt.op {
+                Op::Par(par) => origins.extend(&par.origins),
+                Op::Loop(repeat) => origins.push(repeat.origin),
+                Op::Call(callee, _) if called.insert(*callee) => pending.push(&self.program[*callee].body.stmts),
+                _ => {}
+            });
+        }
+        origins.retain(|&origin| seen.insert(origin));
+        if !origins.is_empty() {
+            self.schedule.placements.push(Placement { origins, on_device, how });
+        }
     }
 
     /// The statements that compute on the device those of `vars` that are resident there.
@@ -204,13 +211,13 @@ impl Lowering<'_> {
         self.code.push_stmt(Stmt { results, op: Op::Call(id, operands(args)) });
     }
 
-    fn offload(&mut self, stmt: &Stmt, origins: &[OriginId]) {
+    fn offload(&mut self, stmt: &Stmt) {
         let first = self.schedule.steps.len();
         match self.attempt(|lowering| lowering.launch_all(stmt).map(|()| Vec::new())) {
             Ok(block) => self.code.extend(block.stmts),
             Err(refusal) => {
                 self.resident.retain(|var, _| !stmt.results.contains(var));
-                return self.outline(stmt, origins, refusal);
+                return self.outline(stmt, refusal);
             }
         }
         let mut strategies = Vec::new();
@@ -224,13 +231,7 @@ impl Lowering<'_> {
                 strategies.push(strategy);
             }
         }
-        if !origins.is_empty() {
-            self.schedule.placements.push(Placement {
-                origins: origins.to_vec(),
-                on_device: true,
-                how: strategies.join("; "),
-            });
-        }
+        self.report(stmt, true, strategies.join("; "));
     }
 
     fn launch_all(&mut self, stmt: &Stmt) -> Result<(), Refusal> {
@@ -262,7 +263,7 @@ impl Lowering<'_> {
     }
 
     /// Leaves a statement to the CPU back end.
-    fn outline(&mut self, stmt: &Stmt, origins: &[OriginId], why: Refusal) {
+    fn outline(&mut self, stmt: &Stmt, why: Refusal) {
         let (args, body) = (stmt.op.free_vars(), Block { stmts: vec![stmt.clone()], results: operands(&stmt.results) });
         let cpu = &mut self.schedule.cpu;
         if cpu.entries.is_empty() {
@@ -273,9 +274,7 @@ impl Lowering<'_> {
         let function = cpu.add_function(closed(&name, &self.code.vars, &args, &body));
         cpu.entries.push(entry(&name, function, args.len(), stmt.results.len()));
         self.step(&name, Step::Cpu(number), &args, stmt.results.clone());
-        if !origins.is_empty() {
-            self.schedule.placements.push(Placement { origins: origins.to_vec(), on_device: false, how: why.into() });
-        }
+        self.report(stmt, false, why.into());
     }
 }
 

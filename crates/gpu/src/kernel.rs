@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::Options;
 use crate::analysis::access::{Run, VECTOR_BYTES};
 use crate::analysis::size::Size;
-use crate::analysis::storage::{Home, Storage};
+use crate::analysis::storage::{Buffer, Home, Storage};
 use crate::code::Targets;
 
 /// The name of the one kernel in each source text.
@@ -17,6 +17,10 @@ const SCRATCH_BYTES: usize = 1 << 30;
 /// Counts below this leave room in 32 bits for one more step of a loop.
 const NARROW: usize = 1 << 30;
 const WARP: usize = 32;
+/// The fewest threads that can exchange values.
+pub(crate) const LEAST_GROUP: usize = 16;
+/// CUDA's limit on the parameters of a kernel.
+const PARAMETER_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {
@@ -51,6 +55,11 @@ pub struct Variant {
     pub(crate) spills: bool,
     /// Whether the grid is smaller than the work, so that its threads go round.
     pub(crate) strides: bool,
+}
+
+impl Variant {
+    const USUAL: Self =
+        Self { group_size: WARP, is_wide: false, is_unit: true, is_aliased: false, spills: false, strides: false };
 }
 
 /// How to launch a kernel on some arguments, over a grid of one axis. Its parameters are, in order:
@@ -148,52 +157,58 @@ impl Kernel {
             self.levels.iter().rev().zip(lengths).map(|(level, run)| count(&Size::Host(level.extent)).div_ceil(run));
         let items = Some(runs.fold(1, usize::saturating_mul)).filter(|&items| items > 0)?;
 
+        let cells = |shape: &Vec<Size>| shape.iter().map(count).fold(1, usize::saturating_mul);
+        let bytes = |buffer: &Buffer| {
+            let bytes = buffer.shapes.iter().map(cells).max().unwrap_or(0).saturating_mul(buffer.elem.bytes());
+            bytes.div_ceil(VECTOR_BYTES).saturating_mul(VECTOR_BYTES)
+        };
+        let buffers = || self.storage.buffers.iter();
+        let total = |home| buffers().filter(|buffer| buffer.home == home).map(bytes).fold(0, usize::saturating_add);
+        let (slab, thread_bytes) = (total(Home::Group), total(Home::Interleaved));
+
         // A loop of unknown length gets a modest group, and room for many iterations in a failure's number.
         let reach = self.loops.iter().map(|(extent, _)| extent.as_ref().map_or(1 << 16, count)).max().unwrap_or(1);
         let lanes =
             |(extent, run): &(Option<Size>, usize)| extent.as_ref().map_or(2 * WARP, |size| count(size).div_ceil(*run));
-        let group_size = self.group_size(self.loops.iter().map(lanes).max().unwrap_or(1));
-        let per_group = if self.form == Form::Thread { group_size } else { 1 };
-        let wanted = items.div_ceil(per_group);
+        let group_size = self.group_size(self.loops.iter().map(lanes).max().unwrap_or(items), thread_bytes);
+        let wanted = if self.form == Form::Thread { items.div_ceil(group_size) } else { items };
 
-        words.clear();
-        words.extend([serial, items as u64, reach as u64, 0]);
-        let mut variant = Variant { group_size, ..self.usual_variant() };
-        self.pass(args, words, &mut variant);
-
-        let cells = |shape: &Vec<Size>| shape.iter().map(count).fold(1, usize::saturating_mul);
-        let buffers = self.storage.buffers.iter().map(|buffer| {
-            let bytes = buffer.shapes.iter().map(cells).max().unwrap_or(0).saturating_mul(buffer.elem.bytes());
-            (buffer.home, bytes.div_ceil(VECTOR_BYTES).saturating_mul(VECTOR_BYTES))
-        });
-        let buffers: Vec<(Home, usize)> = buffers.collect();
-        let total = |home| {
-            buffers.iter().filter(|buffer| buffer.0 == home).map(|buffer| buffer.1).fold(0, usize::saturating_add)
-        };
-        let (slab, fixed) = (total(Home::Group), self.fixed_shared_bytes(group_size));
-        variant.spills = slab > self.options.shared_bytes.saturating_sub(fixed);
-        let spilt = if variant.spills { slab } else { 0 };
-        let group_bytes = total(Home::Interleaved).saturating_mul(group_size).saturating_add(spilt);
+        let fixed = self.fixed_shared_bytes(group_size);
+        let spilt = if slab > self.options.shared_bytes.saturating_sub(fixed) { slab } else { 0 };
+        let group_bytes = thread_bytes.saturating_mul(group_size).saturating_add(spilt);
         let groups = match group_bytes {
             0 => wanted.min(NARROW),
             _ => wanted.min(SCRATCH_BYTES / group_bytes).min(self.options.threads / group_size).max(1),
         };
         let scratch_bytes = groups.saturating_mul(group_bytes);
-        variant.strides = groups < wanted;
-        variant.is_wide |= items.saturating_mul(self.run.length).max(scratch_bytes) >= NARROW;
+        let is_wide = items.saturating_mul(self.run.length).max(scratch_bytes) >= NARROW;
+        let mut variant =
+            Variant { group_size, is_wide, spills: spilt > 0, strides: groups < wanted, ..Variant::USUAL };
 
-        words[Header::Slab as usize] = slab as u64;
+        words.clear();
+        words.extend([serial, items as u64, reach as u64, slab as u64]);
+        self.pass(args, words, &mut variant);
         let (mut in_slab, mut in_scratch) = (0, groups.saturating_mul(spilt));
-        for (home, bytes) in buffers {
-            let (next, copies) = match home {
+        for buffer in buffers() {
+            let (next, copies) = match buffer.home {
                 Home::Group => (&mut in_slab, 1),
                 Home::Interleaved => (&mut in_scratch, groups * group_size),
                 Home::Private(_) => (&mut 0, 0),
             };
             words.push(*next as u64);
-            *next = bytes.saturating_mul(copies).saturating_add(*next);
+            *next = bytes(buffer).saturating_mul(copies).saturating_add(*next);
         }
         Some(Launch { variant, groups, shared_bytes: fixed + (slab - spilt), scratch_bytes })
+    }
+
+    /// Whether the pointers and the words are few enough for a launch.
+    pub(crate) fn fits_parameters(&self) -> bool {
+        let words = |param: &Var| match self.types[param].rank {
+            0 => 1,
+            rank => 2 + 2 * rank,
+        };
+        let others = 3 + Header::Length as usize + self.storage.buffers.len();
+        8 * (self.params.iter().map(words).sum::<usize>() + others) <= PARAMETER_BYTES
     }
 
     /// Adds the words of the arguments: a scalar's bits, or an array's offset, extents and strides.
@@ -222,15 +237,20 @@ impl Kernel {
         }
     }
 
-    /// The size of a group, for loops that have work for so many threads.
-    fn group_size(&self, lanes: usize) -> usize {
+    /// The size of a group that has work for so many threads, each with so much scratch memory.
+    fn group_size(&self, lanes: usize, thread_bytes: usize) -> usize {
         let most = self.options.group_size;
-        let mut size = match self.form {
-            Form::Thread => return most,
+        let (mut size, least) = match self.form {
             Form::Lanes { size, .. } => return size,
-            Form::Group | Form::Chained { .. } => lanes.max(WARP).min(most).next_power_of_two(),
+            Form::Thread => (most, 1),
+            Form::Group | Form::Chained { .. } => (lanes.max(WARP).min(most).next_power_of_two(), LEAST_GROUP),
         };
-        while size > 16 && self.fixed_shared_bytes(size) > self.options.shared_bytes {
+        let is_too_large = |size: usize| {
+            // Each size is another text to compile, so idle threads are cut only if their memory matters.
+            let allowed = if size / 2 >= lanes { SCRATCH_BYTES / 64 } else { SCRATCH_BYTES };
+            thread_bytes.saturating_mul(size) > allowed || self.fixed_shared_bytes(size) > self.options.shared_bytes
+        };
+        while size > least && is_too_large(size) {
             size /= 2;
         }
         size
@@ -253,7 +273,6 @@ impl Kernel {
 
     /// A variant of the kind that large dense arrays get, to show or to compile ahead.
     pub fn usual_variant(&self) -> Variant {
-        let group_size = self.group_size(usize::MAX);
-        Variant { group_size, is_wide: false, is_unit: true, is_aliased: false, spills: false, strides: false }
+        Variant { group_size: self.group_size(usize::MAX, 0), ..Variant::USUAL }
     }
 }

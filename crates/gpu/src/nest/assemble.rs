@@ -9,7 +9,7 @@ use crate::analysis::size::Sizes;
 use crate::analysis::storage::Storage;
 use crate::code::{Code, Targets, VarSet, bound_in, for_each_stmt, scans};
 use crate::host::Lowering;
-use crate::kernel::{Form, Level};
+use crate::kernel::{Form, LEAST_GROUP, Level};
 use crate::normalise::copy;
 use crate::{Kernel, KernelCheck, Step};
 
@@ -59,6 +59,9 @@ impl Lowering<'_> {
         self.find_types(&mut kernel);
         plan_loops(&mut kernel, &sizes)?;
         self.find_params(&mut kernel, indices.iter().map(|&(index, _)| index).collect());
+        if !kernel.fits_parameters() {
+            return Err("it uses more arrays than a launch can pass");
+        }
         self.number_checks(&mut kernel);
         let params = kernel.params.clone();
         self.step(strategy, Step::Launch(Box::new(kernel)), &params, Vec::new());
@@ -181,7 +184,7 @@ fn plan_loops(kernel: &mut Kernel, sizes: &Sizes) -> Lowered {
         par.sinks.iter().filter_map(|sink| sink.monoid()).chain(scans(&par.body.stmts).map(|scan| scan.0))
     });
     kernel.exchanged_bytes = monoids.map(|monoid| monoid.neutral.iter().map(bytes).sum()).max().unwrap_or(0);
-    match kernel.fixed_shared_bytes(16) <= kernel.options.shared_bytes {
+    match kernel.fixed_shared_bytes(LEAST_GROUP) <= kernel.options.shared_bytes {
         true => Ok(()),
         false => Err("its operator's tuples are too large for shared memory"),
     }

@@ -5,7 +5,7 @@
 //!   No group waits for another.
 //! - A histogram with few bins is counted in shared memory, and each group adds its bins to the result.
 
-use raido_ir::{Monoid, Op, Operand, Par, Stmt, Type, Var};
+use raido_ir::{Monoid, Op, Operand, Par, Prim, Stmt, Type, Var};
 
 use super::{Context, Version, Walk};
 use crate::code::{
@@ -45,9 +45,14 @@ impl Cut<'_> {
         let start = code.times(self.chunks.index, self.length);
         let left = code.minus(self.extent, start);
         let (count, step) = (code.min(left, self.length), code.fresh(Type::INDEX));
-        let index = Stmt { results: vec![self.par.index], op: Op::Prim(raido_ir::Prim::Add, vec![start, step.into()]) };
+        let index = Stmt { results: vec![self.par.index], op: Op::Prim(Prim::Add, vec![start, step.into()]) };
         fold(code, step, count, [vec![index], body].concat(), folds)
     }
+}
+
+/// A loop as a statement, to be analysed.
+fn whole(par: &Par) -> Stmt {
+    Stmt { results: Vec::new(), op: Op::Par(par.clone()) }
 }
 
 fn fold(code: &mut Code, index: Var, extent: Operand, body: Vec<Stmt>, folds: Vec<(Monoid, Vec<Operand>)>) -> Vec<Var> {
@@ -102,7 +107,6 @@ impl Lowering<'_> {
         }
         let folds: Vec<_> =
             reductions(par, results).map(|(monoid, values, _)| (monoid.clone(), values.to_vec())).collect();
-        let whole = [Stmt { results: results.to_vec(), op: Op::Par(par.clone()) }];
         let (threads, group) = (self.options.threads as i64, self.options.group_size as i64);
         let points = self.code.product(context.extents());
         let points = self.code.max(points, 1i64);
@@ -119,7 +123,7 @@ impl Lowering<'_> {
                 self.attempt(|lowering| Ok(finish(lowering.unfused(context, par, extent, &folds)?, extent))),
             ));
         }
-        if context.walk(&self.code, &whole) == Walk::Columns {
+        if context.walk(&self.code, &[whole(par)]) == Walk::Columns {
             let is_wide = self.code.le(group / 16, context.last().extent);
             let by_threads = self.attempt(|lowering| {
                 let most = lowering.code.ceiling(Operand::index(threads), points);
@@ -280,7 +284,7 @@ impl Lowering<'_> {
     fn bins(&mut self, context: &Context, par: &Par, iterations: Operand) -> Option<(Vec<Var>, Operand, Operand)> {
         let (mut inner, code) = (code::bound_in(&par.body.stmts), &mut self.code);
         inner.extend(code::bound_in(&context.prelude));
-        let mut handles = code.targets.handles(&Op::Par(par.clone()));
+        let mut handles = code.targets.handles(&whole(par).op);
         handles.retain(|&handle| {
             code.targets[handle].combine.is_some() && !inner.contains(&code.targets[handle].arrays[0])
         });
@@ -293,7 +297,11 @@ impl Lowering<'_> {
             let more = code.product(shape);
             (cells, bytes) = (code.plus(cells, more), code.position(more, width, bytes));
         }
-        let (fit, pay) = (code.le(bytes, self.options.shared_bytes as i64 * 3 / 4), code.le(cells, iterations));
+        let fit = code.le(bytes, self.options.shared_bytes as i64 * 3 / 4);
+        let width = self.width(&context.sizes(&self.code, &[whole(par)]), &par.body.stmts);
+        let code = &mut self.code;
+        let sends = code.times(iterations, width);
+        let pay = code.le(cells, sends);
         Some((handles, cells, code.and(fit, pay)))
     }
 }
@@ -316,20 +324,28 @@ fn with_own_bins(code: &mut Code, handles: &[Var], mut body: Vec<Stmt>, run: imp
     for &handle in handles {
         let target = code.targets[handle].clone();
         let (shape, mut arrays) = (code.shape(target.arrays[0]), Vec::new());
-        for &neutral in target.combine.iter().flat_map(|monoid| &monoid.neutral) {
+        let neutrals: Vec<Operand> = target.combine.iter().flat_map(|monoid| monoid.neutral.clone()).collect();
+        for &neutral in &neutrals {
             let array = code.blank(neutral, shape.clone());
             code.each_cell(&shape, &mut |code, index| code.store(array, index, neutral));
             arrays.push(array);
         }
         let own = code.handle(Target { arrays: arrays.clone(), ..target });
         body.iter_mut().for_each(|stmt| stmt.op.map_uses(&mut |var| if var == handle { own } else { var }.into()));
-        copies.push((handle, shape, arrays));
+        copies.push((handle, shape, arrays, neutrals));
     }
     run(code, body);
-    for (handle, shape, arrays) in copies {
+    for (handle, shape, arrays, neutrals) in copies {
         code.each_cell(&shape, &mut |code, index| {
-            let values = arrays.iter().map(|&array| code.index(array, index).into()).collect();
-            code.push(Op::Emit { handle, indices: index.to_vec(), values }, &[]);
+            let values: Vec<Operand> = arrays.iter().map(|&array| code.index(array, index).into()).collect();
+            let is_used = values.iter().zip(&neutrals).fold(false.into(), |is_used: Operand, (&value, &neutral)| {
+                let differs = code.prim(Prim::Ne, &[value, neutral]);
+                code.or(is_used, differs)
+            });
+            code.when(
+                is_used,
+                vec![Stmt { results: Vec::new(), op: Op::Emit { handle, indices: index.to_vec(), values } }],
+            );
         });
     }
 }

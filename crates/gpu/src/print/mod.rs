@@ -71,7 +71,8 @@ pub fn source(kernel: &Kernel, dialect: Dialect, variant: Variant) -> String {
     let offset = if variant.is_wide { "i64" } else { "i32" };
     format!(
         "// {strategy}\n{header}typedef {offset} offset;\ntypedef struct {{ u64 at[{words}]; }} Words;\n{helpers}\n\
-         KERNEL({size}) {KERNEL_NAME}(GLOBAL u64 *status, GLOBAL u8 *scratch, {pointers}const Words words SHARED_PARAMETER) {{\n\
+         KERNEL({size}) {KERNEL_NAME}(GLOBAL u64 *status, GLOBAL u8 *scratch, \
+         {pointers}const Words words SHARED_PARAMETER) {{\n\
          {body}}}\n",
         strategy = kernel.strategy,
         helpers = printer.helpers.concat(),

@@ -114,7 +114,8 @@ impl Printer<'_> {
             (F32 | F64, _) if to.is_integer() => {
                 let (params, limit) = (format!("{from} x"), "9223372036854775808.0f");
                 let body = format!(
-                    "return x != x ? 0 : x >= {limit} ? (i64)(~(u64)0 >> 1) : x < -{limit} ? (i64)((u64)1 << 63) : (i64)x"
+                    "return x != x ? 0 : x >= {limit} ? (i64)(~(u64)0 >> 1) \
+                     : x < -{limit} ? (i64)((u64)1 << 63) : (i64)x"
                 );
                 let signed = self.call("i64", &format!("saturate_{from}"), &params, &body, value);
                 match to {

@@ -69,7 +69,8 @@ impl Printer<'_> {
     fn check(&mut self, check: &Check) {
         let most = self.atomic_name("max", 64);
         self.helper(format!(
-            "HELPER void note(GLOBAL u64 *word, u32 iteration, u32 value) {{ {most}(word, (u64)~iteration << 32 | value); }}\n"
+            "HELPER void note(GLOBAL u64 *word, u32 iteration, u32 value) \
+             {{ {most}(word, (u64)~iteration << 32 | value); }}\n"
         ));
         self.scope(&format!("if (!{})", atom(check.condition)), |printer| {
             say!(printer, "const u32 iteration = {};", printer.iteration);

@@ -76,6 +76,12 @@ fn a_group_keeps_its_arrays_in_shared_memory_while_they_fit() {
 }
 
 #[test]
+fn a_few_threads_with_large_arrays_get_no_idle_company() {
+    let (launch, _) = on_an_h100("swaps", &[&[2], &[LONG]]).launches[0];
+    assert!(launch.scratch_bytes <= 2 * 5 * 4 * LONG as usize, "{launch:?}");
+}
+
+#[test]
 fn options_turn_on_the_library_and_the_single_pass() {
     let options = Options { library: true, single_pass_scan: true, ..Options::default() };
     let square: Shapes = &[&[2048, 2048], &[2048, 2048]];
