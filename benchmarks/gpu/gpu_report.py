@@ -21,7 +21,8 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVar
 
 HERE = Path(__file__).resolve().parent
 BATCHES = 3
@@ -34,7 +35,10 @@ LAUNCH_RATIO = 1.5
 SLACK = 1.05
 
 Environment = dict[str, str]
-Formula = Callable[..., Any]
+# The peers are imported by name, so that their absence is no error, and their arrays therefore have no types.
+Tensor: TypeAlias = Any
+Formula = Callable[..., Tensor]
+Json: TypeAlias = Any
 T = TypeVar("T")
 
 
@@ -53,7 +57,8 @@ USUAL = Form("", {})
 SMALL_GROUPS = Form("small groups", {"RAIDO_GPU_GROUP_SIZE": "32", "RAIDO_GPU_THREADS": "128"}, is_timed=False)
 SINGLE_PASS = Form("single pass", {"RAIDO_GPU_SINGLE_PASS": "1"}, "scan", is_cuda_only=True)
 OWN_TILES = Form("no cuBLAS", {"RAIDO_GPU_NO_LIBRARY": "1"}, "product", is_cuda_only=True)
-FORMS = [USUAL, SINGLE_PASS, OWN_TILES, SMALL_GROUPS]
+CUDNN = Form("cuDNN", {"RAIDO_GPU_CUDNN": "1"}, "convolution", is_cuda_only=True)
+FORMS = [USUAL, SINGLE_PASS, OWN_TILES, CUDNN, SMALL_GROUPS]
 
 
 @dataclass(frozen=True)
@@ -79,14 +84,14 @@ def read_cases(described: Iterable[dict[str, Any]]) -> list[Case]:
 # The peers. These run in a child process, which prints a line of JSON for each case.
 
 
-def formulas(xp: Any) -> dict[str, Formula]:
+def formulas(xp: ModuleType) -> dict[str, Formula]:
     """The cases for a module with NumPy's functions, which PyTorch has too, but for those that it replaces."""
 
-    def softmax(a: Any) -> Any:
+    def softmax(a: Tensor) -> Tensor:
         powers = xp.exp(a - xp.amax(a, axis=1, keepdims=True))
         return powers / xp.sum(powers, axis=1, keepdims=True)
 
-    def diffusion(a: Any) -> Any:
+    def diffusion(a: Tensor) -> Tensor:
         for _ in range(20):
             a = (xp.concatenate([a[:1], a[:-1]]) + xp.concatenate([a[1:], a[-1:]])) / 2
         return a
@@ -135,7 +140,9 @@ class Peer:
     time: Callable[[Callable[[], Any]], float]
 
 
-def by_events(event: Callable[[], Any], milliseconds: Callable[[Any, Any], float]) -> Callable[[Callable[[], Any]], float]:
+def by_events(
+    event: Callable[[], Any], milliseconds: Callable[[Any, Any], float]
+) -> Callable[[Callable[[], Any]], float]:
     def measure(work: Callable[[], Any]) -> float:
         start, end = event(), event()
         start.record()
@@ -151,7 +158,7 @@ def cupy_peer() -> Peer:
     cupy = importlib.import_module("cupy")
     known = {name: formula for name, formula in formulas(cupy).items() if name != "matmul-bf16"}
 
-    def make(each: Input) -> Any:
+    def make(each: Input) -> Tensor:
         cells = cupy.random.random(each.shape, dtype="float32")
         return (cells * each.bound if each.dtype.startswith("i") else cells).astype(DTYPES[each.dtype])
 
@@ -160,14 +167,21 @@ def cupy_peer() -> Peer:
 
 def torch_peer(is_compiled: bool) -> Peer:
     torch = importlib.import_module("torch")
-    known = formulas(torch) | {"copy": lambda a: a.clone(), "transpose": lambda a: a.T.contiguous()}
+    known: dict[str, Formula] = formulas(torch)
+    known |= {
+        "copy": lambda a: a.clone(),
+        "transpose": lambda a: a.T.contiguous(),
+        "convolution": lambda x, w: torch.nn.functional.conv2d(x, w, padding=1),
+        "convolution-back": torch.nn.functional.conv_transpose2d,
+    }
+    torch.backends.cudnn.allow_tf32 = False
 
     def formula(case: Case) -> Formula | None:
         if is_compiled:
             return torch.compile(known[case.name]) if case.family == "fused" else None
         return known.get(case.name)
 
-    def make(each: Input) -> Any:
+    def make(each: Input) -> Tensor:
         dtype = getattr(torch, DTYPES[each.dtype])
         if each.dtype.startswith("i"):
             return torch.randint(each.bound, each.shape, dtype=dtype, device="cuda")
@@ -191,7 +205,7 @@ def jax_peer() -> Peer:
     # It has neither updates in place nor shapes that depend on values.
     del known["in-place"], known["filter"]
 
-    def make(each: Input) -> Any:
+    def make(each: Input) -> Tensor:
         key, dtype = jax.random.key(0), getattr(xp, DTYPES[each.dtype])
         if each.dtype.startswith("i"):
             return jax.random.randint(key, each.shape, 0, each.bound, dtype)
@@ -217,7 +231,7 @@ PEERS: dict[str, Callable[[], Peer]] = {
 def time_peer(peer: Peer, formula: Formula, case: Case, repeats: int) -> float:
     inputs = [peer.make(each) for each in case.inputs]
 
-    def batch(count: int) -> Any:
+    def batch(count: int) -> Tensor:
         for _ in range(count - 1):
             formula(*inputs)
         return formula(*inputs)
@@ -284,12 +298,17 @@ def title_of(case: Case, form: Form) -> str:
     return f"{case.name} ({form.name})" if form.name else case.name
 
 
-def library_folder() -> Environment:
-    """Where NVIDIA's wheels have put NVRTC, unless the environment names a folder."""
+def library_folders() -> Environment:
+    """Where NVIDIA's wheels have put NVRTC and cuBLAS, unless the environment names a folder, and cuDNN."""
     wheels = importlib.util.find_spec("nvidia")
-    folders = [Path(place) / "cu13" / "lib" for place in (wheels and wheels.submodule_search_locations) or []]
-    found = [folder for folder in folders if (folder / "libnvrtc.so.13").exists()]
-    return {"RAIDO_CUDA_LIBRARIES": str(found[0])} if found and "RAIDO_CUDA_LIBRARIES" not in os.environ else {}
+    environment = {}
+    for place in map(Path, (wheels and wheels.submodule_search_locations) or []):
+        if (place / "cu13/lib/libnvrtc.so.13").exists() and "RAIDO_CUDA_LIBRARIES" not in os.environ:
+            environment["RAIDO_CUDA_LIBRARIES"] = str(place / "cu13/lib")
+        if (place / "cudnn/lib").exists():
+            folders = [os.environ.get("LD_LIBRARY_PATH"), str(place / "cudnn/lib"), str(place / "cu13/lib")]
+            CUDNN.environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    return environment
 
 
 class Session:
@@ -297,7 +316,7 @@ class Session:
         self.options = options
         self.scratch = scratch
         self.start = time.monotonic()
-        self.environment = library_folder()
+        self.environment = library_folders()
         self.is_cuda = options.device.startswith("cuda")
         self.findings: list[Finding] = []
         self.rows: list[Row] = []
@@ -346,7 +365,7 @@ class Session:
     def words(self, *words: object) -> list[object]:
         return ["./bench-gpu", "--device", self.options.device, *words]
 
-    def ask(self, kind: str, title: str, words: Sequence[object], environment: Environment) -> Any:
+    def ask(self, kind: str, title: str, words: Sequence[object], environment: Environment) -> Json:
         """The answer of `bench-gpu`. Where it fails there is none, and a finding instead."""
         outcome = self.run(self.words(*words), environment)
         if outcome.status == 0:
@@ -369,7 +388,9 @@ class Session:
     def trace(self, words: Sequence[object], form: Form) -> list[str]:
         """The lines of each launch, with its time. After a fault, the last names the kernel."""
         errors = self.run(self.words(*words), form.environment | {"RAIDO_GPU_TRACE": "1"}, 30).errors
-        return [line.strip() for line in errors.rpartition("warm\n")[2].splitlines() if " us  " in line or "driver" in line]
+        return [
+            line.strip() for line in errors.rpartition("warm\n")[2].splitlines() if " us  " in line or "driver" in line
+        ]
 
     def check(self, case: Case, form: Form) -> bool:
         sides = [37, 131] if form is SMALL_GROUPS else [256] if self.options.quick else [37, 1024, 1531]
@@ -377,6 +398,12 @@ class Session:
         dump = {"RAIDO_GPU_DUMP": str(self.kernels_of(case, form))}
         outcome = self.run(self.words(*words), form.environment | dump)
         if outcome.status == 0:
+            if (
+                self.is_cuda
+                and (form is CUDNN or (form is USUAL and case.family == "product"))
+                and not json.loads(outcome.output)["library_calls"]
+            ):
+                self.find("UNTESTED", title_of(case, form), "NVIDIA's library was not found, or did not take it")
             return True
         lines = [outcome.complaint()]
         if outcome.status is not None:
@@ -401,18 +428,25 @@ class Session:
     def inspect(self, case: Case, form: Form, capability: int) -> None:
         folder, title = self.kernels_of(case, form), title_of(case, form)
         # The driver's copy and cuBLAS have no kernels of ours.
-        if not folder.exists() or (kernels := self.ask("CODE", title, ["inspect", folder, *sorted({75, capability})], {})) is None:
+        if (
+            not folder.exists()
+            or (kernels := self.ask("CODE", title, ["inspect", folder, *sorted({75, capability})], {})) is None
+        ):
             return
         for kernel in (kernel for kernel in kernels if kernel["spilled_bytes"]):
             where = f"{folder.name}/{Path(kernel['file']).name} ({kernel['strategy']}) on sm_{kernel['capability']}"
-            self.find("CODE", title, f"{where} spills {kernel['spilled_bytes']} bytes at {kernel['registers']} registers")
+            self.find(
+                "CODE", title, f"{where} spills {kernel['spilled_bytes']} bytes at {kernel['registers']} registers"
+            )
         if case.is_wide and not any(kernel["has_wide_loads"] for kernel in kernels):
             self.find("CODE", title, f"no kernel in {folder.name}/ loads 16 bytes at a time")
 
     def test_programs(self, form: Form) -> None:
         backend = self.options.device.partition(":")
         words = ["./raido", "test", "tests", f"--backend={backend[0]}", "--concurrency=4", "--timeout=60"]
-        outcome = self.run([*words, f"--pass-option=--device=#{backend[2] or 0}"], form.environment, self.options.seconds)
+        outcome = self.run(
+            [*words, f"--pass-option=--device=#{backend[2] or 0}"], form.environment, self.options.seconds
+        )
         title = f"the language's tests ({form.name or 'as usual'})"
         for failure in outcome.output.split("FAILED ")[1:]:
             self.find("WRONG", title, f"{first_lines(failure, 5)}\nrepeat: {outcome.command}")
@@ -448,7 +482,9 @@ class Session:
 
     def bandwidth_share(self, row: Row) -> float | None:
         copy = next((row for row in self.rows if row.case.name == "copy"), None)
-        return copy and row.case.bytes / row.seconds / (copy.case.bytes / copy.seconds) if row.case.bytes else None
+        if copy is None or not row.case.bytes:
+            return None
+        return row.case.bytes / row.seconds / (copy.case.bytes / copy.seconds)
 
     def missed_targets(self, row: Row) -> list[str]:
         missed = []
@@ -475,8 +511,12 @@ class Session:
         for row in self.rows:
             share = self.bandwidth_share(row)
             speed = f"{row.case.bytes / row.seconds / 1e9:6.0f}{share:5.0%}" if share else " " * 11
-            peers = "".join(f"{row.peers[name] * 1e6:14.0f}" if name in row.peers else " " * 14 for name in self.options.peers)
-            line = f"{title_of(row.case, row.form):30}{row.seconds * 1e6:9.0f}{speed}{row.launches:9}{row.waits:6}{peers}"
+            peers = "".join(
+                f"{row.peers[name] * 1e6:14.0f}" if name in row.peers else " " * 14 for name in self.options.peers
+            )
+            line = (
+                f"{title_of(row.case, row.form):30}{row.seconds * 1e6:9.0f}{speed}{row.launches:9}{row.waits:6}{peers}"
+            )
             self.say(line.rstrip())
 
     def show_findings(self) -> None:
@@ -487,7 +527,9 @@ class Session:
                 alike.setdefault(first_lines(finding.detail, 1), []).append(finding)
             for first, *others in alike.values():
                 also = f" (and {', '.join(other.title for other in others)})" if others else ""
-                self.say(f"\n{kind} {first.title}{also}\n" + "\n".join(f"  {line}" for line in first.detail.splitlines()))
+                self.say(
+                    f"\n{kind} {first.title}{also}\n" + "\n".join(f"  {line}" for line in first.detail.splitlines())
+                )
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -500,7 +542,9 @@ class Session:
 
     def work_through(self, listing: dict[str, Any]) -> None:
         only = self.options.only
-        cases = [case for case in read_cases(listing["cases"]) if not only or {case.name, case.family} & {*only, "copy"}]
+        cases = [
+            case for case in read_cases(listing["cases"]) if not only or {case.name, case.family} & {*only, "copy"}
+        ]
         jobs = [(case, form) for case in cases for form in self.forms_of(case)]
         self.stage(f"{len(jobs)} checks against the CPU, on {listing['device']}", 1.0 if self.options.quick else 0.3)
         passed = [job for job, is_right in zip(jobs, self.each(self.check, jobs), strict=True) if is_right]
@@ -528,7 +572,9 @@ class Session:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", help="cuda, opencl, cuda:1 and so on")
-    parser.add_argument("--out", type=Path, default=Path("gpu-results"), help="the folder for the report and the kernels")
+    parser.add_argument(
+        "--out", type=Path, default=Path("gpu-results"), help="the folder for the report and the kernels"
+    )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="only these cases or families")
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), help="by default all on CUDA, and none on OpenCL")
     parser.add_argument("--side", type=int, default=8192, help="timed inputs have the square of this in cells")
@@ -555,8 +601,13 @@ def main() -> int:
                 session.show_table()
         finally:
             session.show_findings()
-            counts = {kind: sum(each.kind == kind for each in session.findings) for kind in ["WRONG", "CODE", "SLOW", "UNTESTED"]}
-            session.stage(", ".join(f"{count} {kind}" for kind, count in counts.items()) + f"; saved in {options.out}", 1.0)
+            counts = {
+                kind: sum(each.kind == kind for each in session.findings)
+                for kind in ["WRONG", "CODE", "SLOW", "UNTESTED"]
+            }
+            session.stage(
+                ", ".join(f"{count} {kind}" for kind, count in counts.items()) + f"; saved in {options.out}", 1.0
+            )
             session.save(options.out)
     return int(any(counts[kind] for kind in ["WRONG", "CODE", "UNTESTED"]))
 

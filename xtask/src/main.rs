@@ -1,6 +1,7 @@
 //! Development tasks. `cargo xtask test [--full]` installs what the tests need, and runs every check.
 
 mod gem;
+mod gpu;
 mod python;
 mod ruby;
 mod rust;
@@ -12,7 +13,9 @@ use steps::Steps;
 
 const USAGE: &str = "usage: cargo xtask test [--full]
        cargo xtask test-ruby [--full]
+       cargo xtask test-gpu [--full]
        cargo xtask dist
+       cargo xtask gpu-bundle
        cargo xtask bench-arrays [--help | OPTIONS]
        cargo xtask bench-ruby [--help | OPTIONS]
 
@@ -22,7 +25,11 @@ examples/ with every C compiler and target. Without --full, slow matrices are sa
 `test-ruby` is its part for the gem. With --full that also runs under GC.stress and on Ruby 4.0, and
 installs the gem.
 
+`test-gpu` is its part for the GPU back ends, which needs no GPU.
+
 `dist` writes the gem to dist/.
+
+`gpu-bundle` writes dist/raido-gpu/, which checks and times the GPU back ends on a machine without Rust.
 
 `bench-arrays` times Raido's arrays beside NumPy, numexpr, Numba and JAX, which it installs.
 
@@ -35,6 +42,10 @@ fn main() -> ExitCode {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] | ["test", "--full"] => test(&mut steps, full),
         ["test-ruby"] | ["test-ruby", "--full"] => ruby::test(&mut steps, full),
+        ["test-gpu"] | ["test-gpu", "--full"] => {
+            drop(gpu::install_tools(&mut steps).then(|| gpu::test(&mut steps, full)))
+        }
+        ["gpu-bundle"] => drop(gpu::bundle(&mut steps)),
         ["dist"] => drop(gem::package(&mut steps)),
         ["bench-arrays", ..] => return python::bench_arrays(&arguments[1..]),
         ["bench-ruby", ..] => ruby::bench(&mut steps, &arguments[1..]),
@@ -48,10 +59,11 @@ fn main() -> ExitCode {
 
 fn test(steps: &mut Steps, full: bool) {
     // The workspace includes the extension, so even clippy needs Ruby's headers.
-    if rust::install_tools(steps) && ruby::install_tools(steps) {
+    if rust::install_tools(steps) && ruby::install_tools(steps) && gpu::install_tools(steps) {
         let python = python::lint(steps);
         rust::check(steps, python, full);
         ruby::test(steps, full);
         rust::test_programs(steps, full);
+        gpu::test(steps, full);
     }
 }

@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode};
 use crate::steps::{Steps, cache, command, install_packages, root, target_folder, works};
 
 const BENCHMARK: &str = "benchmarks/arrays";
+const GPU_REPORT: &str = "benchmarks/gpu/gpu_report.py";
 const NUMPY_TESTS: &str = "crates/array/tests/numpy";
 
 /// The Python of a virtual environment in the target folder, with one of the benchmark's lists of requirements.
@@ -19,11 +20,15 @@ fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<Path
     (exists && steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')))).then_some(python)
 }
 
+pub fn lint_environment(steps: &mut Steps) -> Option<PathBuf> {
+    environment(steps, "lint-venv", "requirements-lint.txt")
+}
+
 /// Gives the Python that it has used, which has NumPy.
 pub fn lint(steps: &mut Steps) -> Option<PathBuf> {
-    let python = environment(steps, "lint-venv", "requirements-lint.txt")?;
+    let python = lint_environment(steps)?;
     for tool in ["ruff format --check --config", "ruff check --config", "mypy --config-file"] {
-        let line = format!("{tool} {BENCHMARK}/pyproject.toml {BENCHMARK}/compare {NUMPY_TESTS}");
+        let line = format!("{tool} {BENCHMARK}/pyproject.toml {BENCHMARK}/compare {NUMPY_TESTS} {GPU_REPORT}");
         steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')));
     }
     Some(python)

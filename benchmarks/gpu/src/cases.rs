@@ -1,7 +1,7 @@
 //! One or more cases for each family of kernels. Inputs have about the square of a *side* in cells.
 
 use raido::DType::{self, BF16, F16, F32, F64, I32, I64};
-use raido::array::{Index, Reduction, Result};
+use raido::array::{Index, Reduction, Result, Sliding};
 use raido::{Array, Boundary, Error, Over, Program, Random, s};
 use serde_json::{Value, json};
 
@@ -34,6 +34,9 @@ enum Input {
     Factor(DType),
     /// Sixteen matrices of an eighth of the side.
     Batch,
+    /// Four images of sixteen channels, and weights that keep that number.
+    Images,
+    Filters,
     /// Integers below so many.
     Labels(DType, usize),
     /// Places in a vector.
@@ -60,6 +63,8 @@ impl Input {
             Rows(count) => (F32, vec![count, cells / count], 0),
             Factor(dtype) => (dtype, vec![side / 2, side / 2], 16),
             Batch => (F32, vec![16, side / 8, side / 8], 0),
+            Images => (F32, vec![4, 16, side / 8, side / 8], 0),
+            Filters => (F32, FILTERS.into(), 0),
             Labels(dtype, bound) => (dtype, vec![cells], bound),
             Places => (I64, vec![cells], cells),
         }
@@ -114,6 +119,7 @@ impl Case {
     }
 }
 
+const FILTERS: [usize; 4] = [16, 16, 3, 3];
 const ONE: &[Input] = &[Vector(F32)];
 const TWO: &[Input] = &[Vector(F32); 2];
 const THREE: &[Input] = &[Vector(F32); 3];
@@ -193,5 +199,8 @@ pub static CASES: &[Case] = &[
     Case::new("product", "matmul-transposed", &[Factor(F32); 2], Arrays(|x| x[0].slice(s![.., 3..])?.transpose()?.matmul(x[1].slice(s![1..])?.transpose()?))),
     Case::new("product", "matmul-batch", &[Batch; 2], PRODUCT),
     Case::new("contraction", "min-plus", &[Factor(F32); 2], Futhark(MIN_PLUS)),
+    Case::new("convolution", "convolution", &[Images, Filters], Arrays(|x| x[0].conv(&x[1], None, &Sliding::default().pad([1])))),
+    Case::new("convolution", "convolution-back", &[Images, Filters], Arrays(|x| x[0].conv_transpose(&x[1], None, &Sliding::default(), None))),
+    Case::new("convolution", "convolution-weights", &[Images; 2], Arrays(|x| x[0].conv_grad_w(&x[1], FILTERS, &Sliding::default().pad([1])))),
     Case::new("loop", "diffusion", ONE, Futhark(DIFFUSION)).moving(160),
 ];

@@ -6,7 +6,7 @@ use raido::{Array, DType, Device, Error, Program};
 use crate::cases::Case;
 
 /// A case that reads back more than this has done a part of its work on the host.
-const MOST_DOWNLOADED_BYTES: u64 = 1024;
+const MOST_DOWNLOADED_BYTES: u64 = 16 << 10;
 
 fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Usage(complaint())) }

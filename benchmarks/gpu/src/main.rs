@@ -68,7 +68,10 @@ fn execute(Arguments { device, command }: Arguments) -> Result<Value, Error> {
             let cases: Vec<_> = CASES.iter().map(|case| case.describe(side)).collect();
             Ok(json!({ "device": name, "capability": device.capability, "cases": cases }))
         }
-        Command::Check { case, sides } => check::compare(device()?, Case::named(&case)?, &sides).map(|()| Value::Null),
+        Command::Check { case, sides } => {
+            check::compare(device()?, Case::named(&case)?, &sides)?;
+            Ok(json!({ "library_calls": device()?.counts().library_calls }))
+        }
         Command::Faults => check::faults(device()?).map(|()| Value::Null),
         Command::Time { case, side, repeats } => measure::time(device()?, Case::named(&case)?, side, repeats),
         Command::Launch => measure::launch(device()?),

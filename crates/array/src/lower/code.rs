@@ -60,6 +60,9 @@ pub trait Emit {
     /// The index of a row-major position.
     fn unravel(&mut self, position: Operand, extents: &[Operand]) -> Vec<Operand>;
 
+    /// The row-major position of an index.
+    fn ravel(&mut self, index: &[Operand], extents: &[Operand]) -> Operand;
+
     fn convert(&mut self, value: Operand, to: ScalarType) -> Operand;
     fn cast(&mut self, cell: Cell, to: DType) -> Cell;
     fn is_nan(&mut self, cell: Cell) -> Operand;
@@ -130,6 +133,13 @@ impl Emit for Builder {
             index[0] = position;
         }
         index
+    }
+
+    fn ravel(&mut self, index: &[Operand], extents: &[Operand]) -> Operand {
+        index.iter().zip(extents).fold(Operand::index(0), |position, (&at, &extent)| {
+            let start = self.times(position, extent);
+            self.plus(start, at)
+        })
     }
 
     fn convert(&mut self, value: Operand, to: ScalarType) -> Operand {

@@ -51,10 +51,7 @@ pub(super) fn scan_across(code: &mut Code, folder: Folder, space: Space, axis: u
         let state = folder.lift(code, cell, unused);
         let state = running(code, monoid.clone(), state);
         let cell = folder.finish(code, &state, unused, [unused; 2]);
-        let position = index.iter().zip(space.extents).fold(Operand::index(0), |position, (&at, &extent)| {
-            let start = code.times(position, extent);
-            code.plus(start, at)
-        });
+        let position = code.ravel(&index, space.extents);
         for (place, part) in part_positions(code, dtype, position).into_iter().zip(cell.parts()) {
             code.push(Op::Emit { handle, indices: vec![place], values: vec![part] }, &[]);
         }

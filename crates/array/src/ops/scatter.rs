@@ -5,7 +5,7 @@
 //! bits in either tier and on any number of threads.
 
 use raido_ir::Prim::{Min, Quot, Select};
-use raido_ir::{Op, Operand, Order, ScalarType, Sink, Var};
+use raido_ir::{Op, Operand, Order, Prim, ScalarType, Sink, Var};
 
 use super::lanes;
 use super::order::{Side, count_before};
@@ -100,6 +100,9 @@ fn build(frame: &mut Frame<'_>) -> Vec<Output> {
     let folder = Folder::new(frame, setting.reducer, space, setting.result).for_bins();
     let bins = frame.product(&extents);
     let scatter = Scatter { operands, folder, extents, bins, length, searched: setting.searched };
+    if operands.lowering.is_for_device {
+        return vec![scatter.at_once(frame, &leading, limits)];
+    }
 
     let partial = stack(frame, &[&leading[..], &[chunks]].concat(), |code, index| {
         let states = scatter.chunk(code, &index[..leading.len()], index[leading.len()], chunks);
@@ -133,17 +136,52 @@ impl Scatter<'_> {
         let remaining = code.minus(self.length, start);
         let count = code.prim(Min, &[size, remaining]);
 
-        let targets = stack(code, &[self.bins], |_, _| {
-            self.folder.neutral().into_iter().map(|part| (part, Vec::new())).collect()
+        self.accumulate(code, [self.bins, count], Order::Serial, |code, offset| {
+            let index = [lane, &[code.plus(start, offset)]].concat();
+            (self.bin(code, &index), index)
+        })
+    }
+
+    /// Every lane in one loop and in any order, which a GPU does with atomic operations.
+    fn at_once(&self, code: &mut Code, leading: &[Operand], limits: [Operand; 2]) -> Output {
+        let (shape, bins) = ([leading, &[self.length]].concat(), [leading, &[self.bins]].concat());
+        let sizes = [code.product(&bins), code.product(&shape)];
+        let states = self.accumulate(code, sizes, Order::Commutative, |code, position| {
+            let index = code.unravel(position, &shape);
+            let bin = self.bin(code, &index);
+            if leading.is_empty() {
+                return (bin, index);
+            }
+            // A bin that is out of bounds must not reach into another lane's.
+            let [unsigned, bound] = [bin, self.bins].map(|number| code.convert(number, ScalarType::U64));
+            let (is_inside, lane) = (code.prim(Prim::Lt, &[unsigned, bound]), &index[..leading.len()]);
+            let place = code.ravel(&[lane, &[bin]].concat(), &bins);
+            (code.prim(Prim::Select, &[is_inside, place, Operand::index(-1)]), index)
         });
+        code.store(&bins, |code, index| {
+            let place = code.ravel(index, &bins);
+            let state: Vec<_> = states.iter().map(|&states| code.index(states, &[place]).into()).collect();
+            self.folder.finish(code, &state, self.length, limits)
+        })
+    }
+
+    /// So many states after so many cells. `route` gives each cell's place among the states, and its index.
+    fn accumulate(
+        &self,
+        code: &mut Code,
+        [states, cells]: [Operand; 2],
+        order: Order,
+        route: impl FnOnce(&mut Code, Operand) -> (Operand, Vec<Operand>),
+    ) -> Vec<Var> {
+        let targets =
+            stack(code, &[states], |_, _| self.folder.neutral().into_iter().map(|part| (part, Vec::new())).collect());
         let handle = code.fresh(code.type_of(targets[0]));
-        let combine = Some(self.folder.monoid(code, Order::Serial));
-        code.each(count, vec![Sink::Accumulate { handle, targets, combine }], |code, offset| {
-            let place = code.plus(start, offset);
-            let index = [lane, &[place]].concat();
-            let (bin, cell) = (self.bin(code, &index), self.operands.cell(code, 0, &index));
-            let values = self.folder.lift(code, cell, place);
-            code.push(Op::Emit { handle, indices: vec![bin], values }, &[]);
+        let combine = Some(self.folder.monoid(code, order));
+        code.each(cells, vec![Sink::Accumulate { handle, targets, combine }], |code, number| {
+            let (place, index) = route(code, number);
+            let cell = self.operands.cell(code, 0, &index);
+            let values = self.folder.lift(code, cell, index[index.len() - 1]);
+            code.push(Op::Emit { handle, indices: vec![place], values }, &[]);
             Vec::new()
         })
     }

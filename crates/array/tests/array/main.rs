@@ -4,6 +4,7 @@
 
 mod assignment;
 mod chains;
+mod devices;
 mod elementwise;
 mod files;
 mod formulas;

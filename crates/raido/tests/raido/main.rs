@@ -5,6 +5,7 @@
 mod cache;
 mod command;
 mod executables;
+mod gpu;
 #[cfg(feature = "arrays")]
 mod programs;
 mod project;

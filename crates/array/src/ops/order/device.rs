@@ -50,16 +50,24 @@ fn reinterpret(code: &mut Code, value: Operand, to: ScalarType) -> Operand {
     }
 }
 
-/// Every NaN has the greatest key, which decodes to a NaN.
+/// Flipping leaves the negative NaNs at the bottom. Subtracting their number wraps them round to the top.
+fn negative_nans(dtype: DType) -> Operand {
+    let count = match dtype {
+        DType::F32 => (1 << (f32::MANTISSA_DIGITS - 1)) - 1,
+        DType::F64 => (1 << (f64::MANTISSA_DIGITS - 1)) - 1,
+        _ => 0,
+    };
+    Operand::Const(Scalar::from_bits(widths(dtype).1.part(), count))
+}
+
 static ENCODE: CellFunction = CellFunction {
     name: "sort_key",
     emit: |code, operands| {
         let (cell, key_type) = (operands[0], widths(operands[0].dtype).1);
         let bits = reinterpret(code, cell.re, key_type.part());
         let flips = flips(code, cell.dtype.part(), |code, top| code.prim(Prim::Le, &[top, bits]));
-        let (key, is_nan) = (code.prim(Prim::Xor, &[bits, flips]), code.is_nan(cell));
-        let greatest = Operand::Const(Scalar::from_bits(key_type.part(), u64::MAX));
-        Cell::new(key_type, &[code.prim(Prim::Select, &[is_nan, greatest, key])])
+        let flipped = code.prim(Prim::Xor, &[bits, flips]);
+        Cell::new(key_type, &[code.minus(flipped, negative_nans(cell.dtype))])
     },
 };
 
@@ -67,7 +75,8 @@ static ENCODE: CellFunction = CellFunction {
 static DECODE: CellFunction = CellFunction {
     name: "sorted_cell",
     emit: |code, operands| {
-        let (key, dtype) = (operands[0].re, operands[1].dtype);
+        let dtype = operands[1].dtype;
+        let key = code.prim(Prim::Add, &[operands[0].re, negative_nans(dtype)]);
         let flips = flips(code, dtype.part(), |code, top| code.prim(Prim::Lt, &[key, top]));
         let bits = code.prim(Prim::Xor, &[key, flips]);
         Cell::new(dtype, &[reinterpret(code, bits, dtype.part())])
@@ -84,12 +93,20 @@ impl Comparison {
         })
     }
 
-    fn unsigned_keys(self, cells: &Expr) -> Result<Expr> {
+    /// One to one, with the NaNs last.
+    fn exact_keys(self, cells: &Expr) -> Result<Expr> {
         let (wide, key_type) = widths(cells.dtype()?);
-        let cells = self.directed(cells.cast(wide))?;
+        Ok(Expr::call(&ENCODE, key_type, &[self.directed(cells.cast(wide))?]))
+    }
+
+    /// Equal for cells that tie.
+    fn unsigned_keys(self, cells: &Expr) -> Result<Expr> {
+        if !cells.dtype()?.is_float() {
+            return self.exact_keys(cells);
+        }
         // Adding zero makes a negative zero positive.
-        let cells = if wide.is_float() && !self.signed_zeros { cells + 0.0 } else { cells };
-        Ok(Expr::call(&ENCODE, key_type, &[cells]))
+        let cells = if self.signed_zeros { cells.clone() } else { cells + 0.0 };
+        self.exact_keys(&cells.is_nan().choose(f64::NAN, &cells))
     }
 }
 
@@ -134,7 +151,7 @@ pub(super) fn arrange(device: Device, cells: &Array, comparison: Comparison) -> 
     if cells.has_mask() || dtype.is_complex() || cells.len() > lanes::split(cells.shape()).1 {
         return cells.lazy().flatten().take(positions(device, std::slice::from_ref(cells), comparison)?, 0).eval();
     }
-    let (keys, wide) = (sort(device, &comparison.unsigned_keys(&cells.lazy())?.flatten())?.0, widths(dtype).0);
+    let (keys, wide) = (sort(device, &comparison.exact_keys(&cells.lazy())?.flatten())?.0, widths(dtype).0);
     let sorted = Expr::call(&DECODE, wide, &[keys.lazy(), Expr::scalar(0, wide)]);
     comparison.directed(sorted)?.cast(dtype).reshape(cells.shape()).eval()
 }

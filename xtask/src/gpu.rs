@@ -1,0 +1,185 @@
+//! The GPU back ends without a GPU, and the bundle for a machine that has one.
+//!
+//! PoCL runs the OpenCL kernels on the processor, Oclgrind simulates them and finds their races, and NVRTC compiles
+//! the CUDA text of every kernel that either has launched.
+
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::python;
+use crate::steps::{Steps, cache, command, fresh_folder, install_missing, root, target_folder};
+
+const SOURCES: &str = "benchmarks/gpu";
+const MOST_BUNDLE_BYTES: u64 = 50_000_000;
+
+/// Where NVIDIA's wheel goes. `.cargo/config.toml` names its libraries' folder to whatever cargo runs.
+const NVRTC: &str = "target/nvrtc";
+const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt.so";
+
+/// A way of running kernels here.
+struct Setup {
+    is_simulated: bool,
+    group_size: usize,
+    /// So few that small arrays reach the strategies for large ones.
+    threads: usize,
+    /// Parts of the names of the array tests that it runs without `--full`.
+    array_tests: &'static str,
+}
+
+const SETUPS: [Setup; 3] = [
+    Setup {
+        is_simulated: false,
+        group_size: 256,
+        threads: 4096,
+        array_tests: "elementwise::floats elementwise::integers views::gathering_views vectors_and_empty_axes",
+    },
+    Setup {
+        is_simulated: false,
+        group_size: 16,
+        threads: 64,
+        array_tests: "masked_cells_are_skipped nans_propagate histograms_agree the_stream_is_philox",
+    },
+    Setup {
+        is_simulated: true,
+        group_size: 64,
+        threads: 256,
+        array_tests: "assignment::a_ assignment::views_ assignment::joins_ compiled_chains compiled_formulas \
+                      every_operation_runs gradients:: scatters_combine joint_histograms extreme_values \
+                      complex_numbers_and_several_keys distinct_values gaps_are_filled every_type_multiplies \
+                      layers_stay_on_a_device types_empty_axes views::strided_views a_repeated_stencil",
+    },
+];
+
+/// The array tests of the CPU's tiers and of its order of summing, and those that choose their own device.
+const NOT_FOR_DEVICES: &str = "tiers:: devices:: sums_do_not_depend long_sums_stay_accurate scans_go_along_any_axis";
+
+/// Without `--full`, each setup tests a different one of this many parts of the programs.
+const PARTS: usize = 9;
+
+/// Without `--full`, the bundle checks these: a case of each family that the other tests reach least.
+const SAMPLED_CASES: &str = "add add-f16 add-f64 multiply-add formula transpose sum argmax row-sums cumsum matmul";
+
+pub fn install_tools(steps: &mut Steps) -> bool {
+    let tools = [
+        ("test -e /etc/OpenCL/vendors/pocl.icd", "pocl-opencl-icd ocl-icd-libopencl1"),
+        ("oclgrind --version", "oclgrind"),
+    ];
+    let line = format!("pip install --quiet --disable-pip-version-check --requirement {SOURCES}/requirements.txt");
+    let install_nvrtc = |steps: &mut Steps| {
+        python::lint_environment(steps).is_some_and(|python| {
+            steps.run(&line, Command::new(python).arg("-m").args(line.split(' ')).args(["--target", NVRTC]))
+        })
+    };
+    install_missing(steps, &tools) && (root().join(NVRTC).exists() || install_nvrtc(steps))
+}
+
+fn bundle_folder() -> PathBuf {
+    root().join("dist/raido-gpu")
+}
+
+/// Writes the folder that is carried to a machine with a GPU.
+pub fn bundle(steps: &mut Steps) -> bool {
+    let gather = || {
+        let folder = bundle_folder();
+        fresh_folder(&folder)?;
+        let mut bytes = copy_tree(&root().join("tests"), &folder.join("tests"))?;
+        bytes += copy_tree(&root().join(SOURCES).join("gpu_report.py"), &folder.join("gpu_report.py"))?;
+        for program in ["raido", "bench-gpu"] {
+            bytes += copy_tree(&target_folder().join("release").join(program), &folder.join(program))?;
+        }
+        println!(
+            "{} holds {:.1} MB. On the GPU's machine, run gpu_report.py in it.",
+            folder.display(),
+            bytes as f64 / 1e6
+        );
+        if bytes > MOST_BUNDLE_BYTES { Err(io::Error::other("it is too large")) } else { Ok(()) }
+    };
+    steps.run_line("cargo build --locked --release --package raido --package bench-gpu")
+        && steps.attempt("gather the GPU bundle", gather).is_some()
+}
+
+/// Copies a file or a folder, and gives its size.
+fn copy_tree(source: &Path, target: &Path) -> io::Result<u64> {
+    if !source.is_dir() {
+        return std::fs::copy(source, target);
+    }
+    std::fs::create_dir_all(target)?;
+    source
+        .read_dir()?
+        .map(|entry| entry.and_then(|entry| copy_tree(&entry.path(), &target.join(entry.file_name()))))
+        .sum()
+}
+
+pub fn test(steps: &mut Steps, full: bool) {
+    let kernels = target_folder().join("gpu-kernels");
+    if !bundle(steps) || steps.attempt("empty the folder of kernels", || fresh_folder(&kernels)).is_none() {
+        return;
+    }
+    let bundled = |program: &str| Command::new(bundle_folder().join(program));
+    for (setup, number) in SETUPS.iter().zip(1..) {
+        let shard = if full { "1/1".to_owned() } else { format!("{number}/{PARTS}") };
+        let line = format!("test tests --backend=opencl --verify --shard={shard}");
+        setup.run(steps, &format!("raido {line}"), bundled("raido").args(line.split(' ')), &kernels, full);
+
+        // The simulator is too slow for all of them, and is not safe for threads.
+        let filters = if full && !setup.is_simulated { "" } else { setup.array_tests };
+        let mut tests = command("cargo test --locked --workspace --all-features --test array --");
+        tests.args(filters.split_whitespace()).args(NOT_FOR_DEVICES.split(' ').flat_map(|name| ["--skip", name]));
+        tests.args(setup.is_simulated.then_some("--test-threads=1"));
+        setup.run(steps, "the array tests", tests.env("RAIDO_DEVICE", "opencl"), &kernels, full);
+    }
+    let title = "NVRTC, for sm_75 and sm_90, on every kernel that has run";
+    steps.run(title, bundled("bench-gpu").arg("inspect").arg(&kernels).args(["75", "90", "--count"]));
+
+    let mut report = command("python3 -B");
+    report.arg(bundle_folder().join("gpu_report.py")).arg("--out").arg(target_folder().join("gpu-results"));
+    report.args("--device opencl --side 512 --repeats 2 --seconds 7200".split(' '));
+    if !full {
+        report.args(["--quick", "--only"]).args(SAMPLED_CASES.split(' '));
+    }
+    steps.run("the GPU bundle on OpenCL, with its kernels' loads and spills", with_pocl(&mut report, full));
+}
+
+/// PoCL builds a kernel four times as fast if it does not optimise it.
+fn with_pocl(command: &mut Command, full: bool) -> &mut Command {
+    command.env("RAIDO_CACHE", cache()).env("POCL_CACHE_DIR", target_folder().join("pocl-cache"));
+    command.envs((!full).then_some(("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")))
+}
+
+impl Setup {
+    /// The text of each kernel that the command launches goes to `kernels`.
+    fn run(&self, steps: &mut Steps, title: &str, command: &mut Command, kernels: &Path, full: bool) {
+        let driver = if self.is_simulated { "Oclgrind" } else { "PoCL" };
+        let title = format!("{title}, on {driver} in groups of {}", self.group_size);
+        command
+            .env("RAIDO_GPU_GROUP_SIZE", self.group_size.to_string())
+            .env("RAIDO_GPU_THREADS", self.threads.to_string());
+        with_pocl(command.env("RAIDO_GPU_DUMP", kernels), full);
+        match self.is_simulated {
+            true => simulate(steps, &title, command),
+            false => drop(steps.run(&title, command)),
+        }
+    }
+}
+
+/// Runs a command as `oclgrind --data-races` does, and fails at any complaint, which Oclgrind itself only logs.
+fn simulate(steps: &mut Steps, title: &str, command: &mut Command) {
+    let Some((mut complaints, log)) = steps.attempt("make a pipe for Oclgrind's log", io::pipe) else { return };
+    // Each process opens the log afresh, which would empty a file.
+    command.env("OCLGRIND_LOG", format!("/proc/{}/fd/{}", std::process::id(), log.as_raw_fd()));
+    command.env("OPENCL_DYLIB_PATH", OCLGRIND).env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_ERRORS", "3");
+    let reader = std::thread::spawn(move || {
+        let mut text = String::new();
+        complaints.read_to_string(&mut text).map(|_| text)
+    });
+    steps.run(title, command);
+    drop(log);
+    steps.attempt(&format!("satisfy Oclgrind in {title}"), || {
+        match reader.join().expect("reading does not panic")? {
+            text if text.trim().is_empty() => Ok(()),
+            text => Err(io::Error::other(text)),
+        }
+    });
+}
