@@ -36,6 +36,15 @@ class ContractionTest < Minitest::Test
     end
   end
 
+  def test_numbers_scale_a_product_and_keep_its_type
+    a = matrix(20, 20).float32
+    half = 0.5
+    block = proc { |i, j, k| 4 * a[i, k] * a[k, j] * half }
+
+    assert_cells (product(a, a) * 2).to_a, CArray.jit_contract(&block)
+    assert_equal [:float32, 2.0], [CArray.jit_contract(&block).data_type, JIT.contraction_of(block)[:scale]]
+  end
+
   def test_masks_reach_the_result_of_a_large_product
     a = matrix(20, 20).tap { _1[3, 4] = UNDEF }
 

@@ -10,6 +10,12 @@ class EntryPointsTest < Minitest::Test
 
   module Physics
     G = 0.5
+    GAIN = 7
+    private_constant :GAIN
+
+    class << self
+      def amplified(a) = CArray.jit_map { a * GAIN }
+    end
   end
 
   def visited(extent)
@@ -23,9 +29,9 @@ class EntryPointsTest < Minitest::Test
   end
 
   def test_extents_visit_what_ruby_would
-    [2..5, 2...5, 3...3, 1...0, 9.step(0, -1), 1.step(10, 3), (0...9).step(3), (10...1).step(-4), 5.step(0, 2)].each do
-      assert_equal _1.to_a, visited(_1), _1.inspect
-    end
+    sequences = [9.step(0, -1), 1.step(10, 3), (0...9).step(3), (10...1).step(-4), 5.step(0, 2)]
+
+    [2..5, 2...5, 3...3, 1...0, *sequences].each { assert_equal _1.to_a, visited(_1), _1.inspect }
     assert_equal [[0, 1, 2], [], []], [3, 0, -2].map { visited(_1) }
   end
 
@@ -66,6 +72,7 @@ class EntryPointsTest < Minitest::Test
 
   def test_constants_are_found_where_the_block_was_written
     assert_cells [300.5, 600.5, 900.5], (CArray.jit_map { (OFFSETS * GAIN) + Physics::G })
+    assert_cells [700, 1400, 2100], Physics.amplified(OFFSETS)
     assert_raises(Unsupported) { CArray.jit_map { OFFSETS * Physics::NONE } }
   end
 
@@ -104,8 +111,8 @@ class EntryPointsTest < Minitest::Test
     assert_cells [[10.0, 11.0, 12.0], [20.0, 21.0, 22.0]], add(row, column)
     assert_cells [[5.0, 6.0, 7.0]], add(row, CA_DOUBLE(5))
     assert_equal [0, 3], add(row, CArray.float64(0, 1)).shape
-    assert_match(/\[3\].*\[1, 3\]/, assert_raises(ArgumentError) { add(row, row.flatten) }.message)
-    assert_raises(ArgumentError) { add(row, CArray.float64(1, 2)) }
+    assert_match(/\[1, 3\].*\[3\]/, assert_raises(ArgumentError) { add(row, row.flatten) }.message)
+    assert_raises(RuntimeError) { add(row, CArray.float64(1, 2)) }
     assert_match(/stretched/, assert_raises(Unsupported) { CArray.jit_each { row = column } }.message)
   end
 

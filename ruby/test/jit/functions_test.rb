@@ -44,7 +44,7 @@ class FunctionsTest < Minitest::Test
 
   def test_prototypes_that_are_refused
     ["j0", "double (double)", "long double f(double)", "short long f(int)", "float64_t f(int)", "char *f(int)",
-     "int f(int, ...)", "int f(int,)", "int f(void x)", "int f(struct s x)", "int f(int); exit(1)", "", :j0].each do |text|
+     "int f(int, ...)", "int f(int,)", "int f(void x)", "int f(struct s x)", "int f(int); 1", "", :j0].each do |text|
       assert_raises(Unsupported, text.inspect) { CArray.jit_function(text) { |x| x } }
     end
   end
@@ -126,7 +126,7 @@ class FunctionsTest < Minitest::Test
   end
 
   def test_c_sorts_with_a_compiled_comparison
-    qsort = CArray.jit_extern("void qsort(void *base, size_t n, size_t size, int (*compare)(const void *, const void *))")
+    qsort = CArray.jit_extern("void qsort(void *base, size_t n, size_t size, int (*)(const void *, const void *))")
     descending = CArray.jit_function("int (*)(const int32_t *a, const int32_t *b)") do |a, b|
       raise "zero" if a[0] == 0 || b[0] == 0
 

@@ -7,7 +7,7 @@ require "raido/jit"
 class PlansTest < Minitest::Test
   Unsupported = CArray::JIT::Unsupported
 
-  def scale(out, a, gain) = CArray.jit_each { out = a * gain }
+  def scale(out, a, gain) = CArray.jit_each { out = a * gain } # rubocop:disable Lint/UnusedMethodArgument
 
   def shift(out, a, count) = CArray.jit_for(count) { |i| out[i] = a[i] + 1 }
 

@@ -70,7 +70,7 @@ class ProcessTest < Minitest::Test
   def test_the_collector_may_run_and_move_anything
     a = CA_DOUBLE([1, 2])
     offset = ->(x) { x + Float::EPSILON }
-    apply = -> { CArray.jit_map { offset.call(a) * 2**1 } }
+    apply = -> { CArray.jit_map { offset.call(a) * 2 } }
     expected = apply.call.to_a
     kernel = spin(a - 9)
     GC.compact
@@ -96,6 +96,16 @@ class ProcessTest < Minitest::Test
     assert_predicate Process.wait2(child).last, :success?
   end
 
+  def test_other_ractors_are_refused
+    assert_equal "kernels run only in the main Ractor\n", run_ruby(<<~RUBY)
+      require "raido/jit"
+      def twice(a) = CArray.jit_map { a * 2 }
+      twice(CArray.float64(1))
+      ractor = Ractor.new { twice(CArray.float64(1)) rescue $!.message }
+      puts ractor.respond_to?(:value) ? ractor.value : ractor.take
+    RUBY
+  end
+
   def test_blocks_typed_in_irb
     input = %(require "raido/jit"\na = CA_INT64([1, 2])\nputs(CArray.jit_map do\n  a * 21\nend.to_a.inspect)\n)
     output, = Open3.capture2e(*ruby_command, "-rirb", "-e", "IRB.start", "--", "-f", stdin_data: input)
@@ -105,8 +115,9 @@ class ProcessTest < Minitest::Test
 
   def test_the_cache_and_a_missing_compiler
     environment = { "RAIDO_CACHE" => nil, "RAIDO_TIER" => "interpret", "RAIDO_REASSOCIATE" => "0" }
+    expected = %([false, 1, true, 1, 0]\n"another user"\n"cannot find the C compiler"\n)
 
-    assert_equal %([false, 1, true, 1, 0]\n"another user"\n"cannot find the C compiler"\n), run_ruby(<<~RUBY, env: environment)
+    assert_equal expected, run_ruby(<<~RUBY, env: environment)
       require "raido/carray"
       require "carray/jit"
       jit = CArray::JIT

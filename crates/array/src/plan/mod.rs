@@ -6,6 +6,7 @@ mod background;
 mod compiled;
 mod describe;
 mod device;
+mod device_routine;
 mod interpreted;
 pub(crate) mod key;
 mod local;
@@ -42,6 +43,7 @@ use sketch::Sketcher;
 pub use background::wait_for_compiler;
 pub use local::{Tier, canceller, threads, with_threads, with_tier};
 pub(crate) use local::{allocate, recycle};
+pub use device_routine::{DeviceRoutine, Region};
 pub use routine::Routine;
 pub use table::{Statistics, statistics};
 

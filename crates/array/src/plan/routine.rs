@@ -1,8 +1,10 @@
 //! Programs that another front end has built, compiled as plans are and run in place on the cells of arrays.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use raido_codegen::LoopReport;
+use raido_device::{Cells, Device};
 use raido_ir::Program;
 use raido_runtime::{Compiler, Failure, Provenance, Span, listing};
 use smallvec::SmallVec;
@@ -39,7 +41,9 @@ impl Routine {
         let line = |report: &LoopReport| {
             let place = report.origins.first().map(|&origin| format!(" at line {}", program[origin].line));
             let (indent, place) = ("  ".repeat(report.depth), place.unwrap_or_default());
-            format!("{indent}loop{place}: {}; {}\n", report.threads, report.vectors)
+            let vectors =
+                if report.vectors == report.threads { String::new() } else { format!("; {}", report.vectors) };
+            format!("{indent}loop{place}: {}{vectors}\n", report.threads)
         };
         // SAFETY: the code was built from what `translate` gave.
         let compiled = unsafe { Compiled::load(&code) }?;
@@ -52,8 +56,8 @@ impl Routine {
     /// The spans are valid and have the entry point's types, and nothing else uses those that it writes.
     #[inline]
     pub unsafe fn call(&self, spans: &[Span]) -> Result<Result<(), Failure>> {
-        // SAFETY: the caller's promise.
         Local::with(|local, _| {
+            // SAFETY: the caller's promise.
             Ok(unsafe { local.context.call_in_place(self.compiled.entry, [spans, &[]], &[], |_, _| ()) })
         })
     }
@@ -61,27 +65,41 @@ impl Routine {
     /// Runs `work` under the guards of several arrays, each of which comes with whether it is to be written.
     #[inline]
     pub fn guarding<'a, R>(arrays: impl Iterator<Item = (&'a Array, bool)>, work: impl FnOnce() -> R) -> Result<R> {
-        let mut roots: SmallVec<[(&Root, bool); 8]> = arrays.map(|(array, writes)| (array.root(), writes)).collect();
-        // The order of addresses is that of every operation. A root's writer comes first, and so stays.
-        roots.sort_unstable_by_key(|&(root, writes)| (std::ptr::from_ref(root), !writes));
-        roots.dedup_by_key(|(root, _)| std::ptr::from_ref(*root));
-        let mut guards = SmallVec::<[Guard; 8]>::new();
-        for (root, writes) in roots {
-            guards.push(root.lock(if writes { Right::Write } else { Right::Read })?);
-        }
+        let _guards = guard_all(arrays, Root::lock)?;
         Ok(work())
     }
+}
+
+#[inline]
+pub(super) fn guard_all<'a>(
+    arrays: impl Iterator<Item = (&'a Array, bool)>,
+    lock: impl Fn(&'a Root, Right) -> Result<Guard<'a>>,
+) -> Result<SmallVec<[Guard<'a>; 4]>> {
+    let mut roots: SmallVec<[(&Root, bool); 8]> = arrays.map(|(array, writes)| (array.root(), writes)).collect();
+    // The order of addresses is that of every operation. A root's writer comes first, and so stays.
+    roots.sort_unstable_by_key(|&(root, writes)| (std::ptr::from_ref(root), !writes));
+    roots.dedup_by_key(|(root, _)| std::ptr::from_ref(*root));
+    let mut guards = SmallVec::new();
+    for (root, writes) in roots {
+        guards.push(lock(root, if writes { Right::Write } else { Right::Read })?);
+    }
+    Ok(guards)
 }
 
 /// What the host of a [`Routine`] needs of its operands.
 #[doc(hidden)]
 impl Array {
     /// An array whose cells and mask are yet to be written, and must not be read before.
-    pub fn unwritten(dtype: DType, shape: &[usize], is_masked: bool) -> Result<Self> {
+    pub fn unwritten(dtype: DType, shape: &[usize], is_masked: bool, home: Option<Device>) -> Result<Self> {
         let length = checked_size(shape)?;
+        if let (Some(device), Some(bytes)) = (home, length.checked_mul(dtype.bytes())) {
+            let blank = |bytes| Arc::new(Cells::blank(device, bytes));
+            let root = Root::on_device(dtype, blank(bytes), is_masked.then(|| blank(length)));
+            return Ok(Self::of_root(root, copied(shape)));
+        }
         let cells = allocate(length.checked_mul(dtype.bytes()))?;
         let mask = is_masked.then(|| allocate(Some(length))).transpose()?;
-        Ok(Self::of_root(Root::new(dtype, length, cells, mask).at_new_home(), copied(shape)))
+        Ok(Self::of_root(Root::new(dtype, length, cells, mask), copied(shape)))
     }
 
     /// The memory from a strided array's lowest cell to its highest, which is for use under its guard.
@@ -153,7 +171,7 @@ impl Array {
 
     /// The positions in its root between which its cells lie.
     #[inline]
-    fn reach(&self) -> Range<usize> {
+    pub(super) fn reach(&self) -> Range<usize> {
         match self.layout() {
             _ if self.is_empty() => 0..0,
             Some(layout) => {

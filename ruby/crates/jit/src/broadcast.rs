@@ -1,6 +1,6 @@
 //! Gives the arrays of an implied loop one shape, and as few axes as their layouts allow.
 
-use raido_ruby_base::{Result, refuse};
+use raido_ruby_base::{Result, raise, refuse};
 
 use crate::captures::Captures;
 use crate::error::unsupported;
@@ -11,7 +11,9 @@ use crate::operand::{Operand, Shape};
 pub fn common_shape(captures: &Captures) -> Result<Shape> {
     let mut walked = captures.arrays().filter(|(_, operand)| operand.is_walked);
     let Some((_, first)) = walked.next() else {
-        unsupported!("the block reaches no array: each name in it is a cell of an array that it closes over");
+        unsupported!(
+            "the block reaches no array to walk, so nothing says how many cells there are: `jit_for` takes a count"
+        );
     };
     let (mut shape, mut gains_axes) = (Shape::from_slice(first.array.shape()), first.gains_axes());
     for (id, operand) in walked {
@@ -21,13 +23,13 @@ pub fn common_shape(captures: &Captures) -> Result<Shape> {
             continue;
         }
         let ranks_fit = gains_axes || shape.len() == other.len() || shape.is_empty() || other.is_empty();
-        if !ranks_fit || shape.iter().rev().zip(other.iter().rev()).any(|(&a, &b)| a != b && a != 1 && b != 1) {
-            let name = captures.name(id);
-            refuse!(
-                Shape,
-                "the shape {other:?} of {name} does not broadcast with {shape:?}: arrays need as many axes, each \
-                 of the same extent or of one"
-            );
+        // The classes are those of CArray's operators and of its `broadcast_to`.
+        let clash = || format!("the shape {other:?} of {} does not broadcast with {shape:?}", captures.name(id));
+        if !ranks_fit {
+            refuse!(Shape, "{}: give it as many axes, as `v[:_, nil]` does", clash());
+        }
+        if shape.iter().rev().zip(other.iter().rev()).any(|(&a, &b)| a != b && a != 1 && b != 1) {
+            raise!(exception_runtime_error, "{}: only an extent of one stretches", clash());
         }
         shape.insert_from_slice(0, &other[..other.len().saturating_sub(shape.len())]);
         for (extent, &wanted) in shape.iter_mut().rev().zip(other.iter().rev()).filter(|(extent, _)| **extent == 1) {

@@ -3,16 +3,17 @@
 use magnus::block::Proc;
 use magnus::value::ReprValue;
 use magnus::{TryConvert, Value};
-use raido::{Array, einsum};
-use raido_kernel::{Contraction, Entry, Index, Term};
-use raido_ruby_base::{Call, Result, assign, nil, ruby, run, with_symbol_name};
+use raido::{Array, DType, einsum};
+use raido_kernel::{Capture, Contraction, Entry, Factor, Index, Term};
+use raido_ruby_base::{Call, Result, assign, nil, ruby, ruby_float, ruby_integer, run, with_symbol_name};
 use smallvec::SmallVec;
 
-use crate::captures::Captures;
+use crate::captures::{Captures, Held};
 use crate::error::unsupported;
-use crate::invocation::{Invocation, cost_of};
+use crate::invocation::Invocation;
 use crate::loops::Prepared;
 use crate::operand::Shape;
+use crate::plan::UNBOUNDED;
 use crate::settings::reassociates;
 use crate::site::Closure;
 
@@ -59,9 +60,10 @@ fn contract(prepared: &Prepared) -> Result<Value> {
     let shape: Shape =
         if contraction.free.is_empty() { [1][..].into() } else { contraction.free.iter().map(extent).collect() };
     let products = counts().fold(1, usize::saturating_mul);
-    let output = match library_product(prepared, products) {
-        Some((subscripts, factors)) => {
-            let product = run(products, || einsum(&subscripts, &factors))?;
+    let output = match library_product(prepared, products).zip(real_scale(prepared)) {
+        Some(((subscripts, factors), scale)) => {
+            let scaled = |product: Array| scale.iter().try_fold(product, |product, &scale| (product * scale).eval());
+            let product = run(products, || einsum(&subscripts, &factors).and_then(scaled))?;
             match &contraction.target {
                 Some(target) => assign(captures.operand(target.array).view(), &product).map(|()| None)?,
                 None if contraction.free.is_empty() => Some(product.reshape(&shape)?),
@@ -69,8 +71,8 @@ fn contract(prepared: &Prepared) -> Result<Value> {
             }
         }
         None => {
-            let is_bounded = contraction.terms.is_some() || prepared.plan.kernel.is_bounded;
-            prepared.invocation.run(&prepared.plan, &shape, cost_of(is_bounded.then(counts)))?
+            let cost = if contraction.terms.is_some() { prepared.plan.cost_of(counts()) } else { UNBOUNDED };
+            prepared.invocation.run(&prepared.plan, &shape, cost)?
         }
     };
     if contraction.target.is_some() { Ok(prepared.kernel) } else { prepared.wrap(output) }
@@ -82,7 +84,7 @@ fn contract(prepared: &Prepared) -> Result<Value> {
 fn library_product(prepared: &Prepared, products: usize) -> Option<(String, Vec<Array>)> {
     let (captures, contraction) = (&prepared.invocation.captures, indices(prepared));
     let is_worthwhile = captures.signature.reassociate && products >= FEWEST_PRODUCTS;
-    let terms = contraction.terms.as_ref().filter(|_| is_worthwhile && contraction.scale.is_empty())?;
+    let terms = contraction.terms.as_ref().filter(|_| is_worthwhile)?;
     let all: Vec<&Index> = contraction.free.iter().chain(&contraction.summed).collect();
     let dtype = captures.operand(terms.first()?.array).array.dtype();
     let labels = |term: &Term| {
@@ -108,13 +110,28 @@ fn library_product(prepared: &Prepared, products: usize) -> Option<(String, Vec<
     Some((format!("{inputs}->{output}"), factors))
 }
 
+/// The numbers of a product, unless one would change its type.
+fn real_scale(prepared: &Prepared) -> Option<Vec<f64>> {
+    let captures = &prepared.invocation.captures;
+    let real = |&factor: &Factor| match factor {
+        Factor::Integer(integer) => Some(integer as f64),
+        Factor::Float(float) => Some(float),
+        Factor::Captured(id) => match (&captures.signature.captures[id], &captures.held[id]) {
+            (Capture::Scalar(DType::F64), &Held::Words([bits, _])) => Some(f64::from_bits(bits)),
+            (Capture::Scalar(DType::I64), &Held::Words([bits, _])) => Some(bits.cast_signed() as f64),
+            _ => None,
+        },
+    };
+    indices(prepared).scale.iter().map(real).collect()
+}
+
 /// `CArray::JIT.contraction_of(block, *free)`.
 pub fn contraction_of(call: Call) -> Result<Value> {
     let Some((&block, axes)) = call.args.split_first() else { return call.exactly::<1>().map(|_| nil()) };
     let closure = Closure::of(Proc::try_convert(block)?)?;
     let prepared = prepare(&closure, axes)?;
     let (ruby, contraction) = (ruby(), indices(&prepared));
-    let is_plain = contraction.target.is_none() && contraction.scale.is_empty();
+    let is_plain = contraction.target.is_none();
     let Some(terms) = contraction.terms.as_ref().filter(|_| is_plain) else { return Ok(nil()) };
     let names = |indices: &[Index]| ruby.ary_from_iter(indices.iter().map(|index| ruby.to_symbol(&index.name)));
     let factors = ruby.ary_new();
@@ -122,10 +139,19 @@ pub fn contraction_of(call: Call) -> Result<Value> {
         let array = closure.read(closure.site().homes[term.array])?;
         factors.push((array, ruby.ary_from_iter(term.indices.iter().map(|name| ruby.to_symbol(name)))))?;
     }
+    let mut scale = ruby_integer(1);
+    for &factor in &contraction.scale {
+        let factor = match factor {
+            Factor::Integer(integer) => Some(ruby_integer(integer)),
+            Factor::Float(float) => Some(ruby_float(float)),
+            Factor::Captured(id) => closure.read(closure.site().homes[id])?,
+        };
+        scale = scale.funcall("*", (factor,))?;
+    }
     let structure = ruby.hash_new();
     structure.aset(ruby.to_symbol("terms"), factors)?;
     structure.aset(ruby.to_symbol("free"), names(&contraction.free))?;
     structure.aset(ruby.to_symbol("summed"), names(&contraction.summed))?;
-    structure.aset(ruby.to_symbol("scale"), 1)?;
+    structure.aset(ruby.to_symbol("scale"), scale)?;
     Ok(structure.as_value())
 }

@@ -62,9 +62,8 @@ pub fn failure_error(failure: &Failure) -> Error {
         ErrorClass::NoMemory => ruby.exception_no_mem_error(),
         ErrorClass::Runtime => ruby.exception_runtime_error(),
     };
-    // The other messages are Ruby's own, or the block's.
-    let names_place = matches!(class, ErrorClass::Unsupported | ErrorClass::Index);
-    let message = match line_and_column(&failure.place).filter(|_| names_place) {
+    // A refusal names its place already, and the other messages are Ruby's own or the block's.
+    let message = match line_and_column(&failure.place).filter(|_| class == ErrorClass::Index) {
         Some((line, column)) => format!("{message} (at line {line}, column {column})"),
         None => message.to_owned(),
     };

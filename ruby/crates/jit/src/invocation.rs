@@ -4,10 +4,10 @@ use std::ffi::{c_char, c_int};
 
 use magnus::Value;
 use magnus::value::ReprValue;
-use raido::Array;
-use raido::array::Routine;
-use raido_kernel::{Capture, CaptureId, Entry, Parameter, Printer, Span, UNKNOWN_LENGTH, Word};
-use raido_ruby_base::{Result, protect, run_cancellable};
+use raido::array::{Region, Routine};
+use raido::{Array, Device};
+use raido_kernel::{Capture, CaptureId, Entry, Output, Parameter, Printer, Span, UNKNOWN_LENGTH, Word};
+use raido_ruby_base::{Result, protect, run};
 use raido_runtime::Failure;
 use smallvec::SmallVec;
 
@@ -15,9 +15,6 @@ use crate::captures::{Captures, Held, leader};
 use crate::error::{failure_error, unsupported};
 use crate::extent::Extent;
 use crate::plan::{Plan, UNBOUNDED};
-
-/// How many of the engine's simplest operations an iteration is taken to be worth.
-const ITERATION_COST: usize = 8;
 
 pub struct Invocation {
     pub captures: Captures,
@@ -87,32 +84,64 @@ impl Invocation {
         }
     }
 
-    /// The cost of a plan whose innermost body runs once for each index of the loop.
     #[inline]
     pub fn cost(&self, plan: &Plan) -> usize {
-        cost_of(plan.kernel.is_bounded.then(|| self.extents.iter().map(|extent| extent.count)))
+        if plan.kernel.is_bounded { plan.cost_of(self.extents.iter().map(|extent| extent.count)) } else { UNBOUNDED }
     }
 
     /// Runs the plan, and gives the array of `shape` that it has made, if it makes one.
     #[inline]
     pub fn run(&self, plan: &Plan, shape: &[usize], cost: usize) -> Result<Option<Array>> {
-        let routine = plan.routine()?;
-        let output = plan.kernel.output.map(|output| Array::unwritten(output.dtype, shape, output.is_masked));
-        let output = output.transpose()?;
-        if plan.prints {
-            flush_standard_output()?;
-        }
-        let claims = self.captures.arrays().map(|(id, operand)| (&operand.array, self.writes(plan, id)));
-        let claims = claims.chain(output.iter().map(|output| (output, true)));
-        let call = || Routine::guarding(claims, || self.call(plan, routine, output.as_ref()));
+        let device = self.device();
+        let allocate = |output: Output| Array::unwritten(output.dtype, shape, output.is_masked, device);
+        let output = plan.kernel.output.map(allocate).transpose()?;
         // After an interrupt Ruby is left alone, so copies are then not written back.
-        let outcome = run_cancellable(cost, || (), call)???;
+        let outcome = match device.map(|device| self.run_on(device, plan, output.as_ref())).transpose()?.flatten() {
+            Some(outcome) => outcome,
+            None => self.run_here(plan, output.as_ref(), cost)?,
+        };
         for (id, operand) in self.captures.arrays().filter(|(_, operand)| operand.is_copy()) {
             if self.writes(plan, id) {
                 operand.write_back()?;
             }
         }
         outcome.map(|()| output).map_err(|failure| failure_error(&failure))
+    }
+
+    /// A loop follows its arrays, among which a device wins over the CPU.
+    #[inline]
+    fn device(&self) -> Option<Device> {
+        let has_loop = !matches!(self.captures.signature.entry, Entry::Function { .. });
+        self.captures.arrays().find_map(|(_, operand)| operand.array.device()).filter(|_| has_loop)
+    }
+
+    /// `None` if the kernel needs the CPU.
+    fn run_on(&self, device: Device, plan: &Plan, output: Option<&Array>) -> Result<Option<Result<(), Failure>>> {
+        let region = |&span: &Span| match span {
+            Span::Cells(id) | Span::Mask(id) => {
+                let is_written = self.writes(plan, leader(&self.captures.signature, id));
+                Some(Region { array: &self.captures.operand(id).array, is_mask: span == Span::Mask(id), is_written })
+            }
+            Span::Output | Span::OutputMask => {
+                Some(Region { array: output?, is_mask: span == Span::OutputMask, is_written: true })
+            }
+            Span::Pointee(_) => None,
+        };
+        let Some(regions) = plan.kernel.spans.iter().map(region).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let mut words: Vec<u64> = plan.kernel.words.iter().map(|&word| self.word(word)).collect();
+        // SAFETY: the plan has these arrays' signature, and says which it writes.
+        run(UNBOUNDED, || unsafe { plan.on_devices.call(device, &plan.kernel.program, &mut words, &regions) })
+    }
+
+    #[inline]
+    fn run_here(&self, plan: &Plan, output: Option<&Array>, cost: usize) -> Result<Result<(), Failure>> {
+        let routine = plan.routine()?;
+        if plan.prints {
+            flush_standard_output()?;
+        }
+        let claims = self.captures.arrays().map(|(id, operand)| (&operand.array, self.writes(plan, id)));
+        let claims = claims.chain(output.map(|output| (output, true)));
+        run(cost, || Routine::guarding(claims, || self.call(plan, routine, output))?)
     }
 
     /// The guards of all its arrays are held.
@@ -167,12 +196,6 @@ impl Invocation {
             Word::Printer => printer(),
         }
     }
-}
-
-/// The cost of a nest of loops with these counts, if they bound its work.
-#[inline]
-pub fn cost_of(counts: Option<impl Iterator<Item = usize>>) -> usize {
-    counts.map_or(UNBOUNDED, |counts| counts.fold(ITERATION_COST, usize::saturating_mul))
 }
 
 #[inline]

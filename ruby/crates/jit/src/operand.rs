@@ -1,8 +1,10 @@
 //! An array as a kernel addresses it: strided cells, under the extents that the loop gives it.
 
+use magnus::Value;
+use magnus::value::ReprValue;
 use raido::Array;
 use raido_kernel::{ArrayType, Layout, Stride};
-use raido_ruby_base::{Face, Object, Result, evaluate, raise, refuse, run};
+use raido_ruby_base::{Content, Face, Object, Result, evaluate, raise, refuse, run};
 use smallvec::SmallVec;
 
 use crate::error::unsupported;
@@ -28,6 +30,11 @@ pub struct Operand {
 impl Operand {
     #[inline]
     pub fn of(object: Object) -> Result<Self> {
+        // SAFETY: the test calls nothing.
+        if unsafe { object.peek(|content| matches!(content, Content::Unfilled(..))) } {
+            // Numo gives a new array its cells when a view is first taken of it.
+            let _: Value = object.value().funcall("view", ())?;
+        }
         let array = object.array()?;
         let is_scalar = array.rank() == 0;
         Self::new(array).map(|new| Self { is_scalar, face: Some(object.face()), is_frozen: object.is_frozen(), ..new })

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use magnus::value::ReprValue;
 use magnus::{DataTypeFunctions, Module, RModule, Ruby, TryConvert, TypedData, Value};
-use raido::array::Routine;
+use raido::array::{DeviceRoutine, Routine};
 use raido_kernel::{Block, Contraction, Entry, Kernel, Signature, Word};
 use raido_ruby_base::{Call, Result, methods, ruby, ruby_integer, run_cancellable};
 use raido_ruby_carray::FACE;
@@ -20,6 +20,9 @@ pub struct Plan {
     /// The indices, for `jit_contract`.
     pub contraction: Option<Contraction>,
     pub prints: bool,
+    /// About how many of the engine's simplest operations one iteration is worth.
+    iteration_cost: usize,
+    pub on_devices: DeviceRoutine,
     origin: Arc<str>,
     /// Compiled when it is first needed, since a plan may only serve to prepare the operands for another.
     routine: OnceLock<Routine>,
@@ -37,7 +40,18 @@ impl Plan {
         };
         let (kernel, contraction) = run_cancellable(UNBOUNDED, || (), specialise)?.map_err(refusal)?;
         let (signature, prints) = (signature.clone(), kernel.words.contains(&Word::Printer));
-        Ok(Arc::new(Self { signature, kernel, contraction, prints, origin: origin.clone(), routine: OnceLock::new() }))
+        let statements: usize = kernel.program.functions.iter().map(|function| function.body.size()).sum();
+        let (iteration_cost, (on_devices, routine)) = (statements.div_ceil(2), Default::default());
+        Ok(Arc::new(Self {
+            signature,
+            kernel,
+            contraction,
+            prints,
+            iteration_cost,
+            on_devices,
+            origin: origin.clone(),
+            routine,
+        }))
     }
 
     #[inline]
@@ -53,6 +67,12 @@ impl Plan {
             Ok(self.routine.get_or_init(|| routine))
         };
         run_cancellable(UNBOUNDED, || (), compile)?.map_err(build_error)
+    }
+
+    /// The cost of a nest of loops with these counts around a body that has none.
+    #[inline]
+    pub fn cost_of(&self, counts: impl Iterator<Item = usize>) -> usize {
+        counts.fold(self.iteration_cost, usize::saturating_mul)
     }
 
     pub fn c_source(&self) -> Result<String> {

@@ -3,6 +3,8 @@
 //! Every Proc of one block has the same instruction sequence, so a site hangs from that and lives as long as it does.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use magnus::block::Proc;
 use magnus::gc::Marker;
@@ -20,6 +22,9 @@ use crate::recent::Recent;
 
 static INSTRUCTION_SEQUENCE: Pinned = Pinned::new();
 
+/// A key of Ractor-local storage, under which only the main Ractor has anything.
+static MAIN_RACTOR: AtomicPtr<rb_sys::rb_ractor_local_key_struct> = AtomicPtr::new(std::ptr::null_mut());
+
 static OF: LazyId = LazyId::new("of");
 static BINDING: LazyId = LazyId::new("binding");
 static LOCAL_VARIABLE_GET: LazyId = LazyId::new("local_variable_get");
@@ -32,6 +37,12 @@ pub fn define(ruby: &Ruby) -> Result<(), magnus::Error> {
         .set(ruby.class_object().const_get::<_, RClass>("RubyVM")?.const_get::<_, RClass>("InstructionSequence")?);
     crate::native().define_class("Site", ruby.class_object())?;
     Site::class(ruby);
+    // SAFETY: with no functions in its type, Ruby neither follows nor frees what is stored under the key.
+    unsafe {
+        let key = rb_sys::rb_ractor_local_storage_ptr_newkey(Box::leak(Box::new(std::mem::zeroed())));
+        rb_sys::rb_ractor_local_storage_ptr_set(key, key.cast());
+        MAIN_RACTOR.store(key, Relaxed);
+    }
     Ok(())
 }
 
@@ -158,6 +169,7 @@ impl Closure {
 
     #[inline]
     pub fn of(proc: Proc) -> Result<Self> {
+        check_ractor()?;
         let code: Value = INSTRUCTION_SEQUENCE.get().funcall(*OF, (proc,))?;
         let site = match site_of(code)? {
             Some(site) => site,
@@ -188,6 +200,16 @@ impl Closure {
             Home::Nowhere => Ok(None),
         }
     }
+}
+
+/// Every Ractor sees a block's site, but its Ruby objects are the main one's.
+#[inline]
+fn check_ractor() -> Result<()> {
+    // SAFETY: the key was made by `define`.
+    if unsafe { rb_sys::rb_ractor_local_storage_ptr(MAIN_RACTOR.load(Relaxed)) }.is_null() {
+        unsupported!("kernels run only in the main Ractor");
+    }
+    Ok(())
 }
 
 #[inline]

@@ -15,7 +15,7 @@ module Raido
         own = RubyVM::InstructionSequence.of(block).to_a[10]
         @locals = (block.binding.local_variables - own).grep_v(/\A_\d\z/).to_h { |name| [utf8(name), name] }
         @nesting = block.binding.eval("::Module.nesting", __FILE__, __LINE__)
-        @paths = {}
+        @readers = {}
       rescue BlockSource::Unavailable => e
         raise CArray::JIT::Unsupported, e.message
       end
@@ -26,29 +26,21 @@ module Raido
 
       # The value of a constant such as `:N` or `:"Physics::G"`, or this scope if there is none.
       def constant(path)
-        first, rest = @paths[path] ||= split(path)
-        value = first ? lexical(first) : Object
-        rest.each { |name| value = value.is_a?(Module) && value.const_defined?(name) ? value.const_get(name) : self }
-        value
+        (@readers[path] ||= lexical_binding.eval("-> { #{path} }", __FILE__, __LINE__)).call # -> { Physics::G }
+      rescue NameError, TypeError
+        self
       end
 
       private
 
       def utf8(name) = name.to_s.encode(Encoding::UTF_8, invalid: :replace, undef: :replace).scrub
 
-      def split(path)
-        first, *rest = path.name.split("::").map { |name| name.to_sym unless name.empty? }
-        [first, rest]
+      # A binding within the same modules as the block, and without its variables.
+      def lexical_binding
+        enter = "->(scope) { scope.module_eval('::Kernel.binding', __FILE__, __LINE__) }"
+        outermost = RubyVM::InstructionSequence.compile("::Kernel.binding").eval
+        @nesting.reverse.inject(outermost) { |outer, scope| outer.eval(enter).call(scope) }
       end
-
-      def lexical(name)
-        owner = @nesting.find { |scope| scope.const_defined?(name, false) } || @nesting.first || Object
-        owner = attached_to(owner) if owner.singleton_class? && !owner.const_defined?(name)
-        owner.const_defined?(name) ? owner.const_get(name) : self
-      end
-
-      # Within `class << self`, the constants that the class inherits are visible too.
-      def attached_to(singleton) = @nesting.find { |scope| scope.singleton_class == singleton } || singleton
     end
   end
 end

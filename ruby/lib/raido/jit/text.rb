@@ -62,15 +62,15 @@ class CArray
       def maker_for(names, source)
         raise Unsupported, "#{names} are not all symbols that name locals" unless names.all? { local_name?(_1) }
 
-        text = "->(#{names.join(", ")}) { #{source}\n}"
+        text = "->(#{names.join(', ')}) { #{source}\n}"
         @texts = nil if @texts && @texts.size >= MOST_TEXTS
         (@texts ||= {})[text] ||= RubyVM::InstructionSequence.compile(text, "(kernel)", "(kernel)").eval
       end
 
       def contraction_text(names, subscripts, free, into)
-        product = subscripts.zip(names).map { |indices, name| "#{name}[#{indices.join(", ")}]" }.join(" * ")
-        target = "into[#{free.empty? ? 0 : free.join(", ")}] = " if into
-        "proc { |#{(subscripts.flatten.uniq - free).join(", ")}| #{target}#{product} }"
+        product = subscripts.zip(names).map { |indices, name| "#{name}[#{indices.join(', ')}]" }.join(" * ")
+        target = "into[#{free.empty? ? 0 : free.join(', ')}] = " if into
+        "proc { |#{(subscripts.flatten.uniq - free).join(', ')}| #{target}#{product} }"
       end
 
       def check_terms(terms, free, into)

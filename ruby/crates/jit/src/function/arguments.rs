@@ -72,7 +72,11 @@ pub fn convert(value: Value, dtype: DType, place: impl Fn() -> String) -> Result
 fn c_string(text: RString, dtype: DType) -> Result<Array> {
     // SAFETY: nothing of Ruby's is called while the bytes are copied.
     let bytes = [unsafe { text.as_slice() }, &[0]].concat();
-    Ok(Array::build_bytes(dtype, [bytes.len()], |cells| Ok(cells.copy_from_slice(&bytes)))?)
+    let fill = |cells: &mut [u8]| {
+        cells.copy_from_slice(&bytes);
+        Ok(())
+    };
+    Ok(Array::build_bytes(dtype, [bytes.len()], fill)?)
 }
 
 /// The address that a foreign object stands for. Only a pointer that no compiled body can follow takes a bare
