@@ -38,7 +38,8 @@ impl Built {
         let mut build = command(&line);
         let (name, (ruby, target)) = match other {
             Some((ruby, target)) => {
-                build.env("RUBY", &ruby).env("CARGO_TARGET_DIR", &target);
+                let headers = format!("-idirafter '{}'", root().join("ruby/ext/raido/include").display());
+                build.env("RUBY", &ruby).env("CARGO_TARGET_DIR", &target).env("BINDGEN_EXTRA_CLANG_ARGS", headers);
                 (format!("Ruby {NEWEST}"), (ruby, target))
             }
             None => ("Ruby".to_owned(), ("ruby".into(), target_folder())),

@@ -19,6 +19,10 @@ manifests = %w[../../workspace ../../..].map { |folder| File.expand_path("#{fold
 manifest = manifests.find { |path| File.file?(path) }
 abort "Raido's Rust sources are missing: package the gem with `cargo xtask dist`." unless manifest
 
+# Headers that libclang may lack are looked for after its own.
+headers = File.join(File.dirname(manifest), "ruby/ext/raido/include")
+clang_arguments = "#{ENV.fetch('BINDGEN_EXTRA_CLANG_ARGS', '')} -idirafter #{Shellwords.escape(headers)}"
+
 profile = ENV.fetch("RAIDO_PROFILE", "release")
 kept = ENV.fetch("CARGO_TARGET_DIR", nil)
 target = File.expand_path(kept || "target")
@@ -32,7 +36,8 @@ File.write("Makefile", <<~MAKEFILE)
   .PHONY: all install clean
 
   all:
-  \tRUBY=#{word(RbConfig.ruby)} #{word(cargo)} build --locked --manifest-path #{word(manifest)} \\
+  \tRUBY=#{word(RbConfig.ruby)} BINDGEN_EXTRA_CLANG_ARGS=#{word(clang_arguments)} \\
+  \t  #{word(cargo)} build --locked --manifest-path #{word(manifest)} \\
   \t  --target-dir #{word(target)} --profile #{word(profile)} --package raido-ruby --package raido
 
   install: all
