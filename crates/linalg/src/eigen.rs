@@ -13,7 +13,8 @@ use crate::dense::{
     Field, adjoint, build, check_same_rows, check_usable, copy, order, power_of_two, rescaled, scratch, shape, zeros,
 };
 use crate::matrix::Stored;
-use crate::{Complex, Error, Matrix, Result, Triangle};
+use crate::svd::{Parts, decompose};
+use crate::{Complex, Error, Matrix, Result, Size, Triangle};
 
 /// The eigenvalues of a general matrix, with those of its eigenvectors that were asked for, as complex columns.
 ///
@@ -79,9 +80,6 @@ pub fn eig(a: &Matrix, left: bool, right: bool) -> Result<Eigen> {
         Stored::Real(a) => Balance::around(a.as_ref(), |balanced| general_real(balanced, sides))?,
         Stored::Complex(a) => Balance::around(a.as_ref(), |balanced| general_complex(balanced, sides))?,
     };
-    if !values.iter().all(|value| value.is_finite()) {
-        return Err(Error::NoConvergence);
-    }
     Ok(Eigen {
         values: values.iter().map(|value| value * balance.scale).collect(),
         left: left.then(|| normalised(u, |row| balance.weights[row].recip())),
@@ -126,12 +124,36 @@ fn general_real(a: MatRef<'_, f64>, [left, right]: [bool; 2]) -> Result<Spectrum
     Ok((values, vectors))
 }
 
+/// The library's back substitution overflows where an eigenvalue is repeated many times. The vectors of such a
+/// cluster are taken from the null spaces of `A - λ I` instead, and recur if the matrix has too few.
+fn mended<T: Field>(a: MatRef<'_, T>, (values, mut sides): Spectrum) -> Result<Spectrum> {
+    if !values.iter().all(|value| value.is_finite()) {
+        return Err(Error::NoConvergence);
+    }
+    let (order, rounding) = (values.len(), 16.0 * f64::EPSILON * a.norm_l2());
+    for (at, value) in values.iter().enumerate() {
+        if sides.iter().all(|side| side.ncols() == 0 || side.col(at).is_all_finite()) {
+            continue;
+        }
+        let shifted = build(shape(a), |row, column| a[(row, column)].widen() - value * f64::from(row == column))?;
+        let Parts { values: lengths, u, v } = decompose(shifted.as_ref(), Some(Size::Thin))?;
+        let nullity = lengths.iter().filter(|&&length| length <= 2.0 * rounding).count().max(1);
+        let cluster = (0..order).filter(|&other| (values[other] - value).magnitude() <= rounding);
+        for (member, null) in cluster.zip((order - nullity..order).cycle()) {
+            for (side, basis) in sides.iter_mut().zip([&u, &v]).filter(|(side, _)| side.ncols() > 0) {
+                side.col_mut(member).copy_from(basis.col(null));
+            }
+        }
+    }
+    Ok((values, sides))
+}
+
 /// Weights the rows of vectors, and gives each its conventional length and phase.
 fn normalised(mut vectors: Mat<c64>, weight: impl Fn(usize) -> f64) -> Matrix {
     for mut vector in vectors.col_iter_mut() {
-        let mut largest = (0, c64::ZERO);
+        let (mut largest, scale) = ((0, c64::ZERO), power_of_two(vector.norm_max()));
         for row in 0..vector.nrows() {
-            vector[row] *= weight(row);
+            vector[row] = vector[row] / scale * weight(row);
             if vector[row].magnitude() > largest.1.magnitude() {
                 largest = (row, vector[row]);
             }
@@ -164,7 +186,8 @@ impl Balance {
         let (mut balanced, scale) = rescaled(a)?;
         while Self::sweep(&mut balanced, &mut weights) {}
         let (balanced, further) = rescaled(balanced.as_ref())?;
-        Ok((Self { weights, scale: scale * further }, solve(balanced.as_ref())?))
+        let spectrum = mended(balanced.as_ref(), solve(balanced.as_ref())?)?;
+        Ok((Self { weights, scale: scale * further }, spectrum))
     }
 
     /// Whether it changed anything.
@@ -175,7 +198,7 @@ impl Balance {
             let factor = power_of_two((2.0 * row / column).sqrt());
             let is_safe = column > 0.0 && row > 0.0 && (*weight * factor).log2().abs() < 500.0;
             if is_safe && column * factor + row / factor < Self::WORTHWHILE * (column + row) {
-                a.col_mut(at).iter_mut().for_each(|cell| *cell = *cell * T::of(factor));
+                a.col_mut(at).iter_mut().for_each(|cell| *cell *= T::of(factor));
                 a.row_mut(at).iter_mut().for_each(|cell| *cell = *cell / factor);
                 *weight *= factor;
                 has_changed = true;

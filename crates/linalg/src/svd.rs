@@ -109,10 +109,10 @@ pub fn lstsq(a: &Matrix, b: &Matrix, cutoff: Cutoff) -> Result<LeastSquares> {
 }
 
 /// `u` and `v` have no columns unless they were asked for.
-struct Parts<T> {
-    values: Vec<f64>,
-    u: Mat<T>,
-    v: Mat<T>,
+pub(crate) struct Parts<T> {
+    pub values: Vec<f64>,
+    pub u: Mat<T>,
+    pub v: Mat<T>,
 }
 
 impl<T: Field> Parts<T> {
@@ -122,7 +122,7 @@ impl<T: Field> Parts<T> {
     }
 }
 
-fn decompose<T: Field>(a: MatRef<'_, T>, size: Option<Size>) -> Result<Parts<T>> {
+pub(crate) fn decompose<T: Field>(a: MatRef<'_, T>, size: Option<Size>) -> Result<Parts<T>> {
     check_usable(a)?;
     let [rows, columns] = shape(a);
     if rows < columns {

@@ -1,5 +1,7 @@
 //! Each result against the equations that define it, over many shapes and kinds of matrix.
 
+#![allow(clippy::unwrap_used, reason = "a failure here fails the test")]
+
 use fastrand::Rng;
 use raido_linalg::*;
 
@@ -221,7 +223,7 @@ fn hermitian_eigenvectors_are_orthonormal_under_the_second_matrix() {
 #[test]
 fn general_eigenvectors_satisfy_their_equations() {
     let cycle = Model::new(5, 5, |row, column| f64::from((row + 1) % 5 == column).into());
-    let shift = Model::new(4, 4, |row, column| f64::from(row + 1 == column).into());
+    let shift = Model::new(30, 30, |row, column| f64::from(row + 1 == column || row == column).into());
     let turns = Model::new(4, 4, |row, column| (f64::from(row ^ 1 == column) * (row as f64 - column as f64)).into());
     let special = [cycle, shift, turns, Model::identity(3), Model::of(&real(&[[1.0, 1.0], [0.0, 1.0]]))];
     for a in samples(&SQUARES).into_iter().map(|(a, _)| a).chain(special) {
