@@ -8,6 +8,7 @@ use raido_ruby_base::{Call, Result, assign, number, raise, refuse, ruby, run};
 
 use crate::namespace::Namespace;
 use crate::narray::NArray;
+use crate::products::PRODUCTS_PER_CELL;
 
 const EPSILON: f64 = 2e-5;
 const DECAY: f64 = 0.9;
@@ -104,7 +105,8 @@ fn bias(x: NArray, b: Option<Value>) -> Result<Option<Array>> {
 /// About how many plain passes' worth of cells a convolution by weights of this shape takes.
 fn convolution_cost(input: &Array, weights: &[usize]) -> usize {
     let per_cell = weights.iter().fold(1, |size: usize, &extent| size.saturating_mul(extent));
-    input.len().saturating_mul(per_cell / input.shape().get(1).map_or(1, |&channels| channels.max(1)))
+    let channels = input.shape().get(1).map_or(1, |&channels| channels.max(1));
+    input.len().saturating_mul((per_cell / channels).div_ceil(PRODUCTS_PER_CELL))
 }
 
 fn conv(x: NArray, call: Call) -> Result<Value> {

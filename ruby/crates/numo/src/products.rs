@@ -10,7 +10,7 @@ use crate::narray::NArray;
 use crate::reductions::{along_axis_from_end, sum_of_products};
 
 /// A matrix product does about so many multiplications in the time that a plain pass takes for one cell.
-const PRODUCTS_PER_CELL: usize = 16;
+pub const PRODUCTS_PER_CELL: usize = 16;
 
 pub fn define(namespace: &Namespace) {
     for class in namespace.classes(is_number) {
