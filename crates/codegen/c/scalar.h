@@ -71,6 +71,9 @@ RD_INLINE f32 rd_round_to_odd(f64 x) {
   return rd_bitcast(u32, f32, (rd_bitcast(f32, u32, nearest) - rounded_away) | 1);
 }
 
+/* The same for a 64-bit integer, whose low bits beyond 2^53 count only by whether any is set. */
+#define rd_integer_to_odd(x) (__builtin_fabs(x) < 0x1p53 ? (x) : ((x) | (((x) & 0x7ff) + 0x7ff)) & ~0x7ff)
+
 RD_INLINE f32 rd_f32_from_bf16(u16 x) { return rd_bitcast(u32, f32, (u32)x << 16); }
 
 RD_INLINE u16 rd_bf16_from_f32(f32 x) {

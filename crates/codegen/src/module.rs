@@ -10,6 +10,12 @@ use crate::{Generated, LoopReport, Options};
 /// The text, in bytes, that repays starting another C compiler.
 const UNIT_SIZE: usize = 12_000;
 
+/// Scalar loops gain a fifth from gcc's own optimiser, which a small program can afford. The pragma
+/// resets the other options in some versions, so those that results depend on are repeated.
+const FULL_OPTIMISATION: &str = "#if !defined(__clang__)\n\
+    #pragma GCC optimize(\"O2,no-tree-vectorize,wrapv,no-strict-aliasing,fp-contract=off,no-math-errno\")\n\
+    #endif\n";
+
 /// Something that is named first and defined later.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Symbol {
@@ -89,8 +95,11 @@ impl<'a> Module<'a> {
                 *smallest += definition;
             }
         }
-        let wrap =
-            |unit: &String| self.options.target.wrap(&format!("\n{}{unit}", self.declarations), self.uses_vectors);
+        let is_scalar_work = !self.uses_vectors && !self.loops.is_empty() && size <= UNIT_SIZE;
+        let wrap = |unit: &String| {
+            let unit = self.options.target.wrap(&format!("\n{}{unit}", self.declarations), self.uses_vectors);
+            if is_scalar_work { format!("{FULL_OPTIMISATION}{unit}") } else { unit }
+        };
         units.iter().filter(|unit| !unit.is_empty() || size == 0).map(wrap).collect()
     }
 

@@ -192,6 +192,15 @@ mod tests {
     }
 
     #[test]
+    fn a_long_integer_is_rounded_once() {
+        for sign in [1i64, -1] {
+            let just_above_a_tie = sign * ((1 << 60) + (1 << 52) + 1);
+            let nearest = Scalar::from_float(BF16, (sign * ((1 << 60) + (1 << 53))) as f64);
+            assert_eq!(apply(Convert(BF16), &[just_above_a_tie.into()]), nearest);
+        }
+    }
+
+    #[test]
     fn float_operations_agree_in_every_width() {
         let cases: &[(Prim, &[f64], f64)] = &[
             (Mod, &[-5.5, 2.0], 0.5),

@@ -102,7 +102,8 @@ impl Scalar {
         match ty {
             Bool => (value != 0).into(),
             F32 => (value as f32).into(),
-            F16 | BF16 | F64 => Self::from_float(ty, value as f64),
+            F64 => (value as f64).into(),
+            F16 | BF16 => Self::from_float(ty, integer_to_odd(value)),
             _ => Self::from_bits(ty, value as u64),
         }
     }
@@ -168,6 +169,12 @@ fn round_to_odd(value: f64) -> f32 {
     }
     let rounded_away = f64::from(nearest).abs() > value.abs();
     f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
+}
+
+/// The same for an integer, whose low bits beyond 2^53 count only by whether any is set.
+fn integer_to_odd(value: i128) -> f64 {
+    let low = if value.unsigned_abs() >> 53 == 0 { 0 } else { 0x7ff };
+    ((value | ((value & low) + low)) & !low) as f64
 }
 
 macro_rules! scalar_from {

@@ -46,6 +46,16 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// The condition and the value of a branch that has one result, and no work to do where that holds.
+    pub fn shortcut(&self, operand: Operand) -> Option<(Operand, Operand)> {
+        match self.definition(operand.as_var()?)? {
+            Op::If { condition, then, .. } if then.stmts.is_empty() && then.results.len() == 1 => {
+                Some((*condition, then.results[0]))
+            }
+            _ => None,
+        }
+    }
+
     /// The `i32` that an `i64` was widened from.
     pub fn widened_from(&self, operand: Operand) -> Option<Operand> {
         match self.prim(operand)? {

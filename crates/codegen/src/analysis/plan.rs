@@ -110,7 +110,8 @@ fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Ve
         return None;
     }
     let (affine, variance) = analyse(par, facts).ok()?;
-    let vector = VectorCost { facts, variance: &variance, inner: &cost::unvectorised, depth: 0 }.iteration(par) / NOMINAL_LANES;
+    let vector =
+        VectorCost { facts, variance: &variance, inner: &cost::unvectorised, depth: 0 }.iteration(par) / NOMINAL_LANES;
     (vector < cost::scalar_iteration(par, &cost::unvectorised)).then_some(((affine, variance), extents))
 }
 

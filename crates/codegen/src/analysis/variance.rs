@@ -138,6 +138,9 @@ impl Variance {
             Kind::Varying => {}
         }
         let step = |arg: Operand| self.usual_step_within(arg, facts, depth.checked_sub(1)?);
+        if let Some((_, value)) = facts.shortcut(operand) {
+            return step(value).filter(|&step| step != 0);
+        }
         match facts.prim(operand)? {
             (Prim::Convert(_), &[a]) => step(a).filter(|_| facts.vars.type_of(a).elem.is_signed()),
             (Prim::Add, &[a, b]) => step(a)?.checked_add(step(b)?),

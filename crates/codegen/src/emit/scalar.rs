@@ -90,6 +90,9 @@ fn conversion(from: ScalarType, to: ScalarType, a: Atom) -> String {
     match (from, to) {
         (F16 | BF16, F32) => format!("rd_f32_from_{from}({a})"),
         (F32, F16 | BF16) => format!("rd_{to}_from_f32({a})"),
+        (_, BF16) if from.is_integer() && from.bytes() == 8 => {
+            format!("rd_bf16_from_f32(rd_round_to_odd(rd_integer_to_odd({a})))")
+        }
         (_, F16 | BF16) => format!("rd_{to}_from_f32(rd_round_to_odd({a}))"),
         (_, Bool) => format!("{a} != 0"),
         (F32 | F64, U64) => format!("rd_saturate_u64({a})"),

@@ -21,6 +21,10 @@ impl Emitter<'_, '_> {
             return Some(self.cell(operand));
         }
         variance.usual_step(operand, facts)?;
+        if let Some((condition, value)) = facts.shortcut(operand) {
+            self.surely(condition, true, provisos)?;
+            return self.usual(value, provisos);
+        }
         let (prim, args) = facts.prim(operand)?;
         let varies: Vec<bool> = args.iter().map(|&arg| variance.varies(arg)).collect();
         match prim {

@@ -10,6 +10,8 @@ fn samples(ty: ScalarType) -> Vec<Scalar> {
     let mut values: Vec<Scalar> = (0..6).map(|_| Scalar::from_bits(ty, random())).collect();
     let integers = [0, 1, -1, 2, 3, -7, 10, 31, 127, -128, 1 << 15, 1 << 31, (1 << 31) - 1, -(1 << 40) - 5, 1 << 63];
     values.extend(integers.map(|value| Scalar::from_int(ty, value)));
+    // Just above a tie between two bf16s, by less than an f64 can hold.
+    values.push(Scalar::from_int(ty, (1 << 60) + (1 << 52) + 1));
     if ty.is_float() {
         let floats = [-0.0, 0.5, -2.5, 0.3, 1e-7, 1e-40, 65519.0, 1e30, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
         values.extend(floats.map(|value| Scalar::from_float(ty, value)));
