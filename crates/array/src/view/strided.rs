@@ -7,7 +7,7 @@ use crate::Result;
 use crate::elementwise::Operation;
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
-use crate::layout::{Layout, Shape, Strides, check_stretches, checked_size, resolve_axes, resolve_axis};
+use crate::layout::{Layout, Shape, Strides, check_stretches, checked_size, filled, resolve_axes, resolve_axis};
 
 /// In the shape of a `reshape`, the extent that makes the sizes agree.
 pub const INFER: usize = usize::MAX;
@@ -36,7 +36,19 @@ impl Walk {
 
 /// The view that sets out from the source's index `start`, whose missing entries are zero.
 pub(super) fn restride(source: &Term, start: &[i64], walks: &[Walk]) -> Result<Term> {
-    let shape: Shape = walks.iter().map(|walk| walk.extent).collect();
+    let shape = filled(walks.len(), |axis| walks[axis].extent);
+    // A view of stored cells is the commonest, and needs no layout for each axis.
+    if let Kind::Stored(root, layout) = &source.kind {
+        let stride = |axis: usize| if source.shape[axis] == 1 { 0 } else { layout.strides[axis] };
+        let moved = |from: i64, (axis, steps): (usize, i64)| from.wrapping_add(steps.wrapping_mul(stride(axis)));
+        let step_of = |walk: Walk| {
+            let axes = (0..source.rank()).filter(|axis| walk.along >> axis & 1 == 1 && walk.extent > 1);
+            axes.map(|axis| (axis, walk.step)).fold(0, moved)
+        };
+        let offset = start.iter().copied().enumerate().fold(layout.offset, moved);
+        let strides = filled(walks.len(), |axis| step_of(walks[axis]));
+        return Node::make(source.dtype, shape, Kind::Stored(root.clone(), Layout { offset, strides }));
+    }
     let index_along = |axis: usize| {
         let step = |walk: &Walk| if walk.along >> axis & 1 == 1 && walk.extent > 1 { walk.step } else { 0 };
         Layout { offset: start.get(axis).copied().unwrap_or(0), strides: walks.iter().map(step).collect() }

@@ -29,7 +29,9 @@
 
 #![allow(unsafe_code, reason = "this crate is where Rust meets Ruby's C interface")]
 
+mod allocator;
 mod call;
+mod cell;
 pub mod device;
 mod error;
 mod gvl;
@@ -39,6 +41,7 @@ pub mod number;
 mod object;
 mod pinned;
 pub mod range;
+pub mod tiny;
 
 use magnus::{Module, Ruby};
 

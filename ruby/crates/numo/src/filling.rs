@@ -24,6 +24,10 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
         "to_binary" => to_binary,
         "store_binary" => store_binary,
     });
+    class_methods!(namespace.narray.class(), {
+        "zeros" => |class, call| full(class, call, 0),
+        "ones" => |class, call| full(class, call, 1),
+    });
     for class in namespace.classes(|dtype| dtype != DType::Bool) {
         narray_methods!(class, { "seq" | "indgen" => seq });
     }
@@ -58,6 +62,18 @@ fn initialize(this: NArray, call: Call) -> Result<Value> {
     this.set_flags(flags)?;
     this.set_parent(raido_ruby_base::nil())?;
     Ok(this.value())
+}
+
+/// `RObject` and subclasses go through their own `new` and `fill`.
+fn full(class: Class, call: Call, number: u8) -> Result<Value> {
+    let namespace = class.namespace;
+    match class.kind {
+        Kind::Numbers(dtype) if namespace.class(dtype).equal(class.value)? => {
+            let cells = Expr::scalar(number, dtype).broadcast_to(read_shape(namespace, call.args)?);
+            Ok(namespace.wrap(namespace.evaluate(&cells)?))
+        }
+        _ => Ok(class.value.funcall::<_, _, Value>("new", call.args)?.funcall("fill", (number,))?),
+    }
 }
 
 fn initialize_copy(this: NArray, call: Call) -> Result<Value> {

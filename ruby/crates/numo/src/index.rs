@@ -5,7 +5,9 @@ use magnus::{RArray, Value};
 use raido::array::Index;
 use raido::{DType, Expr};
 use raido_ruby_base::range::Sequence;
-use raido_ruby_base::{Call, Object, Result, assign, number, raise, refuse, ruby, ruby_integer, with_symbol_name};
+use raido_ruby_base::{
+    Call, Number, Object, Result, assign, number, raise, refuse, ruby, ruby_integer, with_symbol_name,
+};
 use smallvec::SmallVec;
 
 use crate::convert::{cell, is_scalar};
@@ -24,25 +26,6 @@ pub fn define(namespace: &Namespace) {
     });
 }
 
-/// The index of the one cell that Integers pick, if that is what the subscripts are.
-#[inline]
-fn cell_index(subscripts: &[Value], shape: &[usize]) -> Option<SmallVec<[i64; 4]>> {
-    let mut index = SmallVec::new();
-    for &subscript in subscripts {
-        index.push(number::fixnum(subscript)?);
-    }
-    if index.len() == shape.len() {
-        return (!shape.contains(&0)).then_some(index);
-    }
-    let &[position] = &index[..] else { return None };
-    let mut position = resolve(position, shape.iter().product())?;
-    index.resize(shape.len(), 0);
-    for (slot, &extent) in index.iter_mut().zip(shape).rev() {
-        (*slot, position) = (position % extent as i64, position / extent as i64);
-    }
-    Some(index)
-}
-
 /// An index counted from the start, if it is within the extent.
 fn resolve(index: i64, extent: usize) -> Option<i64> {
     Some(if index < 0 { index + extent as i64 } else { index }).filter(|&index| (index as usize) < extent)
@@ -50,11 +33,17 @@ fn resolve(index: i64, extent: usize) -> Option<i64> {
 
 #[inline]
 fn read(this: NArray, subscripts: &[Value], gives_number: bool) -> Result<Value> {
-    if subscripts.iter().all(|&subscript| number::fixnum(subscript).is_some()) && !this.is_lazy() && this.len()? > 0 {
-        let array = this.array()?;
-        if gives_number && let Some(index) = cell_index(subscripts, array.shape()) {
-            return Ok(element(array.get(index)?));
-        }
+    match gives_number.then(|| this.get_cell(subscripts)).flatten() {
+        Some(cell) => Ok(element(cell)),
+        None => read_view(this, subscripts, gives_number),
+    }
+}
+
+#[inline(never)]
+fn read_view(this: NArray, subscripts: &[Value], gives_number: bool) -> Result<Value> {
+    // A part of an array that has not been filled is there to be written, but a cell of it is there to be read.
+    if subscripts.iter().all(|&subscript| number::fixnum(subscript).is_some()) && this.len()? > 0 {
+        _ = this.expr()?;
     }
     let (cells, flags) = picked(this, subscripts, false)?;
     match cells {
@@ -75,20 +64,25 @@ fn write(this: NArray, call: Call) -> Result<Value> {
     let Some((&value, subscripts)) = call.args.split_last() else {
         raise!(exception_arg_error, "wrong number of arguments (given 0, expected 1+)");
     };
-    let mut target = this.target()?;
-    if let Some(index) = cell_index(subscripts, target.shape())
-        && is_scalar(value)?
-    {
-        target.set(index, cell(value, target.dtype())?)?;
-        return Ok(value);
+    this.check_writable()?;
+    if !number::read(value)?.is_some_and(|number| number != Number::Masked && this.set_cell(subscripts, number)) {
+        write_view(this, subscripts, value)?;
     }
+    Ok(value)
+}
+
+#[inline(never)]
+fn write_view(this: NArray, subscripts: &[Value], value: Value) -> Result<()> {
+    let mut target = this.target()?;
     if !subscripts.is_empty()
         && let (Cells::Stored(part), _) = picked(this, subscripts, false)?
     {
         target = part;
     }
-    assign(&target, source(this, value, target.shape())?)?;
-    Ok(value)
+    if target.rank() == 0 && is_scalar(value)? {
+        return Ok(target.set([0; 0], cell(value, target.dtype())?)?);
+    }
+    assign(&target, source(this, value, target.shape())?)
 }
 
 /// What one subscript picks along its axis.

@@ -4,8 +4,6 @@ module Raido
   module NArray
     # The class methods that make arrays, and those that describe a class.
     module Construction
-      def zeros(*shape) = new(*shape).fill(0)
-      def ones(*shape) = new(*shape).fill(1)
       def eye(rows, columns = rows) = new(rows, columns).eye
 
       def linspace(first, last, count = 100) = new(count).seq(first, spacing(first, last, count))

@@ -48,7 +48,7 @@ module Raido
       def lazy = self
       def contiguous? = !filled? || @places.contiguous?
 
-      def allocate = tap { places }
+      def allocate = super.tap { places }
 
       def free
         check_writable

@@ -1,14 +1,12 @@
 //! `[]` and `[]=`: single cells at once, and every other form through the view that it names.
 
-#![allow(unsafe_code, reason = "a single cell is reached without taking a handle on its array")]
-
 mod key;
 
 use magnus::value::ReprValue;
 use magnus::{RClass, Symbol};
 use raido::array::Index;
 use raido::{Array, DType, Expr};
-use raido_ruby_base::{Call, Content, Number, Object, Result, Value};
+use raido_ruby_base::{Call, Number, Object, Result, Value};
 use raido_ruby_base::{assign, methods, number, raise, refuse, ruby_number, with_symbol_name};
 use smallvec::SmallVec;
 
@@ -21,34 +19,9 @@ pub(crate) fn define(class: RClass) {
     methods!(FACE, class, { "[]" => get, "[]=" => set });
 }
 
-/// The most axes of an array whose cells are reached at once.
-const QUICK_RANK: usize = 6;
-
-/// Gives `reach` a strided array, and the index that Fixnums name in it: one for each axis, or an address.
-#[inline]
-fn with_cell<R>(object: Object, keys: &[Value], reach: impl FnOnce(&Array, &[i64]) -> Option<R>) -> Option<R> {
-    let mut index = [0; QUICK_RANK];
-    for (place, &key) in index.get_mut(..keys.len())?.iter_mut().zip(keys) {
-        *place = number::fixnum(key)?;
-    }
-    let look = |content: &Content| {
-        let Content::Array(array) = content else { return None };
-        array.strides()?;
-        if keys.len() != array.rank() {
-            let mut address = usize::try_from(index[0]).ok().filter(|&at| keys.len() == 1 && at < array.len())?;
-            for (place, &extent) in index.get_mut(..array.rank())?.iter_mut().zip(array.shape()).rev() {
-                (*place, address) = ((address % extent) as i64, address / extent);
-            }
-        }
-        reach(array, &index[..array.rank()])
-    };
-    // SAFETY: the callers only read or write the cell.
-    unsafe { object.peek(look) }
-}
-
 fn get(call: Call) -> Result<Value> {
     let object = call.object()?;
-    match with_cell(object, call.args, |array, index| array.get(index).ok()) {
+    match object.get_cell(call.args) {
         Some(cell) => Ok(ruby_number(cell)),
         None => get_view(call, object),
     }
@@ -60,7 +33,9 @@ fn get_view(call: Call, object: Object) -> Result<Value> {
         return Ok(call.receiver.funcall("iterator_for", call.args)?);
     }
     match pick(object, &with_answer(call.receiver, call.args)?)? {
-        (_, view) if view.shape().is_empty() && !(object.is_lazy() && object.expr()?.is_traced()) => Ok(ruby_number(view.value()?)),
+        (_, view) if view.shape().is_empty() && !(object.is_lazy() && object.expr()?.is_traced()) => {
+            Ok(ruby_number(view.value()?))
+        }
         (kind, view) => view.wrap(kind, object),
     }
 }
@@ -69,12 +44,8 @@ fn set(call: Call) -> Result<Value> {
     let (object, Some((&value, keys))) = (call.object()?, call.args.split_last()) else {
         raise!(exception_arg_error, "wrong number of arguments (given 0, expected 1+)");
     };
-    let write = |number: Number, array: &Array, index: &[i64]| {
-        let is_plain = array.dtype() != DType::Bool || matches!(number, Number::Bool(_) | Number::Masked);
-        (is_plain && number.fits(array.dtype())).then(|| array.set(index, number).ok())?
-    };
-    let number = number::read(value)?.filter(|_| !object.is_frozen());
-    if number.and_then(|number| with_cell(object, keys, |array, index| write(number, array, index))).is_none() {
+    let number = number::read(value)?;
+    if !number.is_some_and(|number| object.set_cell(keys, number)) {
         set_view(object, keys, value, number)?;
     }
     Ok(value)
