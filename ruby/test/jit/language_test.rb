@@ -214,7 +214,7 @@ class LanguageTest < Minitest::Test
     output = run_ruby(<<~'RUBY')
       require "raido/jit"
       z = CA_CMPLX128([Complex(1.5, -2)])
-      CArray.jit_for(2) { |i| printf("%03d%% %.1f%+.1fi %x\n", i, z[0], 255) }
+      CArray.jit_for(2) { |i| printf("%03d%% %.1f %x\n", i, z[0], 255) }
     RUBY
     assert_equal "000% 1.5-2.0i ff\n001% 1.5-2.0i ff\n", output
   end

@@ -61,6 +61,14 @@ impl Code {
         pairs.iter().zip(places).map(result).collect()
     }
 
+    /// Takes back the innermost block's last branch on a condition, which has no results.
+    pub fn withdraw_branch(&mut self, wanted: Operand) -> bool {
+        let level = self.depth();
+        let stmts = &mut self.scopes[level].stmts;
+        let at = stmts.iter().rposition(|stmt| matches!(stmt.op, Op::If { condition, .. } if condition == wanted));
+        at.map(|at| stmts.remove(at)).is_some()
+    }
+
     /// Appends a closed block's statements to the innermost open one.
     pub fn absorb(&mut self, scope: Scope) {
         let level = self.depth();

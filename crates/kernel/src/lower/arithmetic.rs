@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use raido_array::{DType, Operation};
 use raido_ir::{Math, Operand, Prim, ScalarType};
 
-use super::value::{Value, common_type, describe};
+use super::value::{Pending, Value, common_type, describe};
 use super::{Lowering, message};
 use crate::code::FALSE;
 use crate::error::refuse;
@@ -100,7 +100,7 @@ impl Lowering<'_> {
             if literal.and_then(|literal| literal.as_float()) == Some(2.0) {
                 return Ok(self.combine(Prim::Mul, base, base));
             }
-            return Ok(Value { is_power: true, ..self.combine(Prim::Libm(Math::Pow), base, exponent) });
+            return Ok(Value { pending: Pending::Power, ..self.combine(Prim::Libm(Math::Pow), base, exponent) });
         }
         match literal.and_then(|literal| literal.as_int()) {
             Some(..0) if exponent.is_weak => {
@@ -145,9 +145,8 @@ impl Lowering<'_> {
         if value.dtype.is_integer() {
             return value;
         }
-        self.check_integer(value, ScalarType::I64, place);
-        self.checked_reals.insert(value.re);
-        value.giving(DType::I64, &[self.code.convert(value.re, ScalarType::I64)])
+        let pending = Pending::Rounding(self.check_integer(value, ScalarType::I64, place));
+        Value { pending, ..value.giving(DType::I64, &[self.code.convert(value.re, ScalarType::I64)]) }
     }
 
     /// `Comparable#clamp`, in the receiver's type.

@@ -16,7 +16,7 @@ use super::value::Value;
 use super::{Event, Lowering, Role, message};
 use crate::code::{FALSE, Poly, TRUE};
 use crate::error::refuse;
-use crate::syntax::Expr;
+use crate::syntax::{Expr, Kind};
 use crate::{Entry, ErrorClass, Place, Result};
 
 /// Below this size, a polynomial's value has not wrapped.
@@ -39,7 +39,7 @@ pub(super) struct Subscript {
 pub(super) enum Form {
     /// The host has promised that it is in bounds.
     Trusted,
-    /// Written in indices, captures and literals alone.
+    /// Written in captures and literals, perhaps added to one index.
     Direct,
     Computed,
 }
@@ -71,14 +71,24 @@ impl<'a> Lowering<'a> {
             refuse!(place, "`{name}` has rank {rank}, but is indexed with {} {indices}", arguments.len());
         }
         let subscript = |argument: &'a Expr| {
-            let is_given = |symbol| match self.state.locals.get(&self.local(symbol)) {
-                Some(binding) => matches!(binding, Binding::Index(_)),
-                None => true,
-            };
-            let form = if argument.is_arithmetic_over(&is_given) { Form::Direct } else { Form::Computed };
+            let form = if self.is_direct(argument) { Form::Direct } else { Form::Computed };
             Ok(Subscript { value: self.integer(argument, "a subscript")?, form })
         };
         arguments.iter().map(subscript).collect()
+    }
+
+    fn is_direct(&self, subscript: &Expr) -> bool {
+        let is_fixed =
+            |expr: &Expr| expr.is_arithmetic_over(&|name| !self.state.locals.contains_key(&self.local(name)));
+        match (&subscript.kind, &subscript.children()[..]) {
+            _ if is_fixed(subscript) => true,
+            (&Kind::Name(name), _) => matches!(self.state.locals.get(&self.local(name)), Some(Binding::Index(_))),
+            (Kind::Method(_, sign, _), &[left, right]) if is_fixed(right) => {
+                (sign == "+" || sign == "-") && self.is_direct(left)
+            }
+            (Kind::Method(_, sign, _), &[left, right]) => sign == "+" && is_fixed(left) && self.is_direct(right),
+            _ => false,
+        }
     }
 
     /// The cell at some subscripts, which are checked.
@@ -127,27 +137,21 @@ impl<'a> Lowering<'a> {
 
     /// Whether a subscript is fixed, or an index plus an offset, in an array whose extent the call knows.
     fn is_walked(&self, array: &Array, subscript: Subscript) -> bool {
-        let poly = self.code.poly(subscript.value.re);
-        let moving: Vec<_> =
-            poly.terms().filter(|(atoms, _)| atoms.iter().any(|&atom| self.code.level(atom) > 0)).collect();
-        let is_known = match array.home {
+        let is_settled = |end: &Poly| match array.home {
+            Home::Local => end.as_constant().is_some(),
+            _ => end.atoms().all(|atom| self.code.level(atom) == 0 || self.counters.contains_key(&atom)),
+        };
+        let has_known_range = |atom: Var| match self.counters.get(&atom) {
+            Some(counter) => is_settled(&counter.low) && is_settled(&counter.high),
+            None => self.code.level(atom) == 0,
+        };
+        let has_known_extent = match array.home {
             Home::Local => array.extents.iter().all(|extent| extent.as_const().is_some()),
             home => home == Home::Captured,
         };
-        let is_simple = match moving[..] {
-            [] => true,
-            [(&[index], 1)] => self.counters.get(&index).is_some_and(|counter| {
-                let is_settled = |end: &Poly| {
-                    end.atoms().all(|atom| self.code.level(atom) == 0 || self.counters.contains_key(&atom))
-                };
-                let is_literal = |end: &Poly| end.as_constant().is_some();
-                [&counter.low, &counter.high]
-                    .into_iter()
-                    .all(|end| if array.home == Home::Local { is_literal(end) } else { is_settled(end) })
-            }),
-            _ => false,
-        };
-        subscript.form == Form::Direct && is_known && is_simple
+        subscript.form == Form::Direct
+            && has_known_extent
+            && self.code.poly(subscript.value.re).atoms().all(has_known_range)
     }
 
     /// Sees to it before anything runs that a subscript is in bounds, if that can be done.

@@ -32,6 +32,7 @@ impl<'a> Lowering<'a> {
         callee: &Binding<'a>,
         name: &str,
         arguments: &'a [Expr],
+        wants_value: bool,
         place: Place,
     ) -> Result<Option<Value>> {
         let prototype = match *callee {
@@ -42,7 +43,7 @@ impl<'a> Lowering<'a> {
                 check_arity(name, lambda.block.parameters().len(), arguments.len(), place)?;
                 let bindings =
                     arguments.iter().map(|argument| self.lambda_argument(argument)).collect::<Result<_>>()?;
-                return self.inline(lambda, bindings, yields_value(&lambda.block.tree().body), place);
+                return self.inline(lambda, bindings, wants_value, place);
             }
             _ => unreachable!("only a function is called"),
         };
@@ -79,8 +80,7 @@ impl<'a> Lowering<'a> {
         match binding {
             Some(Binding::Array(array)) if !is_cell(&array) => Ok(Binding::Array(array)),
             None | Some(Binding::Value(_) | Binding::Index(_) | Binding::Array(_)) => {
-                let value = self.value(argument)?;
-                Ok(Binding::Value(Value::new(value.dtype, &value.parts()).masked_by(value.masked)))
+                Ok(Binding::Value(self.value(argument)?.settled()))
             }
             Some(other) => Ok(other),
         }
@@ -113,7 +113,7 @@ impl<'a> Lowering<'a> {
         self.state.locals.retain(|local, _| !matches!(*local, Local::Named(depth, _) if depth > caller.depth));
         self.frame = caller;
         match value {
-            Some((value, TRUE)) => Ok(Some(Value { is_weak: false, is_power: false, ..value })),
+            Some((value, TRUE)) => Ok(Some(value.settled())),
             _ => Ok(None),
         }
     }
@@ -344,15 +344,4 @@ fn check_arity(name: &str, wanted: usize, given: usize, place: Place) -> Result<
         refuse!(place, "`{name}` takes {wanted} argument{}, and is given {given}", if wanted == 1 { "" } else { "s" });
     }
     Ok(())
-}
-
-/// Whether a lambda ends in something that can be a value.
-fn yields_value(body: &Expr) -> bool {
-    match &body.kind {
-        Kind::Sequence(statements) => statements.last().is_some_and(yields_value),
-        Kind::If { then, otherwise, .. } => {
-            [then, otherwise].iter().all(|arm| arm.as_deref().is_some_and(yields_value))
-        }
-        kind => !matches!(kind, Kind::Nil),
-    }
 }

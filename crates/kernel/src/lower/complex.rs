@@ -6,7 +6,7 @@ use raido_array::{DType, Operation};
 use raido_ir::{Math, Prim};
 
 use super::Lowering;
-use super::value::Value;
+use super::value::{Pending, Value};
 use crate::code::FALSE;
 use crate::{Place, Result};
 
@@ -24,13 +24,29 @@ impl Lowering<'_> {
     ) -> Result<Value> {
         let [a, b] = [a, b].map(|operand| self.complex_power(operand));
         let [z, w] = [self.widen(a, dtype, place)?, self.widen(b, dtype, place)?];
-        // A real has an exact zero for its imaginary part, which leaves the other's as it is.
+        // A real or an imaginary literal has an exact zero for its other part, which leaves the sign of a zero alone.
         Ok(match operator {
             "==" => self.apply(Operation::Equal, &[z, w]),
             "!=" => self.apply(Operation::NotEqual, &[z, w]),
-            "+" if a.is_real() => Value { im: w.im, ..self.apply(Operation::Add, &[z, w]) },
-            "+" if b.is_real() => Value { im: z.im, ..self.apply(Operation::Add, &[z, w]) },
-            "+" => self.apply(Operation::Add, &[z, w]),
+            "+" => {
+                let sum = self.apply(Operation::Add, &[z, w]);
+                let is_imaginary = |operand: Value| operand.is_weak && operand.im.is_some() && operand.re == 0.0.into();
+                let re = if is_imaginary(a) {
+                    w.re
+                } else if is_imaginary(b) {
+                    z.re
+                } else {
+                    sum.re
+                };
+                let im = if a.is_real() {
+                    w.im
+                } else if b.is_real() {
+                    z.im
+                } else {
+                    sum.im
+                };
+                Value { re, im, ..sum }
+            }
             "-" => self.apply(Operation::Subtract, &[z, w]),
             "*" | "/" if b.is_real() => {
                 let prim = if operator == "*" { Prim::Mul } else { Prim::Div };
@@ -84,7 +100,8 @@ impl Lowering<'_> {
 
     /// A real power as the Complex that Ruby gives for a negative base. Any other value is left alone.
     pub(super) fn complex_power(&mut self, value: Value) -> Value {
-        let Some((_, &[base, exponent])) = self.code.definition(value.re).filter(|_| value.is_power) else {
+        let Some((_, &[base, exponent])) = self.code.definition(value.re).filter(|_| value.pending == Pending::Power)
+        else {
             return value;
         };
         let code = &mut self.code;

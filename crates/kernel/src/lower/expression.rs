@@ -8,7 +8,7 @@ use raido_ir::{Operand, Prim, ScalarType};
 use super::bounds::Subscript;
 use super::memory::{Array, Home};
 use super::state::Binding;
-use super::value::{Value, describe};
+use super::value::{Pending, Value, describe};
 use super::{Callee, Lowering, Role};
 use crate::code::Range;
 use crate::error::refuse;
@@ -49,11 +49,13 @@ impl<'a> Lowering<'a> {
             Kind::List(_) => refuse!(place, "unsupported expression Array"),
             Kind::NewArray { .. } => refuse!(place, "a local array is assigned to a name, and is no value"),
             &Kind::Name(symbol) => self.name(symbol, place)?,
-            Kind::Subscript(symbol, arguments) => return self.subscript(*symbol, arguments, place),
+            Kind::Subscript(symbol, arguments) => return self.subscript(*symbol, arguments, wants_value, place),
             Kind::Assign(target, value) => return self.assignment(target, value, wants_value),
             Kind::Update(target, operator, value) => self.update(target, operator, value, place)?,
             Kind::AssignAll(targets, values) => return self.assign_all(targets, values).map(|()| None),
-            Kind::Method(receiver, name, arguments) => return self.method(receiver, name, arguments, place),
+            Kind::Method(receiver, name, arguments) => {
+                return self.method(receiver, name, arguments, wants_value, place);
+            }
             Kind::Math(name, arguments) => {
                 let arguments = self.values(arguments)?;
                 self.math(name, &arguments, place)?
@@ -184,12 +186,20 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn subscript(&mut self, symbol: Symbol, arguments: &'a [Expr], place: Place) -> Result<Option<Value>> {
+    fn subscript(
+        &mut self,
+        symbol: Symbol,
+        arguments: &'a [Expr],
+        wants_value: bool,
+        place: Place,
+    ) -> Result<Option<Value>> {
         let text = self.text(symbol);
         match self.resolve(symbol, place)? {
             Binding::Array(array) => self.read_subscripted(&array, arguments, place).map(Some),
             Binding::Window(array) => self.read_window(&array, arguments, place).map(Some),
-            callee @ (Binding::Callee(_) | Binding::Extern(..)) => self.call(&callee, text, arguments, place),
+            callee @ (Binding::Callee(_) | Binding::Extern(..)) => {
+                self.call(&callee, text, arguments, wants_value, place)
+            }
             Binding::Address(_) => refuse!(place, "`{text}` is a `void *`, which cannot be indexed"),
             _ => refuse!(place, "`{text}` is no array, and only a captured CArray may be indexed, or a local one"),
         }
@@ -238,7 +248,7 @@ impl<'a> Lowering<'a> {
                     refuse!(place, "`{}` is an array, and cannot be assigned a number", self.text(symbol));
                 }
                 let masked = self.code.or(value.masked, self.doubt);
-                self.bind(symbol, Binding::Value(Value::new(value.dtype, &value.parts()).masked_by(masked)));
+                self.bind(symbol, Binding::Value(value.settled().masked_by(masked)));
                 Ok(())
             }
             Target::Cell(array, subscripts) => {
@@ -268,6 +278,8 @@ impl<'a> Lowering<'a> {
             }
             _ => {
                 let value = self.source(&target, source)?;
+                // A value that is used twice has no single use to depend on.
+                let value = if wants_value { Value { pending: Pending::Nothing, ..value } } else { value };
                 return self.store(&target, value, place).map(|()| Some(value));
             }
         };

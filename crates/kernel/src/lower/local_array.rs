@@ -12,7 +12,7 @@ use super::memory::{Array, Home};
 use super::state::Binding;
 use super::value::{Value, computed_as};
 use super::{Callee, Event, Lowering, Role, message};
-use crate::code::{FALSE, Range};
+use crate::code::{Code, FALSE, Range, Scope};
 use crate::error::refuse;
 use crate::syntax::Expr;
 use crate::{Block, ErrorClass, Place, Result, Source, UNKNOWN_LENGTH};
@@ -138,31 +138,41 @@ impl<'a> Lowering<'a> {
         let locate = |at: usize| self.locate(array, &[Subscript::trusted(Operand::index(at as i64))], place);
         let cells: Vec<_> = (0..length).map(locate).collect();
         let values: Vec<Value> = cells.iter().map(|cell| self.read(cell)).collect();
-        let (code, is_float) = (&mut self.code, array.dtype.is_float());
-        let mut keys: Vec<Operand> = values.iter().map(|value| value.re).collect();
-        // Each NaN is sorted as an infinity, which leaves two instructions to a comparator, and is put back last.
-        let [zero, one, infinity, nan] = [0.0, 1.0, f64::INFINITY, f64::NAN].map(|value| code.like(keys[0], value));
-        let mut numbers = zero;
-        for key in keys.iter_mut().filter(|_| is_float) {
-            let (is_number, is_below) = (code.eq(*key, *key), code.lt(*key, infinity));
-            let count = code.select(is_number, one, zero);
-            (numbers, *key) = (code.add(numbers, count), code.select(is_below, *key, infinity));
-        }
-        for (low, high) in comparators(length) {
-            let (a, b) = (keys[low], keys[high]);
-            let swaps = if is_float { code.lt(b, a) } else { FALSE };
-            [keys[low], keys[high]] = if is_float {
-                [code.select(swaps, b, a), code.select(swaps, a, b)]
-            } else {
-                [code.min(a, b), code.max(a, b)]
-            };
-        }
-        for (at, key) in keys.iter_mut().enumerate().filter(|_| is_float) {
-            let is_number = code.lt(code.like(zero, at as f64), numbers);
-            *key = code.select(is_number, *key, nan);
-        }
-        cells.iter().zip(keys).try_for_each(|(cell, key)| self.write(cell, Value { re: key, ..values[0] }, place))
+        let keys: Vec<Operand> = values.iter().map(|value| value.re).collect();
+        let code = &mut self.code;
+        let sorted = if array.dtype.is_float() {
+            // Any NaN shows in the sum. Without one, a comparator is two instructions.
+            let sum = keys[1..].iter().fold(keys[0], |sum, &key| code.add(sum, key));
+            let has_no_nan = code.eq(sum, sum);
+            let plain = network(code, keys.clone(), false);
+            code.open();
+            let careful = network(code, keys, true);
+            let arms = [Scope::default(), code.close()];
+            code.guarded(
+                has_no_nan,
+                arms,
+                &plain.into_iter().zip(careful).map(<[Operand; 2]>::from).collect::<Vec<_>>(),
+            )
+        } else {
+            network(code, keys, false)
+        };
+        cells.iter().zip(sorted).try_for_each(|(cell, key)| self.write(cell, Value { re: key, ..values[0] }, place))
     }
+}
+
+/// The keys in ascending order.
+fn network(code: &mut Code, mut keys: Vec<Operand>, puts_nan_last: bool) -> Vec<Operand> {
+    for (low, high) in comparators(keys.len()) {
+        let (a, b) = (keys[low], keys[high]);
+        [keys[low], keys[high]] = if code.ty(a).is_float() {
+            let (is_descending, is_nan) = (code.lt(b, a), if puts_nan_last { code.ne(a, a) } else { FALSE });
+            let swaps = code.or(is_descending, is_nan);
+            [code.select(swaps, b, a), code.select(swaps, a, b)]
+        } else {
+            [code.min(a, b), code.max(a, b)]
+        };
+    }
+    keys
 }
 
 /// Batcher's merge exchange, a sorting network for any length.

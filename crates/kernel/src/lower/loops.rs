@@ -104,9 +104,9 @@ impl<'a> Lowering<'a> {
             cells = self.cells_to_carry(&trial, repeat.course().map_or(Operand::index(0), |course| course.step));
             self.events.truncate(trial.first_event);
         }
-        match repeat.course().filter(|_| !cells.is_empty()) {
+        match repeat.course().filter(|course| !cells.is_empty() || course.count == Operand::index(0)) {
             Some(course) => {
-                // The cells are only in bounds if the loop runs.
+                // The cells are only in bounds if the loop runs, and one that never does need leave no trace.
                 let runs = Value::boolean(self.code.lt(Operand::index(0), course.count));
                 self.fork(runs, repeat.place, &mut |this, runs| {
                     if runs { this.run_loop(repeat, &cells, body).map(|()| None) } else { Ok(None) }

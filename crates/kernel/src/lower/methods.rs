@@ -26,6 +26,7 @@ impl<'a> Lowering<'a> {
         receiver: &'a Expr,
         name: &str,
         arguments: &'a [Expr],
+        wants_value: bool,
         place: Place,
     ) -> Result<Option<Value>> {
         if let Some(symbol) = receiver.as_name() {
@@ -33,7 +34,7 @@ impl<'a> Lowering<'a> {
             match self.resolve(symbol, receiver.place)? {
                 Binding::Generator(id) => return self.draw(id, text, name, arguments, place).map(Some),
                 callee @ (Binding::Callee(_) | Binding::Extern(..)) if name == "call" => {
-                    return self.call(&callee, text, arguments, place);
+                    return self.call(&callee, text, arguments, wants_value, place);
                 }
                 _ => {}
             }
@@ -45,7 +46,11 @@ impl<'a> Lowering<'a> {
             let items = self.values(items)?;
             return self.extreme_of(name, &items, place).map(Some);
         }
-        let (x, arguments) = (self.value(receiver)?, self.values(arguments)?);
+        // The result is masked where the receiver is, so there the arguments report no errors.
+        let (x, doubt) = (self.value(receiver)?, self.doubt);
+        self.doubt = self.code.or(doubt, x.masked);
+        let arguments = self.values(arguments)?;
+        self.doubt = doubt;
         let value = match arguments[..] {
             [] => self.unary(name, x, place)?,
             [y] if is_operator(name) => Some(self.binary(name, x, y, place)?),

@@ -143,8 +143,6 @@ struct Lowering<'a> {
     running: Vec<Operand>,
     /// The sets of indices that the block has compared with something.
     compared: BTreeSet<BTreeSet<Var>>,
-    /// The floats that have been rounded to an `i64`, and are therefore in its range.
-    checked_reals: FxHashSet<Operand>,
     /// Where a bare array name is read.
     current_cell: Option<Vec<Operand>>,
     /// The ranges of offsets that stay within a stencil's row, where it is now being computed.
@@ -180,7 +178,6 @@ impl<'a> Lowering<'a> {
             counters: FxHashMap::default(),
             running: Vec::new(),
             compared: BTreeSet::new(),
-            checked_reals: FxHashSet::default(),
             current_cell: None,
             plain_offsets: Vec::new(),
             output_type: None,

@@ -1,7 +1,9 @@
 //! `printf`: its format is checked here, and each conversion goes to the host's [`crate::Printer`].
 
+use raido_array::DType;
 use raido_ir::{Op, Operand, Prim, Scalar, ScalarType, Tensor, Type};
 
+use super::value::describe;
 use super::{Event, Lowering};
 use crate::error::refuse;
 use crate::syntax::{Expr, Kind};
@@ -9,12 +11,15 @@ use crate::{Place, Result, Word};
 
 /// The most digits of a width or a precision.
 const MOST_DIGITS: usize = 3;
+const INTEGER: &str = "diuxXo";
+const REAL: &str = "eEfFgGaA";
 
-/// A C format with at most one conversion.
-#[derive(Default)]
-struct Piece {
-    format: String,
-    takes: Option<ScalarType>,
+/// Some text, and the conversion that follows it.
+struct Piece<'f> {
+    text: String,
+    /// Its flags, width and precision.
+    options: &'f str,
+    letter: char,
 }
 
 impl<'a> Lowering<'a> {
@@ -22,37 +27,47 @@ impl<'a> Lowering<'a> {
         let Some((Expr { kind: Kind::Text(format), .. }, arguments)) = arguments.split_first() else {
             refuse!(place, "`printf` takes a format that is written out as a String")
         };
-        let pieces = pieces(format, place)?;
-        let parts: Vec<Operand> = self.values(arguments)?.into_iter().flat_map(|value| value.parts()).collect();
-        let wanted = pieces.iter().filter(|piece| piece.takes.is_some()).count();
-        if wanted != parts.len() {
-            refuse!(place, "the format has {wanted} conversions for {} numbers", parts.len());
+        let ((pieces, rest), values) = (pieces(format, place)?, self.values(arguments)?);
+        if pieces.len() != values.len() {
+            refuse!(place, "the format has {} conversions for {} values", pieces.len(), values.len());
         }
         self.unit.found.is_unbounded = true;
         self.events.push(Event::Ordered("prints"));
-        let address = self.address(Word::Printer);
-        for (at, Piece { format, takes }) in pieces.into_iter().enumerate() {
-            let bits = match takes {
-                Some(ScalarType::U64) if self.code.ty(parts[at]).is_float() => {
-                    refuse!(place, "conversion {} of the format takes an integer, and is given a Float", at + 1)
-                }
-                Some(ty) => self.code.convert(parts[at], ty),
-                None => 0u64.into(),
-            };
-            let is_float = takes == Some(ScalarType::F64);
-            let bits = if is_float { self.code.prim(Prim::Bitcast(ScalarType::U64), &[bits]) } else { bits };
-            let bytes: Vec<Scalar> =
-                format.bytes().chain([0]).map(|byte| Scalar::from_bits(ScalarType::U8, byte.into())).collect();
-            let text = self.unit.program.add_constant(Tensor::from_cells(ScalarType::U8, &bytes));
-            let text = self.code.shared(Op::Constant(text), Type::array(ScalarType::U8, 1), self.code.depth());
-            self.code.push(Op::CallC { address, args: vec![text.into(), bits, is_float.into()] }, &[]);
+        for (Piece { text, options, letter }, value) in pieces.into_iter().zip(values) {
+            if REAL.contains(letter) {
+                let parts: Vec<_> =
+                    value.parts().iter().map(|&part| self.code.convert(part, ScalarType::F64)).collect();
+                self.print(&format!("{text}%{options}{letter}"), parts[0]);
+                parts.get(1).into_iter().for_each(|&im| self.print(&format!("%+{options}{letter}i"), im));
+            } else if value.dtype.is_inexact() {
+                refuse!(place, "`%{letter}` takes an integer, and is given {}: write `%g`", describe(value.dtype));
+            } else {
+                let letter = if value.dtype == DType::U64 && "di".contains(letter) { 'u' } else { letter };
+                let bits = self.code.convert(value.re, ScalarType::U64);
+                self.print(&format!("{text}%{options}ll{letter}"), bits);
+            }
+        }
+        if !rest.is_empty() {
+            self.print(&rest, 0u64.into());
         }
         Ok(())
     }
+
+    /// Prints an `f64` or a `u64` by a C format.
+    fn print(&mut self, format: &str, value: Operand) {
+        let is_float = self.code.ty(value).is_float();
+        let bits = if is_float { self.code.prim(Prim::Bitcast(ScalarType::U64), &[value]) } else { value };
+        let bytes: Vec<_> =
+            format.bytes().chain([0]).map(|byte| Scalar::from_bits(ScalarType::U8, byte.into())).collect();
+        let text = self.unit.program.add_constant(Tensor::from_cells(ScalarType::U8, &bytes));
+        let text = self.code.shared(Op::Constant(text), Type::array(ScalarType::U8, 1), self.code.depth());
+        let address = self.address(Word::Printer);
+        self.code.push(Op::CallC { address, args: vec![text.into(), bits, is_float.into()] }, &[]);
+    }
 }
 
-/// Cuts a format after each conversion.
-fn pieces(format: &str, place: Place) -> Result<Vec<Piece>> {
+/// Cuts a format after each conversion, and gives what follows the last.
+fn pieces(format: &str, place: Place) -> Result<(Vec<Piece<'_>>, String)> {
     if format.contains('\0') {
         refuse!(place, "a format cannot hold a NUL");
     }
@@ -70,16 +85,13 @@ fn pieces(format: &str, place: Place) -> Result<Vec<Piece>> {
         length += after[length..].strip_prefix('.').map_or(0, |precision| 1 + digits(precision));
         let (options, tail) = after.split_at(length);
         let mut tail = tail.trim_start_matches(['l', 'h', 'z']).chars();
-        let (size, letter, ty) = match tail.next() {
-            Some(letter @ ('d' | 'i' | 'u' | 'x' | 'X' | 'o')) => ("ll", letter, ScalarType::U64),
-            Some(letter @ ('e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'a' | 'A')) => ("", letter, ScalarType::F64),
+        match tail.next() {
+            Some(letter) if INTEGER.contains(letter) || REAL.contains(letter) => {
+                pieces.push(Piece { text: std::mem::take(&mut text), options, letter });
+            }
             other => refuse!(place, "unsupported conversion `%{options}{}`", String::from_iter(other)),
-        };
-        pieces
-            .push(Piece { format: format!("{}%{options}{size}{letter}", std::mem::take(&mut text)), takes: Some(ty) });
+        }
         rest = tail.as_str();
     }
-    text += rest;
-    pieces.extend((!text.is_empty()).then_some(Piece { format: text, takes: None }));
-    Ok(pieces)
+    Ok((pieces, text + rest))
 }

@@ -188,5 +188,5 @@ fn merge_values(values: [Option<Value>; 2], join: Join) -> Option<Value> {
     let either = values[0].or(values[1])?;
     let mut part = |of: fn(Value) -> Option<Operand>| of(either).map(|_| join(values.map(|value| value.and_then(of))));
     let (re, im, masked) = (part(|value| Some(value.re))?, part(|value| value.im), part(|value| Some(value.masked))?);
-    Some(Value { re, im, masked, is_weak: false, is_power: false, ..either })
+    Some(Value { re, im, masked, ..either.settled() })
 }

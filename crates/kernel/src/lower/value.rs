@@ -18,13 +18,29 @@ pub(super) struct Value {
     pub masked: Operand,
     /// Whether it comes from literals and captured numbers alone, and so adopts another value's width.
     pub is_weak: bool,
-    /// Whether it is the direct result of a real `**`, which Ruby makes complex for a negative base.
-    pub is_power: bool,
+    pub pending: Pending,
+}
+
+/// What depends on the use that an operation's direct result is put to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Pending {
+    Nothing,
+    /// A real `**`, which is Ruby's Complex for a negative base if it is used as a complex number.
+    Power,
+    /// A rounded float, which need not fit an `i64` if it is used as a float. This holds where it does fit.
+    Rounding(Operand),
 }
 
 impl Value {
     pub fn new(dtype: DType, parts: &[Operand]) -> Self {
-        Self { dtype, re: parts[0], im: parts.get(1).copied(), masked: FALSE, is_weak: false, is_power: false }
+        Self {
+            dtype,
+            re: parts[0],
+            im: parts.get(1).copied(),
+            masked: FALSE,
+            is_weak: false,
+            pending: Pending::Nothing,
+        }
     }
 
     pub fn integer(operand: Operand) -> Self {
@@ -45,6 +61,11 @@ impl Value {
 
     pub fn weak(self) -> Self {
         Self { is_weak: true, ..self }
+    }
+
+    /// As a variable holds it.
+    pub fn settled(self) -> Self {
+        Self { is_weak: false, pending: Pending::Nothing, ..self }
     }
 
     pub fn masked_by(self, masked: Operand) -> Self {
@@ -128,21 +149,27 @@ impl Lowering<'_> {
             let message = message!["the negative Integer ", (value.re), " cannot meet a uint64"];
             self.check(fits, value.masked, ErrorClass::Range, message, place);
         }
-        // A rounded float need not go through an integer to be a float again. Adding zero drops the sign of a zero.
-        if let Some((Prim::Convert(_), &[real])) = self.code.definition(value.re)
-            && value.dtype == DType::I64
-            && self.code.ty(real) == to.part()
-            && self.checked_reals.contains(&real)
-            && to.is_float()
-        {
-            let is_whole = matches!(self.code.definition(real), Some((Prim::Floor | Prim::Ceil, _)));
-            let whole = if is_whole { real } else { self.code.prim(Prim::Trunc, &[real]) };
-            return Ok(value.giving(to, &[self.code.add(whole, self.code.like(real, 0.0))]));
-        }
+        let value = if to.is_inexact() { self.as_rounded(value, place).unwrap_or(value) } else { value };
         let value = if to.is_complex() { self.complex_power(value) } else { value };
         let mut parts: Vec<Operand> = value.parts().iter().map(|&part| self.code.convert(part, to.part())).collect();
         parts.resize(to.parts(), Operand::Const(Scalar::zero(to.part())));
         Ok(value.giving(to, &parts))
+    }
+
+    /// The float that an integer was rounded from, which spares two conversions.
+    fn as_rounded(&mut self, value: Value, place: Place) -> Option<Value> {
+        let (Prim::Convert(ScalarType::I64), &[real]) = self.code.definition(value.re)? else { return None };
+        let dtype = Some(DType::from(self.code.ty(real))).filter(|dtype| dtype.is_float())?;
+        if let Pending::Rounding(fits) = value.pending
+            && self.code.withdraw_branch(fits)
+        {
+            let is_finite = self.code.is_finite(real);
+            self.unless(is_finite, |this| this.check_finite(value.giving(dtype, &[real]), place));
+        }
+        let is_whole = matches!(self.code.definition(real), Some((Prim::Floor | Prim::Ceil, _)));
+        let whole = if is_whole { real } else { self.code.prim(Prim::Trunc, &[real]) };
+        // An Integer has no negative zero.
+        Some(value.giving(dtype, &[self.code.add(whole, self.code.like(real, 0.0))]))
     }
 
     /// Two values in their common type.
@@ -198,27 +225,41 @@ impl Lowering<'_> {
             (DType::U64, _) if dtype.is_signed() && value.is_weak && value.re.as_const().is_some() => {
                 refuse!(place, "an Integer above 2**63 - 1 does not fit {name}")
             }
-            _ if dtype.is_complex() => return Ok(self.widen(value, dtype, place)?.parts()),
+            _ if dtype.is_inexact() => return Ok(self.widen(value, dtype, place)?.parts()),
             _ => {}
         }
         Ok(vec![self.code.convert(value.re, dtype.part())])
     }
 
-    /// Fails unless a float, once truncated, is a value of an integer type.
-    pub(super) fn check_integer(&mut self, value: Value, ty: ScalarType, place: Place) {
+    /// Fails unless a float, once truncated, is a value of an integer type. Gives the condition that it is.
+    pub(super) fn check_integer(&mut self, value: Value, ty: ScalarType, place: Place) -> Operand {
         let (x, Range { low, high }) = (value.re, Range::of_type(ty));
         let (least, beyond) = (self.code.like(x, low as f64), self.code.like(x, (low - 1) as f64));
         let above = if least == beyond { self.code.le(least, x) } else { self.code.lt(beyond, x) };
         let below = self.code.lt(x, self.code.like(x, (high + 1) as f64));
         let (fits, name) = (self.code.and(above, below), cell_name(ty.into()));
-        if fits == TRUE {
-            return;
+        self.unless(fits, |this| {
+            this.check_finite(value, place);
+            this.check(FALSE, value.masked, ErrorClass::Range, message!["a Float is out of range of {name}"], place);
+        });
+        fits
+    }
+
+    fn check_finite(&mut self, value: Value, place: Place) {
+        for (special, name) in [(f64::NAN, "NaN"), (f64::INFINITY, "Infinity"), (f64::NEG_INFINITY, "-Infinity")] {
+            let (x, other) = (value.re, self.code.like(value.re, special));
+            let differs = if special.is_nan() { self.code.eq(x, x) } else { self.code.ne(x, other) };
+            self.check(differs, value.masked, ErrorClass::FloatDomain, message!["{name}"], place);
         }
-        self.code.open();
-        let is_finite = self.code.is_finite(x);
-        self.check(is_finite, value.masked, ErrorClass::FloatDomain, message!["NaN or Infinity has no Integer"], place);
-        self.check(FALSE, value.masked, ErrorClass::Range, message!["a Float is out of range of {name}"], place);
-        let failure = self.code.close();
-        self.code.guarded(fits, [Scope::default(), failure], &[]);
+    }
+
+    /// Puts checks behind one test that usually holds.
+    fn unless(&mut self, is_fine: Operand, checks: impl FnOnce(&mut Self)) {
+        if is_fine != TRUE {
+            self.code.open();
+            checks(self);
+            let failure = self.code.close();
+            self.code.guarded(is_fine, [Scope::default(), failure], &[]);
+        }
     }
 }
