@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::python;
-use crate::steps::{Steps, cache, command, fresh_folder, install_missing, root, target_folder};
+use crate::steps::{Steps, command, fresh_folder, install_missing, root, target_folder};
 
 const SOURCES: &str = "benchmarks/gpu";
 const MOST_BUNDLE_BYTES: u64 = 50_000_000;
@@ -144,7 +144,9 @@ pub fn test(steps: &mut Steps, full: bool) {
 
 /// PoCL builds a kernel four times as fast if it does not optimise it.
 fn with_pocl(command: &mut Command, full: bool) -> &mut Command {
-    command.env("RAIDO_CACHE", cache()).env("POCL_CACHE_DIR", target_folder().join("pocl-cache"));
+    // Raido's cache does not know of that option, so each form has a folder.
+    let cache = target_folder().join(if full { "gpu-cache-optimised" } else { "gpu-cache" });
+    command.env("POCL_CACHE_DIR", cache.join("pocl")).env("RAIDO_CACHE", cache.join("raido"));
     command.envs((!full).then_some(("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")))
 }
 
@@ -169,7 +171,10 @@ fn simulate(steps: &mut Steps, title: &str, command: &mut Command) {
     let Some((mut complaints, log)) = steps.attempt("make a pipe for Oclgrind's log", io::pipe) else { return };
     // Each process opens the log afresh, which would empty a file.
     command.env("OCLGRIND_LOG", format!("/proc/{}/fd/{}", std::process::id(), log.as_raw_fd()));
+    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK");
     command.env("OPENCL_DYLIB_PATH", OCLGRIND).env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_ERRORS", "3");
+    // The definition makes the one benign race, on whether a kernel has failed, an atomic read.
+    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK").env("RAIDO_CACHE", "none");
     let reader = std::thread::spawn(move || {
         let mut text = String::new();
         complaints.read_to_string(&mut text).map(|_| text)

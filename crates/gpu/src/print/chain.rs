@@ -39,7 +39,7 @@ impl Printer<'_> {
         };
         self.apart("if (lane == 0)", |printer| publish(printer, HAS_OWN_TOTAL, &atoms(values)));
         let before = self.totals(monoid, results);
-        self.scope(&format!("for (i64 end = {point}; end > 0; end -= {size})"), |printer| {
+        self.even_loop(&format!("for (i64 end = {point}; end > 0; end -= {size})"), |printer| {
             let (mine, window) = (printer.state(monoid), printer.state(monoid));
             printer.barrier();
             say!(printer, "if (lane == 0) *({NOTICE}) = 0;");

@@ -19,10 +19,12 @@ typedef double f64;
 #define GROUP blockIdx.x
 #define GROUPS gridDim.x
 #define BARRIER __syncthreads()
+#define SETTLE
 #define FENCE __threadfence()
 #define SINGLE(name) name##f
 #define PEEK(word) (*(word))
 #define PEEK64(word) (*(word))
+#define STOPPED (*status)
 #define TO_F32 __uint_as_float
 #define FROM_F32 __float_as_uint
 #define TO_F64(bits) __longlong_as_double((i64)(bits))

@@ -3,7 +3,7 @@
 //! Outside shared loops all threads hold the same scalars, so they take the same branches and meet at the same
 //! barriers. A thread that fails within one raises a flag and stays, and the group leaves as one afterwards.
 
-use raido_ir::{Monoid, Order, Par, Stmt, Var};
+use raido_ir::{Monoid, Operand, Order, Par, Stmt, Var};
 
 use super::array::atoms;
 use super::scalar::{atom, c_type};
@@ -16,6 +16,14 @@ use crate::kernel::Form;
 /// The words at the start of shared memory.
 pub const FAILED: &str = "(SHARED u32 *)shared";
 pub const NOTICE: &str = "(SHARED u32 *)shared + 1";
+
+/// A reduction under way: the group's total, and what this thread has yet to add to it.
+struct Fold<'a> {
+    monoid: &'a Monoid,
+    values: &'a [Operand],
+    total: &'a [String],
+    mine: Vec<String>,
+}
 
 impl Kernel {
     /// The run of each thread in a loop that the group shares.
@@ -49,6 +57,28 @@ impl Printer<'_> {
         if self.in_unison && !self.text.ends_with(" BARRIER;\n") {
             self.line("BARRIER;");
         }
+    }
+
+    /// Prints a loop or a branch, or its body. In OpenCL, one that holds a barrier gets another on either side:
+    /// PoCL miscompiles code in which threads part just before or after a branch that leads to barriers.
+    pub(super) fn settled(&mut self, body: impl FnOnce(&mut Self)) {
+        let start = self.text.len();
+        body(self);
+        if self.in_unison && self.text[start..].contains(" BARRIER;\n") {
+            let line = format!("{}SETTLE;\n", "  ".repeat(self.depth));
+            let is_settled = |text: &str| text.ends_with(" BARRIER;\n") || text.ends_with(" SETTLE;\n");
+            if !is_settled(&self.text) {
+                self.text += &line;
+            }
+            if !is_settled(&self.text[..start]) {
+                self.text.insert_str(start, &line);
+            }
+        }
+    }
+
+    /// Prints a loop that the threads of a group, if there is one, go through together.
+    pub(super) fn even_loop(&mut self, head: &str, body: impl FnOnce(&mut Self)) {
+        self.settled(|printer| printer.scope(head, |printer| printer.settled(body)));
     }
 
     /// Leaves the code at hand after a failure.
@@ -86,6 +116,7 @@ impl Printer<'_> {
         }
         if can_fail {
             say!(self, "if (*({FAILED})) return;");
+            self.line("SETTLE;");
         }
     }
 
@@ -101,52 +132,54 @@ impl Printer<'_> {
 
     /// In each round the threads take consecutive runs.
     fn rounds(&mut self, par: &Par, results: &[Var], totals: &[Vec<String>]) {
-        let (run, extent, body) = (self.kernel.shared_run(par), atom(par.extent), &par.body.stmts);
-        let folds: Vec<_> = reductions(par, results)
-            .zip(totals)
-            .map(|((monoid, values, _), total)| (monoid, values, total, self.state(monoid)))
-            .collect();
-        let carries: Vec<_> = scans(body).map(|(monoid, ..)| self.state(monoid)).collect();
+        let (run, extent) = (self.kernel.shared_run(par), atom(par.extent));
+        let fold = |((monoid, values, _), total)| Fold { monoid, values, total, mine: self.state(monoid) };
+        let folds: Vec<Fold> = reductions(par, results).zip(totals.iter().map(Vec::as_slice)).map(fold).collect();
+        let carries: Vec<_> = scans(&par.body.stmts).map(|(monoid, ..)| self.state(monoid)).collect();
         let (own, step) = (format!("(i64)lane * {}", run.length), run.length * self.variant.group_size);
-        if is_ordered(par) {
-            say!(self, "for (i64 round = 0; round < {extent}; round += {step}) {{");
-            say!(self, "const i64 first = round + {own};");
-        } else {
-            say!(self, "for (i64 first = {own}; first < {extent}; first += {step}) {{");
+        let head = match is_ordered(par) {
+            true => format!("for (i64 round = 0; round < {extent}; round += {step})"),
+            false => format!("for (i64 first = {own}; first < {extent}; first += {step})"),
+        };
+        self.even_loop(&head, |printer| {
+            if is_ordered(par) {
+                say!(printer, "const i64 first = round + {own};");
+            }
+            printer.round(par, &run, &folds, &carries);
+            for fold in folds.iter().filter(|fold| fold.monoid.order != Order::Commutative) {
+                printer.exchange(fold.monoid, &fold.mine, fold.total, false);
+                printer.set(&fold.mine, &atoms(&fold.monoid.neutral));
+            }
+        });
+        for fold in folds.iter().filter(|fold| fold.monoid.order == Order::Commutative) {
+            self.exchange(fold.monoid, &fold.mine, fold.total, false);
         }
-        let count = self.count(&extent, run.length);
+    }
+
+    /// `carries` has the total of the earlier rounds for each scan.
+    fn round(&mut self, par: &Par, run: &Run, folds: &[Fold], carries: &[Vec<String>]) {
+        let (body, count) = (&par.body.stmts, self.count(&atom(par.extent), run.length));
         self.in_unison = false;
-        self.load_vectors(&run, par.index, body, &count);
+        self.load_vectors(run, par.index, body, &count);
         let iteration = format!("{} + (u32){}", self.iteration, name(par.index));
         let around = std::mem::replace(&mut self.iteration, iteration.clone());
         if !carries.is_empty() {
             // The first sweep gives the total of each run, and the exchange what comes before it.
-            for (monoid, _, results) in scans(body) {
-                let state = self.state(monoid);
-                self.running.insert(results[0], state);
-            }
+            self.start_scans(body);
             let inputs = self.kernel.targets.scan_inputs(body);
             self.apart("", |printer| printer.steps(run.length, par.index, &count, |printer| printer.stmts(&inputs)));
             self.iteration = around.clone();
-            for ((monoid, _, results), carry) in scans(body).zip(&carries) {
+            for ((monoid, _, results), carry) in scans(body).zip(carries) {
                 self.exchange(monoid, &self.running[&results[0]].clone(), carry, true);
             }
             self.iteration = iteration;
         }
         self.apart("", |printer| {
-            printer.run(&run, par.index, body, &count, |printer| {
-                folds.iter().for_each(|(monoid, values, _, mine)| printer.combine(monoid, mine, mine, &atoms(values)));
+            printer.run(run, par.index, body, &count, |printer| {
+                folds.iter().for_each(|fold| printer.combine(fold.monoid, &fold.mine, &fold.mine, &atoms(fold.values)));
             });
         });
         self.iteration = around;
-        for (monoid, _, total, mine) in folds.iter().filter(|fold| fold.0.order != Order::Commutative) {
-            self.exchange(monoid, mine, total, false);
-            self.set(mine, &atoms(&monoid.neutral));
-        }
-        self.line("}");
-        for (monoid, _, total, mine) in folds.iter().filter(|fold| fold.0.order == Order::Commutative) {
-            self.exchange(monoid, mine, total, false);
-        }
     }
 
     /// Combines every thread's `mine` onto `carry`, in order. For a scan, `mine` becomes all that came before it.

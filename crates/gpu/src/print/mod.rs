@@ -136,7 +136,7 @@ impl Printer<'_> {
         say!(self, "const i32 lane = LANE;");
         if kernel.is_guarded {
             // The threads of the launch that fails all go on, so that the first failure is found.
-            self.line("const u64 stopped = *status;");
+            self.line("const u64 stopped = STOPPED;");
             say!(self, "if (stopped != 0 && stopped != {}) return;", word(Header::Serial as usize));
         }
         let (mut pointers, mut next) = (String::new(), Header::Length as usize);
@@ -186,7 +186,7 @@ impl Printer<'_> {
             say!(self, "offset item = {first};");
             if kernel.form == Form::Thread { format!("if (item < {items})") } else { String::new() }
         };
-        self.scope(&head, Self::point);
+        self.even_loop(&head, Self::point);
     }
 
     fn point(&mut self) {

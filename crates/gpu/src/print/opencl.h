@@ -27,10 +27,17 @@ typedef float f32;
 #define GROUP get_group_id(0)
 #define GROUPS get_num_groups(0)
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define SETTLE BARRIER
 #define FENCE mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define SINGLE(name) name
 #define PEEK(word) atomic_or(word, 0u)
 #define PEEK64(word) atom_or(word, 0ul)
+// Either side of a failure in this launch, the read lets it go on. A race detector has to be told so.
+#ifdef RAIDO_RACE_CHECK
+#define STOPPED PEEK64(status)
+#else
+#define STOPPED (*status)
+#endif
 #define TO_F32 as_float
 #define FROM_F32 as_uint
 #define TO_F64 as_double

@@ -100,7 +100,15 @@ impl Printer<'_> {
                 self.call("u16", "narrow_bf16", "f32 x", body, value)
             }
             // Rounding to odd first makes the second rounding give what a single one would.
-            (F64 | I32 | U32 | I64 | U64, BF16) | (F64, F16) => {
+            (I64 | U64, BF16) => {
+                let body = format!(
+                    "u64 low = x >> 53 == 0 || (x < 0 && x >> 53 == -1) ? 0 : 0x7ff; \
+                     return (f64)({from})((x | ((x & low) + low)) & ~low)"
+                );
+                let odd = self.call("f64", &format!("{from}_to_odd"), &format!("{from} x"), &body, value);
+                self.convert(&odd, F64, to)
+            }
+            (F64 | I32 | U32, BF16) | (F64, F16) => {
                 let body = "f32 near = (f32)x; if ((f64)near == x || x != x) return near; \
                             return TO_F32((FROM_F32(near) - (u32)(fabs((f64)near) > fabs(x))) | 1u)";
                 let odd = self.call("f32", "round_to_odd", "f64 x", body, &format!("(f64){value}"));

@@ -126,12 +126,16 @@ impl Printer<'_> {
 
     fn branch(&mut self, results: &[Var], condition: Operand, then: &Block, otherwise: &Block) {
         self.declare(results);
-        say!(self, "if ({}) {{", atom(condition));
-        for (block, end) in [(then, "} else {"), (otherwise, "}")] {
-            self.stmts(&block.stmts);
-            self.assign(results, &block.results, false);
-            self.line(end);
-        }
+        self.settled(|printer| {
+            say!(printer, "if ({}) {{", atom(condition));
+            for (block, end) in [(then, "} else {"), (otherwise, "}")] {
+                printer.settled(|printer| {
+                    printer.stmts(&block.stmts);
+                    printer.assign(results, &block.results, false);
+                });
+                printer.line(end);
+            }
+        });
     }
 
     fn repeat(&mut self, repeat: &Loop, results: &[Var]) {
@@ -141,7 +145,7 @@ impl Printer<'_> {
             LoopKind::For { index, bound } => self.counting(index, bound),
             LoopKind::While => format!("while ({})", name(repeat.params[0])),
         };
-        self.scope(&head, |printer| {
+        self.even_loop(&head, |printer| {
             printer.stmts(&repeat.body.stmts);
             printer.assign(&repeat.params, &repeat.body.results, true);
         });
@@ -166,16 +170,20 @@ impl Printer<'_> {
     fn in_sequence(&mut self, par: &Par, results: &[Var]) {
         let totals: Vec<_> =
             reductions(par, results).map(|(monoid, _, results)| self.totals(monoid, results)).collect();
-        for (monoid, _, results) in scans(&par.body.stmts) {
-            let state = self.state(monoid);
-            self.running.insert(results[0], state);
-        }
+        self.start_scans(&par.body.stmts);
         self.scope(&self.counting(par.index, par.extent), |printer| {
             printer.stmts(&par.body.stmts);
             for ((monoid, values, _), total) in reductions(par, results).zip(&totals) {
                 printer.combine(monoid, total, total, &atoms(values));
             }
         });
+    }
+
+    pub(super) fn start_scans(&mut self, body: &[Stmt]) {
+        for (monoid, _, results) in scans(body) {
+            let state = self.state(monoid);
+            self.running.insert(results[0], state);
+        }
     }
 
     /// Declares the results of a reduction, as neutral elements.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use raido_device::{Api, Argument, Cells, Device, Executable, NoHost, Settings, Value};
-use raido_ir::{Program, Scalar, ScalarType, Tensor};
+use raido_ir::{Builder, Operand, Prim, Program, Scalar, ScalarType, Tensor, Type};
 
 use crate::rehearsal::rehearse;
 use crate::{Shapes, parse, program};
@@ -14,9 +14,13 @@ fn opencl() -> Option<Device> {
     Device::named("opencl").inspect_err(|cause| eprintln!("skipped: {cause}")).ok()
 }
 
+fn is_full() -> bool {
+    std::env::var_os("RAIDO_TEST_FULL").is_some()
+}
+
 /// Groups of 16. The full tests also take larger ones, whose exchanges have more rakes.
 fn small_devices() -> Vec<Settings> {
-    let sizes: &[usize] = if std::env::var_os("RAIDO_TEST_FULL").is_some() { &[16, 64, 256] } else { &[16] };
+    let sizes: &[usize] = if is_full() { &[16, 64, 256] } else { &[16] };
     let environment = Settings::from_environment().unwrap();
     sizes
         .iter()
@@ -28,7 +32,7 @@ fn small_devices() -> Vec<Settings> {
 fn arguments(program: &Program, shapes: Shapes) -> Vec<Tensor> {
     let (function, mut random) = (&program[program.entries[0].function], fastrand::Rng::with_seed(1));
     let tensor = |(&param, shape): (_, &&[i64])| {
-        let ty: raido_ir::Type = function.vars[param];
+        let ty: Type = function.vars[param];
         if !ty.is_array() {
             return Tensor::from_cells(ty.elem, &[shape[0].into()]).reshaped(Vec::new());
         }
@@ -138,6 +142,44 @@ fn halves_are_added_in_single_precision() {
     let ones = Tensor::from_cells(ScalarType::I32, &[1.into(); 60_000]);
     let one_group = Settings { group_size: Some(16), threads: Some(16), ..Settings::default() };
     assert_eq!(run(device, &one_group, &program, &[ones]).unwrap()[0].get(0).as_float(), Some(60_000.0));
+}
+
+/// Every operation but the elementary functions, on each pair of awkward values.
+#[test]
+fn scalars_have_the_evaluators_bits() {
+    let Some(device) = opencl() else { return };
+    let wholes = [0, 1, -1, 2, -7, 33, 127, -128, 65_535, i32::MIN.into(), i64::MIN.into(), (1 << 60) + (1 << 52) + 1];
+    let floats = [0.0, -0.0, 0.5, -2.5, 3.0, 1e-6, 65_519.9, -3e9, 1e19, 1e300, f64::NEG_INFINITY, f64::NAN];
+    let prims = Prim::NAMED.iter().map(|named| named.0).chain(ScalarType::ALL.map(Prim::Convert));
+    let types: &[_] = if is_full() { &ScalarType::ALL } else { &[ScalarType::I8, ScalarType::I64, ScalarType::F16] };
+    for &ty in types {
+        let values = if ty.is_float() {
+            floats.map(|x| Scalar::from_float(ty, x))
+        } else {
+            wholes.map(|x| Scalar::from_int(ty, x))
+        };
+        let prims: Vec<Prim> =
+            prims.clone().filter(|prim| prim.result_type(&vec![ty; prim.arity()]).is_some()).collect();
+        let (mut program, mut code) = (parse("entry fn main() {}"), Builder::default());
+        let array = code.fresh(Type::array(ty, 1));
+        let results = code.nest(&[Operand::index(values.len() as i64); 2], &[], |code, place| {
+            let operands = [0, 1, 0].map(|axis| code.index(array, &[place[axis]]).into());
+            prims.iter().map(|&prim| code.prim(prim, &operands[..prim.arity()])).collect()
+        });
+        program.functions[0] = code.finish("main", vec![array], results);
+        let arguments = vec![Tensor::from_cells(ty, &values)];
+        let found = run(device, &small_devices()[0], &program, &arguments).unwrap();
+        let expected = raido_eval::run(&program, &program.entries[0], arguments, &Default::default()).unwrap();
+        for (prim, (found, expected)) in prims.iter().zip(found.iter().zip(&expected)) {
+            let is_nan = |cell: Scalar| cell.as_float().is_some_and(f64::is_nan);
+            let wrong = found
+                .cells()
+                .zip(expected.cells())
+                .enumerate()
+                .find(|&(_, (a, b))| a != b && !(is_nan(a) && is_nan(b)));
+            assert_eq!(wrong, None, "{prim:?} of {ty}");
+        }
+    }
 }
 
 #[test]
