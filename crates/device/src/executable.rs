@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use raido_eval::lifetimes::Plan;
 use raido_gpu::{Dialect, Schedule, Step, Variant};
-use raido_ir::{ConstantId, FunctionId, Program, Type};
+use raido_ir::{ConstantId, FunctionId, Op, Program, Type};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::device::Kernel;
@@ -48,6 +48,8 @@ pub struct Executable {
     pub(crate) device: Device,
     pub(crate) settings: Settings,
     pub(crate) schedule: Schedule,
+    /// Whether a part on the CPU may change its arguments in place.
+    pub(crate) cpu_stores: bool,
     functions: Vec<Prepared>,
     constants: Vec<OnceLock<Arc<Cells>>>,
     /// The dense copies that it has needed, by type and fastest axis.
@@ -81,8 +83,15 @@ impl Executable {
         {
             schedule = raido_gpu::lower(program, &raido_gpu::Options { library: false, ..options });
         }
+        let mut cpu_stores = false;
+        for function in &schedule.cpu.functions {
+            function
+                .body
+                .for_each_stmt(&mut |stmt| cpu_stores |= matches!(stmt.op, Op::Store { .. } | Op::CallC { .. }));
+        }
         Ok(Self {
             device,
+            cpu_stores,
             settings: settings.clone(),
             functions: schedule.host.functions.iter().map(|_| Prepared::default()).collect(),
             constants: schedule.host.constants.iter().map(|_| OnceLock::new()).collect(),
@@ -106,7 +115,7 @@ impl Executable {
     /// # Safety
     /// The arguments have the entry point's types and lie within their cells, which are this device's. Until it
     /// returns nothing else writes them, or reads those that are donated. The program's indexing is in bounds,
-    /// and it stores to memory only if that is donated, and never in a part that runs on the CPU.
+    /// and it stores to memory only if that is donated.
     #[inline]
     pub unsafe fn call(
         &self,

@@ -27,12 +27,17 @@ use crate::{Api, Error, Properties, Result, lock};
 /// The host runs at most twice this many launches ahead. OpenCL itself would queue them without limit.
 const LAUNCHES_AHEAD: usize = 256;
 
+/// What some kernels need: doubles, and the atomics that report a failed check.
+const EXTENSIONS: [&str; 3] = ["cl_khr_fp64", "cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"];
+
 pub(crate) struct OpenCl {
     context: Context,
     queue: CommandQueue,
     options: String,
     /// What a binary depends on, besides its source.
     identity: String,
+    /// Those of [`EXTENSIONS`] that the device lacks.
+    lacking: Vec<&'static str>,
     /// Also keeps threads from setting one kernel's arguments at once.
     pace: Mutex<Pace>,
 }
@@ -97,13 +102,21 @@ impl OpenCl {
         let rounds = device.single_fp_config().doing("describe a device")? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
         let options = format!("-w{}", if rounds { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
         let identity = format!("{} {} {} {options}", properties.platform, properties.name, properties.driver_version);
-        Ok(Self { context, queue, options, identity, pace: Mutex::default() })
+        let offered = device.extensions().doing("describe a device")?;
+        let lacking = EXTENSIONS.into_iter().filter(|extension| !offered.contains(extension)).collect();
+        Ok(Self { context, queue, options, identity, lacking, pace: Mutex::default() })
     }
 
     /// From the cache if the driver takes what is there, and otherwise from the source.
     fn program(&self, source: &str) -> Result<Program> {
+        let rejection = |log| match self.lacking.is_empty() {
+            true => Error::Rejected(log),
+            false => {
+                Error::Missing(format!("the device lacks {}, and rejects a kernel: {log}", self.lacking.join(", ")))
+            }
+        };
         let from_source =
-            || Program::create_and_build_from_source(&self.context, source, &self.options).map_err(Error::Rejected);
+            || Program::create_and_build_from_source(&self.context, source, &self.options).map_err(rejection);
         let mut built = None;
         let binary = cached(&self.identity, source, || {
             let binaries = built.insert(from_source()?).get_binaries().doing("give a kernel's binary")?;

@@ -20,8 +20,10 @@ pub struct Layout {
 impl Layout {
     #[inline]
     pub fn row_major(extents: impl IntoIterator<Item = i64>) -> Self {
-        let extents: Axes = extents.into_iter().collect();
-        let (mut strides, mut size) = (extents.clone(), 1_i64);
+        let mut axes = Axes::new();
+        // For a few axes, pushing is quicker than collecting.
+        extents.into_iter().for_each(|extent| axes.push(extent));
+        let (mut strides, extents, mut size) = (Axes::from_slice(&axes), axes, 1_i64);
         for stride in strides.iter_mut().rev() {
             (*stride, size) = (size, size.wrapping_mul(*stride));
         }

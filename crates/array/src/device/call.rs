@@ -98,11 +98,11 @@ impl Array {
             let extents = array.shape().iter().map(|&extent| extent as i64).collect();
             let layout = Layout { offset: layout.offset, extents, strides: layout.strides.iter().copied().collect() };
             // SAFETY: the root is guarded until the call has ended.
-            let view =
-                || Value::Array(View { cells: unsafe { root.cells_on(device) }, elem: root.dtype.part(), layout });
+            let cells = unsafe { root.cells_on(device) };
+            let view = Value::Array(View { cells, elem: root.dtype.part(), layout });
             let is_alone = Arc::strong_count(&array.term) == 1 && Arc::strong_count(root) == 1;
             let pass = if is_alone && root.device() == Some(device) { Argument::Donated } else { Argument::Borrowed };
-            pass(scalar.clone().unwrap_or_else(view))
+            pass(scalar.clone().unwrap_or(view))
         };
         Ok(call(ready.iter().map(argument).collect()))
     }

@@ -157,7 +157,10 @@ impl Array {
         }
         let copy = self.with_bytes(|bytes, mask| {
             with_device(device, || {
-                let copy = Self::build_bytes(self.dtype(), self.shape(), |cells| Ok(cells.copy_from_slice(bytes)))?;
+                let copy = Self::build_bytes(self.dtype(), self.shape(), |cells| {
+                    cells.copy_from_slice(bytes);
+                    Ok(())
+                })?;
                 mask.map_or(Ok(()), |mask| copy.root().set_mask(mask)).map(|()| copy)
             })
         })??;

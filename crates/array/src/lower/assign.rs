@@ -41,6 +41,9 @@ pub(super) fn assign(code: &mut Code, space: Space, in_order: bool, params: &mut
     let targets: Vec<Var> = types.into_iter().flatten().map(|elem| code.fresh(Type::array(elem, 1))).collect();
     params.extend(&targets);
     let writer = Writer { space, first_target: usize::from(!writes_values) };
+    // Every order of writing one constant has the same result, and a GPU has no loops that keep one.
+    let is_constant = matches!(space.lowering.key.step(space.cells[1]).action, Action::Constant { .. });
+    let in_order = in_order && !(is_constant && space.lowering.is_for_device);
     let updated = match in_order || space.extents.is_empty() {
         true => writer.in_order(code, &mut Vec::new(), &targets),
         false => writer.in_parallel(code, &targets),

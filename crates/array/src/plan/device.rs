@@ -8,7 +8,9 @@ use raido_runtime::Context;
 use smallvec::SmallVec;
 
 use super::describe::Description;
+use super::key::Key;
 use super::local::Recent;
+use crate::device::Lowered;
 use crate::storage::Root;
 use crate::{Result, device, lower};
 
@@ -27,6 +29,15 @@ pub(super) fn choose(roots: &[&Root], target: Option<&Root>) -> Result<Option<De
     }
 }
 
+/// The host's part of a plan and the strategies of its loops, unless it needs the CPU.
+pub(super) fn explain(device: Device, key: &Key) -> Result<Option<String>> {
+    Ok(Lowered::default().on(device, || lower::lower_for_device(key))?.map(|executable| {
+        let schedule = executable.schedule();
+        let lines = schedule.placements.iter().map(|placement| format!("loop on {device}: {}\n", placement.how));
+        format!("{}\n{}", schedule.host, lines.collect::<String>())
+    }))
+}
+
 struct Cancellable<'a>(&'a Context);
 
 impl Host for Cancellable<'_> {
@@ -43,8 +54,9 @@ impl Host for Cancellable<'_> {
     }
 }
 
+#[inline]
 fn flat(cells: Arc<Cells>, elem: ScalarType) -> Value {
-    let length = cells.bytes() / elem.bytes();
+    let length = cells.bytes() >> elem.bytes().ilog2();
     Value::dense(cells, elem, &[length])
 }
 

@@ -248,6 +248,11 @@ pub(crate) fn explain(term: &Term) -> Result<String> {
     let mut description = Description::default();
     Request::Evaluate(from_ref(term)).describe(&mut description)?;
     description.class_roots();
+    if let Some(home) = device::choose(&description.roots, None)?
+        && let Some(account) = device::explain(home, &description.key)?
+    {
+        return Ok(account);
+    }
     let mut program = Plan::new(description.key)?.program;
     let loops = compiled::translate(&mut program)?.loops;
     let line =

@@ -42,7 +42,7 @@ impl Root {
     /// The root of cells that nothing else holds.
     pub fn on_device(dtype: DType, values: Arc<Cells>, mask: Option<Arc<Cells>>) -> Self {
         device::note_use();
-        let length = values.bytes() / dtype.bytes();
+        let length = values.bytes() >> dtype.bytes().ilog2();
         let resident =
             Resident { values, mask: mask.map_or_else(OnceLock::new, OnceLock::from), guard: RwLock::new(()) };
         let root = Self::owned(dtype, length, std::ptr::null_mut(), Owner::Device(Box::new(resident)), OnceLock::new());

@@ -233,7 +233,11 @@ pub(super) fn select(source: &Term, selector: Expr) -> Result<Term> {
 
 /// The row-major positions of the cells that are true and not masked.
 pub(super) fn true_positions(truths: &Expr) -> Result<Array> {
-    truths.cast(DType::Bool).filled(false).eval()?.with_cells(|truths: &[bool], _| {
+    let truths = truths.cast(DType::Bool).filled(false).eval()?;
+    if let Some(device) = truths.device().filter(|_| !truths.is_empty()) {
+        return super::device::true_positions(device, &truths);
+    }
+    truths.with_cells(|truths: &[bool], _| {
         Array::build([truths.iter().filter(|&&truth| truth).count()], |positions: &mut [i64]| {
             let mut found = 0;
             // Every position is written, and only a true one is kept: a branch here would be unpredictable.

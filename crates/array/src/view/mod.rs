@@ -3,6 +3,7 @@
 //! Each is defined once, on terms. An array's view is an array, which can be written; an expression's
 //! is an expression, and joins the pass that evaluates it.
 
+mod device;
 mod gather;
 mod shallow;
 mod slice;

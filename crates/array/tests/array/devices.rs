@@ -40,6 +40,7 @@ fn results_follow_their_operands_and_otherwise_the_default() {
             assert_eq!(new.map(|array| array.device()), [default; 2]);
         });
     }
+    assert!((&there * 2).explain().unwrap().contains("loop on opencl:0: "));
     assert_eq!(((&there * 2).device(), (&here * 2).device()), (device, None));
     assert_eq!(cells(&(&there + &here).to_device(None).unwrap()), [6.0, 2.0, 4.0]);
 }
@@ -99,7 +100,9 @@ fn scans_sorts_products_and_counts_stay_on_the_device() {
     let here = with_device(None, || Array::from_vec(values.collect(), [40, 33]).unwrap());
     let work = |x: &Array| {
         let whole = x.masked_invalid().filled(-0.0).eval().unwrap();
+        whole.take(whole.gt(4).nonzero().unwrap() % 33, 1).unwrap().slice(s![0]).unwrap().assign(1.0).unwrap();
         let results = [
+            whole.select(whole.lt(0)),
             x.cumsum(Over::axes(0).skip_nan()).eval(),
             x.sort(Sorting::along(..).descending()),
             x.masked_where(x.eq(2)).argsort(Sorting::along(0).masked_first()),

@@ -12,17 +12,21 @@ use crate::{Argument, Cells, Error, Layout, NoHost, Result, Value, View};
 /// Up to this many cells are copied on the host if they are there, which is quicker than a launch.
 const FEW_CELLS: usize = 1024;
 
-/// The call's hold on some cells. An array that is its hold's only user may be updated in place, if they
-/// are the call's to write: whatever else refers to them is outside the call, and has agreed.
-struct Hold {
-    cells: Arc<Cells>,
-    is_writable: bool,
+/// A variable's hold on some cells.
+#[derive(Clone)]
+enum Hold {
+    Borrowed(Arc<Cells>),
+    /// The call may write them when it has one such hold left. Whatever else refers to them is outside the call,
+    /// and has agreed to that.
+    #[expect(clippy::redundant_allocation, reason = "the holders within the call are counted apart")]
+    Writable(Rc<Arc<Cells>>),
+    /// After the last use of an array's cells, only its extents can be asked for.
+    Released,
 }
 
 #[derive(Clone)]
 pub(super) struct Array {
-    /// `None` after the last use of its cells, when only its extents can be asked for.
-    hold: Option<Rc<Hold>>,
+    hold: Hold,
     pub elem: ScalarType,
     pub layout: Layout,
 }
@@ -30,7 +34,7 @@ pub(super) struct Array {
 impl Array {
     #[inline]
     pub fn new(View { cells, elem, layout }: View, is_writable: bool) -> Self {
-        Self { hold: Some(Rc::new(Hold { cells, is_writable })), elem, layout }
+        Self { hold: if is_writable { Hold::Writable(Rc::new(cells)) } else { Hold::Borrowed(cells) }, elem, layout }
     }
 
     /// A new array that is the whole of its cells.
@@ -40,12 +44,16 @@ impl Array {
 
     #[inline]
     pub fn release(&mut self) {
-        self.hold = None;
+        self.hold = Hold::Released;
     }
 
     #[inline]
     pub fn cells(&self) -> &Arc<Cells> {
-        &self.hold.as_ref().expect("an array is not read after its last use").cells
+        match &self.hold {
+            Hold::Borrowed(cells) => cells,
+            Hold::Writable(cells) => cells,
+            Hold::Released => unreachable!("an array is not read after its last use"),
+        }
     }
 
     fn viewed(&self, layout: Layout) -> Self {
@@ -57,7 +65,7 @@ impl Array {
     }
 
     fn is_owned(&self) -> bool {
-        self.hold.as_ref().is_some_and(|hold| hold.is_writable && Rc::strong_count(hold) == 1) && self.layout.is_dense()
+        matches!(&self.hold, Hold::Writable(cells) if Rc::strong_count(cells) == 1) && self.layout.is_dense()
     }
 
     /// The size of its cells, side by side.

@@ -7,12 +7,13 @@ mod product;
 mod status;
 mod steps;
 
+use std::cell::Cell;
+
 use raido_eval::lifetimes::{Lifetimes, StmtLifetimes};
 use raido_gpu::Step;
 use raido_ir::apply::apply;
 use raido_ir::{Block, Check, FunctionId, Loop, LoopKind, Op, Operand, Piece, Scalar, Stmt, Var, Vars};
 use raido_runtime::Failure;
-use smallvec::SmallVec;
 
 use crate::{Argument, Executable, Host, Result, Value};
 use arrays::Array;
@@ -37,6 +38,11 @@ struct Machine<'a> {
     words: Vec<u64>,
 }
 
+thread_local! {
+    /// The empty lists of this thread's last call. Allocating them would be a good part of a small one.
+    static ROOM: Cell<(Vec<Slot>, Vec<Slot>, Vec<u64>)> = Cell::default();
+}
+
 /// The caller has made the promises of [`Executable::call`], on which all of this module's unsafe code relies.
 pub(crate) fn call(
     executable: &Executable,
@@ -49,23 +55,31 @@ pub(crate) fn call(
         Argument::Borrowed(Value::Array(view)) => Slot::Array(Array::new(view, false)),
         Argument::Donated(Value::Array(view)) => Slot::Array(Array::new(view, true)),
     };
-    let (stack, words) = (arguments.map(slot).collect(), Vec::with_capacity(32));
-    let mut machine = Machine { executable, host, slots: Vec::new(), frame: 0, stack, status: None, words };
+    let (slots, mut stack, words) = ROOM.try_with(Cell::take).unwrap_or_default();
+    stack.extend(arguments.map(slot));
+    let mut machine = Machine { executable, host, slots, frame: 0, stack, status: None, words };
     let outcome = machine.call(function).and_then(|()| machine.results());
     // An error of the host's may be only the consequence of a kernel's.
     let outcome = machine.check_kernels().and(outcome);
-    machine.status.into_iter().for_each(|status| status.give_back(executable.device));
+    let Machine { mut slots, mut stack, status, words, .. } = machine;
+    status.into_iter().for_each(|status| status.give_back(executable.device));
+    slots.clear();
+    stack.clear();
+    _ = ROOM.try_with(|room| room.set((slots, stack, words)));
     outcome
 }
 
 impl Machine<'_> {
     fn results(&mut self) -> Result<Vec<Value>> {
-        let slots = std::mem::take(&mut self.stack);
-        let result = |slot| match slot {
-            Slot::Scalar(value) => Ok(Value::Scalar(value)),
-            Slot::Array(array) => self.whole(array).map(Value::Array),
-        };
-        slots.into_iter().map(result).collect()
+        let mut results = Vec::with_capacity(self.stack.len());
+        while let Some(slot) = self.stack.pop() {
+            results.push(match slot {
+                Slot::Scalar(value) => Value::Scalar(value),
+                Slot::Array(array) => Value::Array(self.whole(array)?),
+            });
+        }
+        results.reverse();
+        Ok(results)
     }
 
     #[inline]
@@ -156,8 +170,8 @@ impl Machine<'_> {
     fn stmt(&mut self, vars: &Vars, stmt: &Stmt, lifetimes: &StmtLifetimes) -> Result<()> {
         let value = match &stmt.op {
             Op::Prim(prim, operands) => {
-                let operands: SmallVec<[Scalar; 3]> = operands.iter().map(|&operand| self.scalar(operand)).collect();
-                apply(*prim, &operands)
+                let padded = [0, 1, 2].map(|at| self.scalar(operands[at.min(operands.len() - 1)]));
+                apply(*prim, &padded[..operands.len()])
             }
             Op::Dim(array, axis) => self.array(*array).layout.extents[*axis].into(),
             Op::Index(array, indices) => self.cell(*array, indices)?,

@@ -32,8 +32,10 @@ impl Machine<'_> {
             None => Argument::Scalar(self.scalar(*operand)),
         };
         words.clear();
-        let launch = kernel.bind(&operands.iter().map(argument).collect::<SmallVec<[_; 16]>>(), serial, &mut words);
-        let Some(launch) = launch else { return Ok(()) };
+        let mut arguments = SmallVec::<[Argument; 16]>::new();
+        operands.iter().for_each(|operand| arguments.push(argument(operand)));
+        let Some(launch) = kernel.bind(&arguments, serial, &mut words) else { return Ok(()) };
+        drop(arguments);
         let built = self.executable.built(function, kernel, launch.variant)?;
         let scratch = (launch.scratch_bytes > 0).then(|| device.allocate(launch.scratch_bytes)).transpose()?;
         let mut memories = SmallVec::<[Handle; 16]>::new();
@@ -97,6 +99,7 @@ impl Machine<'_> {
             parcels.push(match slot {
                 Slot::Scalar(value) => Parcel::Scalar(value.bits().to_le_bytes(), value.ty().bytes()),
                 Slot::Array(array) => {
+                    self.executable.cpu_stores.then(|| array.cells().host_to_write()).transpose()?;
                     let is_ready = array.layout.is_dense() && array.bytes()? > 0;
                     Parcel::Array(array.layout.shape(), if is_ready { array } else { self.copy(&array)? })
                 }
