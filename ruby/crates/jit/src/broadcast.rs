@@ -4,7 +4,7 @@ use raido_ruby_base::{Result, raise, refuse};
 
 use crate::captures::Captures;
 use crate::error::unsupported;
-use crate::operand::{Operand, Shape};
+use crate::operand::{Operand, Shape, copied};
 
 /// The shape that the walked arrays stretch to. With none but scalars it has no axes.
 #[inline]
@@ -15,11 +15,11 @@ pub fn common_shape(captures: &Captures) -> Result<Shape> {
             "the block reaches no array to walk, so nothing says how many cells there are: `jit_for` takes a count"
         );
     };
-    let (mut shape, mut gains_axes) = (Shape::from_slice(first.array.shape()), first.gains_axes());
+    let (mut shape, mut gains_axes) = (copied(first.array.shape()), first.gains_axes());
     for (id, operand) in walked {
         let other = operand.array.shape();
         gains_axes |= operand.gains_axes();
-        if shape[..] == *other {
+        if shape.iter().eq(other) {
             continue;
         }
         let ranks_fit = gains_axes || shape.len() == other.len() || shape.is_empty() || other.is_empty();
@@ -45,7 +45,7 @@ pub fn common_shape(captures: &Captures) -> Result<Shape> {
 /// Stretches an operand, whose own shape fits, to `shape`.
 #[inline]
 pub fn stretch(operand: &mut Operand, shape: &[usize]) {
-    if operand.extents[..] == *shape {
+    if operand.extents.iter().eq(shape) {
         return;
     }
     operand.restore_axes();
@@ -53,13 +53,13 @@ pub fn stretch(operand: &mut Operand, shape: &[usize]) {
     let own = operand.extents.iter().zip(&operand.strides);
     let own = own.map(|(&extent, &stride)| if extent == 1 { 0 } else { stride });
     operand.strides = std::iter::repeat_n(0, gained).chain(own).collect();
-    operand.extents = Shape::from_slice(shape);
+    operand.extents = copied(shape);
 }
 
 /// Stretches the walked arrays to `shape`, and joins the axes that all of them can walk as one. Gives the extents.
 #[inline]
 pub fn flatten(captures: &mut Captures, shape: &[usize]) -> Shape {
-    let mut extents = Shape::from_slice(if shape.is_empty() { &[1] } else { shape });
+    let mut extents = copied(if shape.is_empty() { &[1] } else { shape });
     captures.walked().for_each(|operand| stretch(operand, &extents));
     for inner in (1..extents.len()).rev() {
         let outer = inner - 1;

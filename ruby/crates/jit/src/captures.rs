@@ -5,10 +5,10 @@ use std::sync::Arc;
 use magnus::block::Proc;
 use magnus::rb_sys::AsRawValue;
 use magnus::value::{LazyId, ReprValue};
-use magnus::{Integer, RComplex, Value};
+use magnus::{Float, Integer, RComplex, Value};
 use raido::{Array, DType};
 use raido_kernel::{Block, Capture, CaptureId, Entry, Name, Parameter, Signature};
-use raido_ruby_base::{Error, Number, Object, Pinned, Result, number};
+use raido_ruby_base::{Error, Number, Object, Pinned, Result, number, ruby_bool};
 use smallvec::SmallVec;
 
 use crate::error::{UNSUPPORTED, unsupported};
@@ -19,6 +19,8 @@ use crate::site::Closure;
 /// Lambdas and functions bring their own captures, and each use of one brings them again.
 const MOST_CAPTURES: usize = 4096;
 const DEEPEST_LAMBDA: usize = 16;
+/// How many names are read at once.
+const BATCH: usize = 8;
 
 pub static GENERATOR: Pinned = Pinned::new();
 static STATE: LazyId = LazyId::new("state");
@@ -48,6 +50,7 @@ struct Callers<'a> {
 }
 
 impl Captures {
+    #[inline]
     pub fn empty(block: Arc<Block>, entry: Entry, reassociate: bool) -> Self {
         let room = block.names().len() + 2;
         let signature = Signature { entry, captures: Vec::with_capacity(room), reassociate };
@@ -57,7 +60,7 @@ impl Captures {
     /// The present values of a block's names.
     #[inline]
     pub fn read(closure: &Closure, entry: Entry, reassociate: bool) -> Result<Self> {
-        Self::read_unless(closure, entry, reassociate, |_| None)
+        Self::read_unless(closure, entry, reassociate, unknown)
     }
 
     /// The same, but for the names to which `known` gives a meaning.
@@ -69,7 +72,7 @@ impl Captures {
         known: impl Fn(&Name) -> Option<Capture>,
     ) -> Result<Self> {
         let mut captures = Self::empty(closure.site().block.clone(), entry, reassociate);
-        captures.read_names(closure, &Callers { proc: closure.proc, outer: None }, &known)?;
+        captures.read_names(closure, &Callers { proc: closure.proc, outer: None }, known)?;
         Ok(captures)
     }
 
@@ -80,7 +83,8 @@ impl Captures {
         self.held.len() - 1
     }
 
-    /// Adds an array that the block does not name.
+    /// Adds an array, which is described later.
+    #[inline]
     pub fn push_array(&mut self, operand: Operand) -> CaptureId {
         self.push(Capture::Absent, Held::Cells(operand))
     }
@@ -91,16 +95,29 @@ impl Captures {
         &mut self,
         closure: &Closure,
         callers: &Callers,
-        known: &dyn Fn(&Name) -> Option<Capture>,
+        known: impl Fn(&Name) -> Option<Capture>,
     ) -> Result<()> {
         let (site, first) = (closure.site(), self.held.len());
         let names = site.block.names();
-        names.iter().for_each(|name| _ = self.push(known(name).unwrap_or(Capture::Absent), NOTHING));
-        for (id, &home) in (first..).zip(&site.homes) {
-            if matches!(self.signature.captures[id], Capture::Absent)
-                && let Some(value) = closure.read(home)?
-            {
-                (self.signature.captures[id], self.held[id]) = self.classify(value, callers)?;
+        let mut others = SmallVec::<[usize; 4]>::new();
+        for homes in site.homes.chunks(BATCH) {
+            let mut values = [None; BATCH];
+            closure.read_all(homes, &mut values)?;
+            for &value in &values[..homes.len()] {
+                let at = self.held.len() - first;
+                match (known(&names[at]), value) {
+                    (None, Some(value)) if self.push_plain(value)? => {}
+                    (known, _) => {
+                        others.extend((known.is_none() && value.is_some()).then_some(at));
+                        self.push(known.unwrap_or(Capture::Absent), NOTHING);
+                    }
+                }
+            }
+        }
+        // These may bring captures of their own. They are read again, since a list would hide them from the collector.
+        for at in others {
+            if let Some(value) = closure.read(site.homes[at])? {
+                (self.signature.captures[first + at], self.held[first + at]) = self.classify(value, callers)?;
             }
         }
         for (id, name) in (first..).zip(names) {
@@ -123,18 +140,23 @@ impl Captures {
         Ok(())
     }
 
+    /// Adds the value if it is an array or a number, and says whether it is.
     #[inline]
-    fn classify(&mut self, value: Value, callers: &Callers) -> Result<(Capture, Held)> {
+    fn push_plain(&mut self, value: Value) -> Result<bool> {
         if let Some(object) = Object::of(value) {
-            return Ok((Capture::Absent, Held::Cells(Operand::of(object)?)));
+            self.push_array(Operand::of(object)?);
+        } else if let Some((dtype, words)) = scalar(value)? {
+            self.push(Capture::Scalar(dtype), Held::Words(words));
+        } else {
+            return Ok(false);
         }
-        if let Some(number) = plain_number(value)? {
-            return Ok(scalar(number));
-        }
-        self.classify_other(value, callers)
+        Ok(true)
     }
 
-    fn classify_other(&mut self, value: Value, callers: &Callers) -> Result<(Capture, Held)> {
+    fn classify(&mut self, value: Value, callers: &Callers) -> Result<(Capture, Held)> {
+        if Integer::from_value(value).is_some() {
+            return Ok(other("an Integer of more than 64 bits"));
+        }
         if value.is_nil() {
             return Ok(other("nil"));
         }
@@ -170,7 +192,7 @@ impl Captures {
             closure => closure?,
         };
         let (block, first) = (closure.site().block.clone(), self.held.len());
-        self.read_names(&closure, &Callers { proc, outer: Some(callers) }, &|_| None)?;
+        self.read_names(&closure, &Callers { proc, outer: Some(callers) }, unknown)?;
         let captures = (first..first + block.names().len()).collect();
         Ok((Capture::Lambda(raido_kernel::Closure { block, captures }), NOTHING))
     }
@@ -247,7 +269,11 @@ pub fn leader(signature: &Signature, id: CaptureId) -> CaptureId {
     if let Some(&Capture::SameAs(earlier)) = signature.captures.get(id) { earlier } else { id }
 }
 
-pub fn other(description: impl Into<String>) -> (Capture, Held) {
+fn unknown(_: &Name) -> Option<Capture> {
+    None
+}
+
+fn other(description: impl Into<String>) -> (Capture, Held) {
     (Capture::Other(description.into()), NOTHING)
 }
 
@@ -270,27 +296,23 @@ fn message_of(error: &magnus::Error) -> Result<String> {
     }
 }
 
-/// An Integer, a Float, a Complex or a boolean. Other numbers have arithmetic that no kernel has.
+/// An Integer of 64 bits, a Float, a Complex or a boolean. Other numbers have arithmetic that no kernel has.
 #[inline]
-fn plain_number(value: Value) -> Result<Option<Number>> {
-    let is_plain = magnus::Float::from_value(value).is_some()
-        || Integer::from_value(value).is_some_and(|integer| integer.to_i128().is_ok())
-        || RComplex::from_value(value).is_some()
-        || [rb_sys::Qtrue, rb_sys::Qfalse].iter().any(|&truth| value.as_raw() == truth as rb_sys::VALUE);
-    if is_plain { number::read(value) } else { Ok(None) }
-}
-
-#[inline]
-fn scalar(number: Number) -> (Capture, Held) {
-    let dtype = match number {
-        Number::Bool(_) => DType::Bool,
-        Number::Int(integer) if i64::try_from(integer).is_ok() => DType::I64,
-        Number::Int(integer) if u64::try_from(integer).is_ok() => DType::U64,
-        Number::Int(_) | Number::Masked => return other("an Integer of more than 64 bits"),
-        Number::Float(_) => DType::F64,
-        Number::Complex(_) => DType::Complex128,
+fn scalar(value: Value) -> Result<Option<(DType, [u64; 2])>> {
+    if let Some(integer) = number::fixnum(value) {
+        return Ok(Some((DType::I64, [integer as u64, 0])));
+    }
+    if let Some(float) = Float::from_value(value) {
+        return Ok(Some((DType::F64, [float.to_f64().to_bits(), 0])));
+    }
+    let dtype = match Integer::from_value(value) {
+        Some(integer) if integer.to_i64().is_ok() => DType::I64,
+        Some(integer) if integer.to_u64().is_ok() => DType::U64,
+        _ if RComplex::from_value(value).is_some() => DType::Complex128,
+        _ if [true, false].iter().any(|&truth| value.as_raw() == ruby_bool(truth).as_raw()) => DType::Bool,
+        _ => return Ok(None),
     };
-    (Capture::Scalar(dtype), Held::Words(words(number)))
+    Ok(Some((dtype, words(number::required(value)?))))
 }
 
 /// A number as a kernel is passed it.

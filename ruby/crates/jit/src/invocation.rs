@@ -152,7 +152,8 @@ impl Invocation {
         routine: &Routine,
         output: Option<&Array>,
     ) -> raido::array::Result<Result<(), Failure>> {
-        let mut words: SmallVec<[u64; 32]> = plan.kernel.words.iter().map(|&word| self.word(word)).collect();
+        let mut words = SmallVec::<[u64; 32]>::new();
+        plan.kernel.words.iter().for_each(|&word| words.push(self.word(word)));
         let mut spans = SmallVec::<[raido_runtime::Span; 12]>::new();
         spans.push(word_span(&mut words));
         let output = || output.expect("a kernel that has an output's span has an output");

@@ -91,7 +91,10 @@ fn prepare_pass(call: Call, method: &str, entry: fn(usize) -> Entry) -> Result<(
     let captures = Captures::read(&closure, entry(0), reassociates(None))?;
     let shape = common_shape(&captures)?;
     let arrange = |invocation: &mut Invocation| {
-        invocation.extents = counting(&flatten(&mut invocation.captures, &shape));
+        invocation.extents.clear();
+        flatten(&mut invocation.captures, &shape)
+            .iter()
+            .for_each(|&count| invocation.extents.push(Extent::counting(count)));
         invocation.captures.signature.entry = entry(invocation.extents.len());
     };
     let prepared = Prepared::new(&closure, Invocation { captures, extents: SmallVec::new() }, arrange)?;

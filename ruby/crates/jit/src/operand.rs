@@ -11,6 +11,18 @@ use crate::error::unsupported;
 
 pub type Shape = SmallVec<[usize; 4]>;
 
+/// For few axes this is several times faster than a general copy.
+#[inline(always)]
+pub fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+    match items.len() {
+        ..=4 => SmallVec::from_buf_and_len(
+            std::array::from_fn(|at| items.get(at).copied().unwrap_or_default()),
+            items.len(),
+        ),
+        _ => SmallVec::from_slice(items),
+    }
+}
+
 pub struct Operand {
     /// The caller's array if that is strided, and otherwise a copy.
     pub array: Array,
@@ -28,35 +40,34 @@ pub struct Operand {
 }
 
 impl Operand {
-    #[inline]
+    #[inline(always)]
     pub fn of(object: Object) -> Result<Self> {
         // SAFETY: the test calls nothing.
         if unsafe { object.peek(|content| matches!(content, Content::Unfilled(..))) } {
             // Numo gives a new array its cells when a view is first taken of it.
             let _: Value = object.value().funcall("view", ())?;
         }
-        let array = object.array()?;
-        let is_scalar = array.rank() == 0;
-        Self::new(array).map(|new| Self { is_scalar, face: Some(object.face()), is_frozen: object.is_frozen(), ..new })
+        Self::with(object.array()?, Some(object.face()), object.is_frozen())
     }
 
-    #[inline]
+    /// An array that no Ruby object shows.
     pub fn new(array: Array) -> Result<Self> {
-        let (array, original) = match array.strides() {
-            Some(_) => (array, None),
-            None => (evaluate(&array.lazy())?, Some(array)),
-        };
-        let (extents, strides) = Default::default();
-        let (is_walked, is_scalar, face, is_frozen) = Default::default();
-        let mut operand = Self { array, original, extents, strides, is_walked, is_scalar, face, is_frozen };
-        operand.restore_axes();
-        Ok(operand)
+        Self::with(array, None, false)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn with(mut array: Array, face: Option<&'static Face>, is_frozen: bool) -> Result<Self> {
+        let mut original = None;
+        if array.strides().is_none() {
+            let copy = evaluate(&array.lazy())?;
+            original = Some(std::mem::replace(&mut array, copy));
+        }
+        let (extents, strides) = (copied(array.shape()), copied(array.strides().unwrap_or_default()));
+        Ok(Self { is_scalar: extents.is_empty(), array, original, extents, strides, is_walked: false, face, is_frozen })
+    }
+
     pub fn restore_axes(&mut self) {
-        self.extents = SmallVec::from_slice(self.array.shape());
-        self.strides = SmallVec::from_slice(self.array.strides().unwrap_or_default());
+        (self.extents, self.strides) = (copied(self.array.shape()), copied(self.array.strides().unwrap_or_default()));
     }
 
     /// The array that the caller knows.

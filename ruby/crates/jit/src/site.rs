@@ -8,12 +8,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use magnus::block::Proc;
 use magnus::gc::Marker;
-use magnus::rb_sys::{AsRawValue, FromRawValue};
+use magnus::rb_sys::{AsRawId, AsRawValue, FromRawValue};
 use magnus::typed_data::Obj;
 use magnus::value::{LazyId, Opaque, ReprValue};
-use magnus::{DataTypeFunctions, Module, Object, RClass, Ruby, Symbol, TryConvert, TypedData, Value};
+use magnus::{
+    Class, DataTypeFunctions, Module, Object, RClass, RModule, RTypedData, Ruby, Symbol, TryConvert, TypedData, Value,
+};
 use raido_kernel::{Block, Place, Signature, Source};
-use raido_ruby_base::{Call, Pinned, Result, ruby, run_cancellable};
+use raido_ruby_base::{Call, Pinned, Result, nil, protect, ruby, run_cancellable};
+use rb_sys::VALUE;
 
 use crate::error::{refusal, unsupported};
 use crate::function::Function;
@@ -21,6 +24,9 @@ use crate::plan::{CompiledKernel, Plan, UNBOUNDED};
 use crate::recent::Recent;
 
 static INSTRUCTION_SEQUENCE: Pinned = Pinned::new();
+/// A `WeakKeyMap` from instruction sequences to sites. Before Ruby had that class, they were not frozen, and so
+/// hold their sites themselves.
+static SITES: Pinned = Pinned::new();
 
 /// A key of Ractor-local storage, under which only the main Ractor has anything.
 static MAIN_RACTOR: AtomicPtr<rb_sys::rb_ractor_local_key_struct> = AtomicPtr::new(std::ptr::null_mut());
@@ -29,6 +35,7 @@ static OF: LazyId = LazyId::new("of");
 static BINDING: LazyId = LazyId::new("binding");
 static LOCAL_VARIABLE_GET: LazyId = LazyId::new("local_variable_get");
 static CONSTANT: LazyId = LazyId::new("constant");
+static ELEMENT: LazyId = LazyId::new("[]");
 /// Without an `@`, Ruby code cannot reach it.
 static SITE: LazyId = LazyId::new("raido_site");
 
@@ -37,6 +44,10 @@ pub fn define(ruby: &Ruby) -> Result<(), magnus::Error> {
         .set(ruby.class_object().const_get::<_, RClass>("RubyVM")?.const_get::<_, RClass>("InstructionSequence")?);
     crate::native().define_class("Site", ruby.class_object())?;
     Site::class(ruby);
+    let object_space: RModule = ruby.class_object().const_get("ObjectSpace")?;
+    if object_space.funcall("const_defined?", ("WeakKeyMap",))? {
+        SITES.set(object_space.const_get::<_, RClass>("WeakKeyMap")?.new_instance(())?);
+    }
     // SAFETY: with no functions in its type, Ruby neither follows nor frees what is stored under the key.
     unsafe {
         let key = rb_sys::rb_ractor_local_storage_ptr_newkey(Box::leak(Box::new(std::mem::zeroed())));
@@ -164,18 +175,33 @@ impl Closure {
         if !ruby().block_given() {
             unsupported!("`{method}` needs a block, and none was given");
         }
-        Self::of(ruby().block_proc()?)
+        // SAFETY: there is a block.
+        Self::find(|| unsafe { rb_sys::rb_block_proc() })
     }
 
     #[inline]
     pub fn of(proc: Proc) -> Result<Self> {
+        Self::find(|| proc.as_raw())
+    }
+
+    /// Guarding a call of Ruby's costs as much as a quick one, so here and in [`Self::read_all`] several share a guard.
+    #[inline]
+    fn find(proc: impl FnOnce() -> VALUE) -> Result<Self> {
         check_ractor()?;
-        let code: Value = INSTRUCTION_SEQUENCE.get().funcall(*OF, (proc,))?;
-        let site = match site_of(code)? {
-            Some(site) => site,
-            None => attach_site(code, proc)?,
-        };
-        Ok(Self { proc, site, binding: proc.funcall(*BINDING, ())? })
+        let [of, binding_name] = [&OF, &BINDING].map(raw_id);
+        let mut found = [nil().as_raw(); 3];
+        // SAFETY: the values are Ruby's own, and stay on the stack.
+        let binding = protect(|| unsafe {
+            let proc = proc();
+            let code = rb_sys::rb_funcallv(INSTRUCTION_SEQUENCE.get().as_raw(), of, 1, &proc);
+            found = [proc, code, site_of(code)];
+            if rb_sys::NIL_P(code) { code } else { rb_sys::rb_funcallv(proc, binding_name, 0, std::ptr::null()) }
+        })?;
+        // SAFETY: Ruby has just given them.
+        let [proc, code, site] = found.map(|value| unsafe { Value::from_raw(value) });
+        let proc = Proc::from_value(proc).expect("a block is a Proc");
+        let site = if site.is_nil() { attach_site(code, proc)? } else { Obj::try_convert(site)? };
+        Ok(Self { proc, site, binding })
     }
 
     #[inline]
@@ -184,22 +210,38 @@ impl Closure {
     }
 
     /// The present value of a name, if it has one.
-    #[inline]
     pub fn read(&self, home: Home) -> Result<Option<Value>> {
-        let ask = |receiver: Value, method: &LazyId, name| -> Result<Value> {
-            // SAFETY: the name was a symbol's.
-            let name = unsafe { Value::from_raw(rb_sys::rb_id2sym(name)) };
-            Ok(receiver.funcall(**method, (name,))?)
-        };
-        match home {
-            Home::Local(name) => ask(self.binding, &LOCAL_VARIABLE_GET, name).map(Some),
-            Home::Constant(name) => {
-                let scope = ruby().get_inner(self.site.scope);
-                Ok(Some(ask(scope, &CONSTANT, name)?).filter(|value| value.as_raw() != scope.as_raw()))
-            }
-            Home::Nowhere => Ok(None),
-        }
+        let mut value = [None];
+        self.read_all(&[home], &mut value).map(|()| value[0])
     }
+
+    /// The same for several names. `values` is on the stack.
+    #[inline]
+    pub fn read_all(&self, homes: &[Home], values: &mut [Option<Value>]) -> Result<()> {
+        let scope = ruby().get_inner(self.site.scope).as_raw();
+        let [local, constant] = [&LOCAL_VARIABLE_GET, &CONSTANT].map(raw_id);
+        // SAFETY: the receivers are alive, and the name was a symbol's.
+        let ask =
+            |receiver, method, name| unsafe { rb_sys::rb_funcallv(receiver, method, 1, &rb_sys::rb_id2sym(name)) };
+        let read = || {
+            for (&home, value) in homes.iter().zip(values) {
+                let found = match home {
+                    Home::Local(name) => ask(self.binding.as_raw(), local, name),
+                    Home::Constant(name) => ask(scope, constant, name),
+                    Home::Nowhere => scope,
+                };
+                // SAFETY: Ruby has just given it.
+                *value = (found != scope).then(|| unsafe { Value::from_raw(found) });
+            }
+            scope
+        };
+        protect(read).map(drop)
+    }
+}
+
+#[inline]
+fn raw_id(name: &LazyId) -> rb_sys::ID {
+    LazyId::get_inner_with(name, &ruby()).as_raw()
 }
 
 /// Every Ractor sees a block's site, but its Ruby objects are the main one's.
@@ -212,9 +254,19 @@ fn check_ractor() -> Result<()> {
     Ok(())
 }
 
+/// The site of an instruction sequence, or `nil`.
+///
+/// # Safety
+/// It may raise.
 #[inline]
-fn site_of(code: Value) -> Result<Option<Obj<Site>>> {
-    Ok(magnus::RTypedData::from_value(code).map(|code| code.ivar_get(*SITE)).transpose()?.flatten())
+unsafe fn site_of(code: VALUE) -> VALUE {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match SITES.get() {
+            sites if sites.is_nil() => rb_sys::rb_ivar_get(code, raw_id(&SITE)),
+            sites => rb_sys::rb_funcallv(sites.as_raw(), raw_id(&ELEMENT), 1, &code),
+        }
+    }
 }
 
 #[cold]
@@ -222,8 +274,13 @@ fn attach_site(code: Value, proc: Proc) -> Result<Obj<Site>> {
     let site = Site::new(proc)?;
     let scope = ruby().get_inner(site.scope);
     // Another thread may have been making one too.
-    let site = site_of(code)?.unwrap_or_else(|| ruby().obj_wrap(site));
+    // SAFETY: the call is guarded.
+    let earlier = Option::<Obj<Site>>::try_convert(protect(|| unsafe { site_of(code.as_raw()) })?)?;
+    let site = earlier.unwrap_or_else(|| ruby().obj_wrap(site));
     std::hint::black_box(scope);
-    magnus::RTypedData::from_value(code).map(|code| code.ivar_set(*SITE, site)).transpose()?;
+    match RTypedData::from_value(code).filter(|_| SITES.get().is_nil()) {
+        Some(code) => code.ivar_set(*SITE, site)?,
+        None => _ = SITES.get().funcall::<_, _, Value>("[]=", (code, site))?,
+    }
     Ok(site)
 }
