@@ -34,7 +34,7 @@ pub struct Operand {
     /// Whether it is read at the cell that an implied loop is on.
     pub is_walked: bool,
     pub is_scalar: bool,
-    /// The API that the caller's array belongs to.
+    /// The API that the caller's array belongs to. A generator's state has none.
     pub face: Option<&'static Face>,
     is_frozen: bool,
 }
@@ -125,7 +125,9 @@ impl Operand {
 
     /// Whether a kernel can treat the two as one.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let traits = |operand: &Self| (operand.is_scalar, operand.is_copy(), operand.view().is_writable());
+        let traits = |operand: &Self| {
+            (operand.is_scalar, operand.face.is_some(), operand.is_copy(), operand.view().is_writable())
+        };
         self.view().is_same_view(other.view())
             && (&self.extents, &self.strides, traits(self)) == (&other.extents, &other.strides, traits(other))
     }
