@@ -20,10 +20,12 @@ impl Expr {
         plan::evaluate(self.term()?)
     }
 
+    #[inline]
     pub fn dtype(&self) -> Result<DType> {
         Ok(self.term()?.dtype)
     }
 
+    #[inline]
     pub fn shape(&self) -> Result<&[usize]> {
         Ok(&self.term()?.shape)
     }

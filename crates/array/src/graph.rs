@@ -177,10 +177,12 @@ impl Node {
         Ok(())
     }
 
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.shape.iter().product()
     }

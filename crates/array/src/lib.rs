@@ -58,7 +58,7 @@ pub use raido_ir::{MAX_RANK, Math};
 pub use array::{Array, Foreign, Nested};
 pub use device::{are_in_use as devices_are_in_use, default_device, device_named, set_default_device, with_device};
 pub use dtype::DType;
-pub use elementwise::Operation;
+pub use elementwise::{Operation, Tiny};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Expr, eval_all, eval_list};
 pub use file::{Compression, load_npz, save_npz};

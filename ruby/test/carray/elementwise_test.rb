@@ -54,13 +54,24 @@ class ElementwiseTest < Minitest::Test
     random = Random.new(1)
     { int8: 8, int64: 64 }.each do |type, bits|
       half = 2**(bits - 1)
-      left = Array.new(60) { random.rand(-half...half) }
-      right = Array.new(60) { [*-70..-1, *1..70].sample(random:) }
+      left = [-half, half - 1] + Array.new(60) { random.rand(-half...half) }
+      right = [-1, 1] + Array.new(60) { [*-70..-1, *1..70].sample(random:) }
       %i[+ - * / % & | ^ << >>].each do |operator|
         expected = left.zip(right).map { |a, b| ((a.public_send(operator, b) + half) % (2 * half)) - half }
         arrays = [left, right].map { CArray.new(type, [left.size]).fill(_1) }
         assert_equal expected, arrays[0].public_send(operator, arrays[1]).to_a, "#{type} #{operator}"
         assert_equal expected[5], arrays[0].public_send(operator, right[5])[5]
+      end
+    end
+  end
+
+  def test_short_and_long_arrays_agree
+    operators = %i[+ - * / % < <= > >= eq ne add! sub! mul! div!]
+    %i[int16 int32 uint64 float32 float64].product(operators) do |type, operator|
+      long = CArray.new(type, [200]).seq!(1, 3)
+      [->(a) { a.reverse.copy.fill(7) }, ->(_) { 7 }].each do |other|
+        results = [long, long[0...40]].map { |a| a.copy.public_send(operator, other.call(a)) }
+        assert_equal results[0][0...40], results[1], "#{type} #{operator}"
       end
     end
   end

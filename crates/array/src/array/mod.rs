@@ -51,6 +51,7 @@ impl Array {
         Self { term: Node::leaf(dtype, shape, Kind::Stored(Arc::new(root), layout)), writing: Writing::Distinct }
     }
 
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.term.dtype
     }
@@ -60,16 +61,19 @@ impl Array {
         self.root().dtype
     }
 
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.term.shape
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.term.rank()
     }
 
     /// The number of cells.
+    #[inline]
     pub fn len(&self) -> usize {
         self.term.size()
     }
@@ -79,6 +83,7 @@ impl Array {
     }
 
     /// The distances between neighbouring cells along each axis, in cells, unless it gathers or converts.
+    #[inline]
     pub fn strides(&self) -> Option<&[i64]> {
         self.stored().map(|(_, layout)| &layout.strides[..])
     }
@@ -88,6 +93,7 @@ impl Array {
         self.stored().is_some_and(|(_, layout)| layout.is_row_major(self.shape()))
     }
 
+    #[inline]
     pub fn is_writable(&self) -> bool {
         self.writing != Writing::ReadOnly
     }
@@ -134,6 +140,7 @@ impl Array {
         Ok(&self.term)
     }
 
+    #[inline]
     fn stored(&self) -> Option<(&Root, &Layout)> {
         if let Kind::Stored(root, layout) = &self.term.kind { Some((root, layout)) } else { None }
     }

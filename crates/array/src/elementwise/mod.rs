@@ -4,6 +4,7 @@ mod derived;
 mod methods;
 mod operation;
 mod operators;
+mod tiny;
 
 use raido_ir::Math;
 use smallvec::{SmallVec, smallvec};
@@ -14,6 +15,7 @@ use crate::layout::{Shape, broadcast};
 use crate::{DType, Expr, Result};
 
 pub use operation::Operation;
+pub use tiny::Tiny;
 
 impl Expr {
     /// Applies an operation, converting its operands to the types that NumPy 2 would choose.

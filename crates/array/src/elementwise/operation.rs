@@ -1,6 +1,6 @@
 //! The elementwise operations, and the types that each takes and gives. No rule here converts an operand.
 
-use raido_ir::Math;
+use raido_ir::{Math, Prim};
 
 use crate::DType::{self, Bool, Complex64, Complex128, F32, F64, I64, U64};
 use crate::kernel::CellFunction;
@@ -166,6 +166,31 @@ impl Operation {
             Cast(to) => to,
             _ => dtype,
         }
+    }
+
+    /// The scalar operation that it is on every real type that it takes.
+    #[inline]
+    pub(crate) fn prim(self) -> Option<Prim> {
+        Some(match self {
+            Add => Prim::Add,
+            Subtract => Prim::Sub,
+            Multiply => Prim::Mul,
+            Divide => Prim::Div,
+            Remainder => Prim::Rem,
+            Negate => Prim::Neg,
+            Equal => Prim::Eq,
+            NotEqual => Prim::Ne,
+            Less => Prim::Lt,
+            LessEqual => Prim::Le,
+            And => Prim::And,
+            Or => Prim::Or,
+            Xor => Prim::Xor,
+            Not => Prim::Not,
+            Sqrt => Prim::Sqrt,
+            CopySign => Prim::CopySign,
+            Math(function) => Prim::Math(function),
+            _ => return None,
+        })
     }
 
     /// Whether it checks its operands, given the type of its result.

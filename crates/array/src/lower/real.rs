@@ -9,31 +9,14 @@ use crate::Operation::{self, *};
 
 pub(super) fn value<'a>(operation: Operation, operands: &[Num<'a>]) -> Num<'a> {
     let (a, b, others) = (operands[0], operands[operands.len() - 1], &operands[1..]);
-    let prim = match operation {
-        Equal | NotEqual | Less | LessEqual if a.ty() != b.ty() => return compare_across_signs(operation, a, b),
-        Add => Prim::Add,
-        Subtract => Prim::Sub,
-        Multiply => Prim::Mul,
-        Divide => Prim::Div,
-        Remainder => Prim::Rem,
-        Negate => Prim::Neg,
-        Equal => Prim::Eq,
-        NotEqual => Prim::Ne,
-        Less => Prim::Lt,
-        LessEqual => Prim::Le,
-        And => Prim::And,
-        Or => Prim::Or,
-        Xor => Prim::Xor,
-        Not => Prim::Not,
-        Sqrt => Prim::Sqrt,
-        CopySign => Prim::CopySign,
-        Operation::Math(function) => Prim::Math(function),
-        Square | AbsSquared => return a * a,
-        Conjugate => return a,
-        _ if a.ty().is_float() => return of_floats(operation, operands),
-        _ => return of_integers(operation, operands),
-    };
-    a.prim(prim, others)
+    match (operation, operation.prim()) {
+        (Equal | NotEqual | Less | LessEqual, _) if a.ty() != b.ty() => compare_across_signs(operation, a, b),
+        (_, Some(prim)) => a.prim(prim, others),
+        (Square | AbsSquared, _) => a * a,
+        (Conjugate, _) => a,
+        _ if a.ty().is_float() => of_floats(operation, operands),
+        _ => of_integers(operation, operands),
+    }
 }
 
 /// An `i64` with a `u64`: a negative number is the lesser, and any other fits in a `u64`.

@@ -13,4 +13,5 @@ mod numpy;
 mod operations;
 mod reductions;
 mod tiers;
+mod tiny;
 mod views;

@@ -30,6 +30,9 @@ use self::machine::Machine;
 use self::schedule::Routine;
 use crate::failure::{Failure, FailureKind, Outcome, fail};
 
+pub use self::kernels::{Stream, kernel};
+pub use self::lanes::GROUP;
+
 /// The memory and threads that a call runs on.
 ///
 /// # Safety

@@ -60,7 +60,12 @@ pub fn ruby_integer(integer: impl TryInto<i128>) -> Value {
 
 /// An Array of Integers, such as a shape.
 pub fn ruby_integers<T: TryInto<i128> + Copy>(integers: &[T]) -> Value {
-    ruby().ary_from_iter(integers.iter().map(|&integer| ruby_integer(integer))).as_value()
+    // SAFETY: these only allocate, and the Array is on the stack meanwhile.
+    unsafe {
+        let list = rb_sys::rb_ary_new_capa(integers.len() as _);
+        integers.iter().for_each(|&integer| _ = rb_sys::rb_ary_push(list, ruby_integer(integer).as_raw()));
+        from_raw(list)
+    }
 }
 
 #[inline]
@@ -86,14 +91,15 @@ pub fn fixnum(value: Value) -> Option<i64> {
 /// A Rational, another real Numeric, and an Integer of more than 127 bits become the nearest float.
 #[inline]
 pub fn read(value: Value) -> Result<Option<Number>> {
-    if let Some(integer) = fixnum(value) {
-        return Ok(Some(Number::Int(integer.into())));
-    }
-    if rb_sys::FLONUM_P(value.as_raw()) {
-        // SAFETY: converting a Float cannot raise.
-        return Ok(Some(Number::Float(unsafe { rb_sys::NUM2DBL(value.as_raw()) })));
-    }
-    read_other(value)
+    immediate(value).map_or_else(|| read_other(value), |number| Ok(Some(number)))
+}
+
+/// The value of an Integer or a Float that is no object on the heap.
+#[inline]
+pub(crate) fn immediate(value: Value) -> Option<Number> {
+    // SAFETY: converting a Float cannot raise.
+    let float = || rb_sys::FLONUM_P(value.as_raw()).then(|| Number::Float(unsafe { rb_sys::NUM2DBL(value.as_raw()) }));
+    fixnum(value).map(|integer| Number::Int(integer.into())).or_else(float)
 }
 
 fn read_other(value: Value) -> Result<Option<Number>> {

@@ -6,25 +6,60 @@ use magnus::RClass;
 use magnus::value::ReprValue;
 use raido::array::{Math, Operation};
 use raido::{DType, Expr};
-use raido_ruby_base::{Call, Content, Number, Object, Result, Value, evaluate, methods, number, refuse};
+use raido_ruby_base::{Call, Content, Number, Object, Result, Value, evaluate, methods, number, refuse, tiny};
 
 use crate::classes::VIEW;
 use crate::operand::{check_shapes, common_type};
 use crate::types::{inexact, numeric};
 use crate::{FACE, Kind, Operand, store, strict_integer, types, wrap};
 
-/// Makes the result's cells of the receiver and the arguments.
-type Formula<const N: usize> = fn([Operand; N]) -> Result<Expr>;
-
-/// Defines methods on `N` operands, the receiver included, and their bang forms.
+/// Defines methods on `N` operands, the receiver included, and their bang forms. The operations in brackets are
+/// what a method is where its operands have one type, and are tried first on tiny arrays.
 macro_rules! functions {
-    ($class:expr, $count:literal, { $($($name:literal)|+ $(, $($bang:literal)|+)? => $formula:expr;)* }) => {$({
-        const FORMULA: Formula<$count> = $formula;
+    ($class:expr, $count:literal, {
+        $($($name:literal)|+ $(, $($bang:literal)|+)? $([$($tiny:expr),+] $($swapped:ident)?)? => $formula:expr;)*
+    }) => {$({
+        const FUNCTION: Function<$count> =
+            Function { formula: $formula, tiny: &[$($($tiny),+)?], is_swapped: false $($(|| $swapped)?)? };
         methods!(FACE, $class, {
-            $($name)|+ => |call| finish(operands(call)?, FORMULA),
-            $($($bang)|+ => |call| update(call, operands(call)?, FORMULA),)?
+            $($name)|+ => |call| FUNCTION.apply(call),
+            $($($bang)|+ => |call| FUNCTION.apply_in_place(call),)?
         });
     })*};
+}
+
+/// Marks a function whose operations take its operands in reverse order.
+const SWAPPED: bool = true;
+
+struct Function<const N: usize> {
+    /// Makes the result's cells of the receiver and the arguments.
+    formula: fn([Operand; N]) -> Result<Expr>,
+    tiny: &'static [Operation],
+    is_swapped: bool,
+}
+
+impl<const N: usize> Function<N> {
+    /// The operands of the operations for tiny arrays, if there are any.
+    #[inline]
+    fn tiny_operands(&self, call: Call) -> Option<[Value; N]> {
+        let operand = |at: usize| if (at == 0) == self.is_swapped { call.args[0] } else { call.receiver };
+        (!self.tiny.is_empty() && call.args.len() == N - 1).then(|| std::array::from_fn(operand))
+    }
+
+    fn apply(&self, call: Call) -> Result<Value> {
+        match self.tiny_operands(call).and_then(|operands| tiny::apply(self.tiny, &operands)) {
+            Some(result) => Ok(wrap(result)),
+            None => finish(operands(call)?, self.formula),
+        }
+    }
+
+    fn apply_in_place(&self, call: Call) -> Result<Value> {
+        let target = call.object()?;
+        match self.tiny_operands(call).is_some_and(|operands| tiny::assign(target, self.tiny, &operands)) {
+            true => Ok(call.receiver),
+            false => update(call, operands(call)?, self.formula),
+        }
+    }
 }
 
 pub(crate) fn define(class: RClass) -> Result<(), magnus::Error> {
@@ -51,9 +86,9 @@ fn define_unary(class: RClass) {
     use self::Math::*;
     use Operation::*;
     functions!(class, 1, {
-        "-@" | "neg", "neg!" => |a| apply(Negate, numeric, a);
-        "~" | "not" | "bit_neg", "not!" | "bit_neg!" => |a| apply(Not, same, a);
-        "abs", "abs!" => |a| apply(Abs, numeric, a);
+        "-@" | "neg", "neg!" [Negate] => |a| apply(Negate, numeric, a);
+        "~" | "not" | "bit_neg", "not!" | "bit_neg!" [Not] => |a| apply(Not, same, a);
+        "abs", "abs!" [Abs] => |a| apply(Abs, numeric, a);
         "abs2", "abs2!" => |a| apply(AbsSquared, numeric, a);
         "abs_i", "abs_i!" => |a| in_type(numeric, a).map(|[a]| Ok(a.abs().cast(a.dtype()?)))?;
         "imag_i", "imag_i!" => |a| in_type(numeric, a).map(|[a]| Ok(Expr::from(0).complex(a.imag()).cast(a.dtype()?)))?;
@@ -68,7 +103,7 @@ fn define_unary(class: RClass) {
         "floor", "floor!" => |a| apply(Floor, numeric, a);
         "ceil", "ceil!" => |a| apply(Ceil, numeric, a);
         "trunc", "trunc!" => |a| apply(Trunc, numeric, a);
-        "sqrt", "sqrt!" => |a| apply(Sqrt, inexact, a);
+        "sqrt", "sqrt!" [Sqrt] => |a| apply(Sqrt, inexact, a);
         "rsqrt", "rsqrt!" => |a| apply(ReciprocalSqrt, inexact, a);
         "exp", "exp!" => |a| apply(Math(Exp), inexact, a);
         "exp2", "exp2!" => |a| apply(Math(Exp2), inexact, a);
@@ -110,12 +145,12 @@ fn define_unary(class: RClass) {
 fn define_binary(class: RClass) {
     use Operation::*;
     functions!(class, 2, {
-        "+" | "add", "add!" => |operands| in_type(numeric, operands).map(|[a, b]| a + b);
-        "-" | "sub", "sub!" => |operands| in_type(numeric, operands).map(|[a, b]| a - b);
-        "*" | "mul", "mul!" => |operands| in_type(numeric, operands).map(|[a, b]| a * b);
-        "/" | "div", "div!" => divide;
+        "+" | "add", "add!" [Add] => |operands| in_type(numeric, operands).map(|[a, b]| a + b);
+        "-" | "sub", "sub!" [Subtract] => |operands| in_type(numeric, operands).map(|[a, b]| a - b);
+        "*" | "mul", "mul!" [Multiply] => |operands| in_type(numeric, operands).map(|[a, b]| a * b);
+        "/" | "div", "div!" [Divide, FloorDivide] => divide;
         "rcp_mul", "rcp_mul!" => |[a, b]| divide([b, a]);
-        "%" | "mod", "mod!" => |operands| apply(Modulo, numeric, operands);
+        "%" | "mod", "mod!" [Modulo] => |operands| apply(Modulo, numeric, operands);
         "fmod", "fmod!" => |operands| apply(Remainder, numeric, operands);
         "**" | "pow" | "power", "pow!" | "power!" => power;
         "maximum", "maximum!" => |operands| apply(Maximum, same, operands);
@@ -127,17 +162,17 @@ fn define_binary(class: RClass) {
         "nextafter", "nextafter!" => |operands| apply(Math(self::Math::NextAfter), inexact, operands);
         "copysign", "copysign!" => |operands| apply(CopySign, inexact, operands);
         "logaddexp", "logaddexp!" => |operands| apply(LogAddExp, inexact, operands);
-        "&" | "and" | "bit_and_i", "and!" | "bit_and_i!" => |operands| logical(And, operands);
-        "|" | "or" | "bit_or_i", "or!" | "bit_or_i!" => |operands| logical(Or, operands);
-        "^" | "xor" | "bit_xor_i", "xor!" | "bit_xor_i!" => |operands| logical(Xor, operands);
+        "&" | "and" | "bit_and_i", "and!" | "bit_and_i!" [And] => |operands| logical(And, operands);
+        "|" | "or" | "bit_or_i", "or!" | "bit_or_i!" [Or] => |operands| logical(Or, operands);
+        "^" | "xor" | "bit_xor_i", "xor!" | "bit_xor_i!" [Xor] => |operands| logical(Xor, operands);
         "<<" | "bit_lshift", "bit_lshift!" => |operands| shift(operands, 1);
         ">>" | "bit_rshift", "bit_rshift!" => |operands| shift(operands, -1);
-        "eq" => equal;
-        "ne" => |operands| Ok(!equal(operands)?);
-        "<" | "lt" => |operands| ordered(operands).map(|[a, b]| a.lt(b));
-        "<=" | "le" => |operands| ordered(operands).map(|[a, b]| a.le(b));
-        ">" | "gt" => |operands| ordered(operands).map(|[a, b]| a.gt(b));
-        ">=" | "ge" => |operands| ordered(operands).map(|[a, b]| a.ge(b));
+        "eq" [Equal] => equal;
+        "ne" [NotEqual] => |operands| Ok(!equal(operands)?);
+        "<" | "lt" [Less] => |operands| ordered(operands).map(|[a, b]| a.lt(b));
+        "<=" | "le" [LessEqual] => |operands| ordered(operands).map(|[a, b]| a.le(b));
+        ">" | "gt" [Less] SWAPPED => |operands| ordered(operands).map(|[a, b]| a.gt(b));
+        ">=" | "ge" [LessEqual] SWAPPED => |operands| ordered(operands).map(|[a, b]| a.ge(b));
         "<=>" | "cmp" => |operands| ordered(operands).map(|[a, b]| a.compare(b));
         "feq" => |operands| {
             let [a, b] = in_type(inexact, operands)?;

@@ -4,10 +4,10 @@ mod key;
 
 use magnus::value::ReprValue;
 use magnus::{RClass, Symbol};
-use raido::array::Index;
+use raido::array::{Index, Operation};
 use raido::{Array, DType, Expr};
 use raido_ruby_base::{Call, Number, Object, Result, Value};
-use raido_ruby_base::{assign, methods, number, raise, refuse, ruby_number, with_symbol_name};
+use raido_ruby_base::{assign, methods, number, raise, refuse, ruby_number, tiny, with_symbol_name};
 use smallvec::SmallVec;
 
 use crate::operand::extent;
@@ -44,6 +44,9 @@ fn set(call: Call) -> Result<Value> {
     let (object, Some((&value, keys))) = (call.object()?, call.args.split_last()) else {
         raise!(exception_arg_error, "wrong number of arguments (given 0, expected 1+)");
     };
+    if keys.is_empty() && tiny::assign(object, &[Operation::Cast(object.dtype()?)], &[value]) {
+        return Ok(value);
+    }
     let number = number::read(value)?;
     if !number.is_some_and(|number| object.set_cell(keys, number)) {
         set_view(object, keys, value, number)?;
