@@ -24,6 +24,8 @@ struct Setup {
     group_size: usize,
     /// So few that small arrays reach the strategies for large ones.
     threads: usize,
+    /// What `raido test` is given without `--full`.
+    programs: &'static str,
     /// Parts of the names of the array tests that it runs without `--full`.
     array_tests: &'static str,
 }
@@ -33,18 +35,23 @@ const SETUPS: [Setup; 3] = [
         is_simulated: false,
         group_size: 256,
         threads: 4096,
+        programs: "tests/language --shard=1/3",
         array_tests: "elementwise::floats elementwise::integers views::gathering_views vectors_and_empty_axes",
     },
     Setup {
         is_simulated: false,
         group_size: 16,
         threads: 64,
+        programs: "tests/language --shard=2/3",
         array_tests: "masked_cells_are_skipped nans_propagate histograms_agree the_stream_is_philox",
     },
     Setup {
         is_simulated: true,
         group_size: 64,
         threads: 256,
+        programs: "tests/language/filters.fut tests/language/flatmaps.fut tests/language/index_errors.fut \
+                   tests/language/maps.fut tests/language/reductions.fut tests/language/scatters.fut \
+                   tests/ad/maps.fut tests/ad/reductions.fut",
         array_tests: "assignment::a_ assignment::views_ assignment::joins_ compiled_chains compiled_formulas \
                       every_operation_runs gradients:: scatters_combine joint_histograms extreme_values \
                       complex_numbers_and_several_keys distinct_values gaps_are_filled every_type_multiplies \
@@ -54,12 +61,6 @@ const SETUPS: [Setup; 3] = [
 
 /// The array tests of the CPU's tiers and of its order of summing, and those that choose their own device.
 const NOT_FOR_DEVICES: &str = "tiers:: devices:: sums_do_not_depend long_sums_stay_accurate scans_go_along_any_axis";
-
-/// Without `--full`, each setup tests a different one of this many parts of the programs.
-const PARTS: usize = 9;
-
-/// Without `--full`, the bundle checks these: a case of each family that the other tests reach least.
-const SAMPLED_CASES: &str = "add add-f16 add-f64 multiply-add formula transpose sum argmax row-sums cumsum matmul";
 
 pub fn install_tools(steps: &mut Steps) -> bool {
     let tools = [
@@ -118,13 +119,14 @@ pub fn test(steps: &mut Steps, full: bool) {
         return;
     }
     let bundled = |program: &str| Command::new(bundle_folder().join(program));
-    for (setup, number) in SETUPS.iter().zip(1..) {
-        let shard = if full { "1/1".to_owned() } else { format!("{number}/{PARTS}") };
-        let line = format!("test tests --backend=opencl --verify --shard={shard}");
-        setup.run(steps, &format!("raido {line}"), bundled("raido").args(line.split(' ')), &kernels, full);
+    for setup in &SETUPS {
+        // The simulator is too slow for more than its sample, and is not safe for threads.
+        let is_whole = full && !setup.is_simulated;
+        let (programs, filters) = if is_whole { ("tests", "") } else { (setup.programs, setup.array_tests) };
+        let mut raido = bundled("raido");
+        raido.args(["test", "--backend=opencl", "--verify"]).args(programs.split_whitespace());
+        setup.run(steps, "the language's tests", &mut raido, &kernels, full);
 
-        // The simulator is too slow for all of them, and is not safe for threads.
-        let filters = if full && !setup.is_simulated { "" } else { setup.array_tests };
         let mut tests = command("cargo test --locked --workspace --all-features --test array --");
         tests.args(filters.split_whitespace()).args(NOT_FOR_DEVICES.split(' ').flat_map(|name| ["--skip", name]));
         tests.args(setup.is_simulated.then_some("--test-threads=1"));
@@ -136,9 +138,7 @@ pub fn test(steps: &mut Steps, full: bool) {
     let mut report = command("python3 -B");
     report.arg(bundle_folder().join("gpu_report.py")).arg("--out").arg(target_folder().join("gpu-results"));
     report.args("--device opencl --side 512 --repeats 2 --seconds 7200".split(' '));
-    if !full {
-        report.args(["--quick", "--only"]).args(SAMPLED_CASES.split(' '));
-    }
+    report.args((!full).then_some("--quick"));
     steps.run("the GPU bundle on OpenCL, with its kernels' loads and spills", with_pocl(&mut report, full));
 }
 
@@ -159,9 +159,10 @@ impl Setup {
             .env("RAIDO_GPU_GROUP_SIZE", self.group_size.to_string())
             .env("RAIDO_GPU_THREADS", self.threads.to_string());
         with_pocl(command.env("RAIDO_GPU_DUMP", kernels), full);
-        match self.is_simulated {
-            true => simulate(steps, &title, command),
-            false => drop(steps.run(&title, command)),
+        if self.is_simulated {
+            simulate(steps, &title, command);
+        } else {
+            steps.run(&title, command);
         }
     }
 }
@@ -171,9 +172,10 @@ fn simulate(steps: &mut Steps, title: &str, command: &mut Command) {
     let Some((mut complaints, log)) = steps.attempt("make a pipe for Oclgrind's log", io::pipe) else { return };
     // Each process opens the log afresh, which would empty a file.
     command.env("OCLGRIND_LOG", format!("/proc/{}/fd/{}", std::process::id(), log.as_raw_fd()));
-    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK");
+    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK -cl-opt-disable");
     command.env("OPENCL_DYLIB_PATH", OCLGRIND).env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_ERRORS", "3");
     // The definition makes the one benign race, on whether a kernel has failed, an atomic read.
+    // Optimising would bring in instructions that the simulator lacks.
     command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK").env("RAIDO_CACHE", "none");
     let reader = std::thread::spawn(move || {
         let mut text = String::new();

@@ -43,9 +43,9 @@ fn main() -> ExitCode {
         ["test"] | ["test", "--full"] => test(&mut steps, full),
         ["test-ruby"] | ["test-ruby", "--full"] => ruby::test(&mut steps, full),
         ["test-gpu"] | ["test-gpu", "--full"] => {
-            drop(gpu::install_tools(&mut steps).then(|| gpu::test(&mut steps, full)))
+            _ = gpu::install_tools(&mut steps).then(|| gpu::test(&mut steps, full))
         }
-        ["gpu-bundle"] => drop(gpu::bundle(&mut steps)),
+        ["gpu-bundle"] => _ = gpu::bundle(&mut steps),
         ["dist"] => drop(gem::package(&mut steps)),
         ["bench-arrays", ..] => return python::bench_arrays(&arguments[1..]),
         ["bench-ruby", ..] => ruby::bench(&mut steps, &arguments[1..]),

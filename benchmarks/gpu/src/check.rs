@@ -51,7 +51,7 @@ fn difference(found: &Array, expected: &Array) -> Result<Option<String>, Error> 
     Ok(wrong.first().zip(wrong.last()).map(|(&first, last)| {
         let (count, found, expected) = (wrong.len(), found[first], expected[first]);
         format!(
-            "{count} cells of {shape} are wrong, from position {first} to {last}; the first is {found}, not {expected}"
+            "{count} cells of {shape} are wrong, from position {first} to {last}; the first is {found:?}, not {expected:?}"
         )
     }))
 }

@@ -44,6 +44,7 @@ pub use program::{Argument, Program};
 pub use raido_array::{self as array, Array, Boundary, DType, Expr, GapFill, Over, Random, einsum, eval_all, grad, s};
 pub use raido_codegen::{Generated, LoopReport, Target};
 pub use raido_device::{self as device, Device};
+pub use raido_futhark::exports::{self, Exports};
 pub use raido_ir as ir;
 pub use raido_runtime::{HEADER, MAX_THREADS, release_executable_pages};
 pub use source::{Rejection, Source, SourceOptions};
@@ -53,3 +54,7 @@ pub use value::Value;
 #[cfg(all(doctest, feature = "arrays"))]
 #[doc = include_str!("../../../docs/arrays.md")]
 struct Manual;
+
+#[cfg(all(doctest, feature = "arrays"))]
+#[doc = include_str!("../../../docs/gpu.md")]
+struct GpuManual;
