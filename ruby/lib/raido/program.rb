@@ -6,7 +6,7 @@ module Raido
   class Program
     def initialize(compiled)
       @compiled = compiled
-      (entries.map(&:to_sym) - methods - Program.private_instance_methods(false) - [:initialize]).each do |name|
+      (entries.map(&:to_sym) - methods - [:initialize]).each do |name|
         define_singleton_method(name) { |*arguments, **options| call(name, *arguments, **options) }
       end
     end

@@ -32,10 +32,10 @@ class IteratorsTest < Minitest::Test
   end
 
   def test_wide_windows
-    series = CArray.float64(300).random!(rng: Random.new(2)).tap { |cells| cells[100..170] = UNDEF }
-    windows = series.windows(-59..0)
+    series = CArray.float64(300).random!(rng: Random.new(2)).tap { |cells| cells[120..230] = UNDEF }
+    windows = series.windows(-99..0)
     %i[sum mean max count].each { |name| assert_cells windows.each.map(&name), windows.public_send(name), delta: 1e-9 }
-    assert_equal 300 - 59 - 71 - 59, windows.mean(min_count: 60).count
+    assert_equal 120 - 99, windows.mean(min_count: 100).count
   end
 
   def test_filters

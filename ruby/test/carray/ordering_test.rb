@@ -71,6 +71,16 @@ class OrderingTest < Minitest::Test
     assert_raises(ArgumentError) { mixed.is_in(1..3) }
   end
 
+  def test_sets
+    assert_cells [5.0, NAN, -1.0, 2.0, 7.0], mixed.union([2, 7])
+    assert_cells [2.0, NAN], mixed.intersection([NAN, 2, 8], sort: true)
+    assert_cells [7.0, 9.0, 4.0], table.difference([3, 8, 4.5])
+    assert_cells [[5.0], [3, 7, 9], [4]], [mixed.mode, *table.mode(axis: 1)].map(&:to_a)
+    assert_cells [5.0, NAN, UNDEF, -1.0, UNDEF, 2.0], mixed.mask_duplicates
+    assert_cells [[7, 3, 9], [4, 8, UNDEF]], table.mask_duplicates(axis: 1)
+    assert_equal table.to_a, table.mask_duplicates(axis: 0).to_a
+  end
+
   def test_bincount
     labels = CA_UINT8([2, 0, UNDEF, 2])
     assert_equal CA_UINT32([1, 0, 2, 0]), labels.bincount(length: 4)

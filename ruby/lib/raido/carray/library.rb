@@ -3,6 +3,7 @@
 # The parts of CArray that work on whole arrays: ordering, counting, iterators, random numbers, text and files.
 
 require_relative "library/ordering"
+require_relative "library/distinct"
 require_relative "library/histogram"
 require_relative "library/categorical"
 require_relative "library/iterator"

@@ -9,7 +9,7 @@ use crate::reduce::types;
 use crate::{Boundary, DType, Expr, Index, Over, Reduction, Result, s};
 
 /// From this width on, two scans cost less than folding each window.
-const WIDE: usize = 48;
+const WIDE: usize = 96;
 
 /// Every window of `sizes` that lies wholly within `cells`.
 #[derive(Clone, Debug)]

@@ -67,9 +67,10 @@ fn wide_windows_agree_with_folding_each_one() {
     let mut random = Rng::with_seed(4);
     let policies: [fn(Pieces) -> Pieces; 4] =
         [|pieces| pieces, Pieces::skip_nan, |pieces| pieces.nan_loses().min_count(30), |pieces| pieces.ddof(1)];
-    for (case, [down, across]) in [[0..=0, -20..=29], [-50..=0, 0..=1], [0..=0, 40..=99]].into_iter().enumerate() {
-        let cells = sample(&mut random, DType::F64, &[60, 110], case != 1);
-        let cells = Expr::positions([60, 110]).eq(700).choose(f64::NAN, cells).eval().unwrap();
+    for (case, [down, across]) in [[0..=0, -50..=49], [-100..=0, 0..=1], [0..=0, 40..=139]].into_iter().enumerate() {
+        let shape = if case == 1 { [230, 4] } else { [4, 230] };
+        let cells = sample(&mut random, DType::F64, &shape, case != 1);
+        let cells = Expr::positions(shape).eq(700).choose(f64::NAN, cells).eval().unwrap();
         let windows = cells.rolling([down, across], (case != 1).then_some(Boundary::MASKED));
         for (number, reduction) in [Sum, Mean, Min, Max, Count].into_iter().enumerate() {
             let windows = policies[(case + number) % policies.len()](windows.clone());

@@ -33,7 +33,7 @@ fn swap_bytes(bytes: &mut [u8], dtype: DType) {
 }
 
 /// Fills `target` from a String of the same size.
-pub(super) fn copy_from(string: RString, target: &mut [u8]) {
+fn copy_from(string: RString, target: &mut [u8]) {
     // SAFETY: nothing of Ruby's is called while its bytes are borrowed.
     target.copy_from_slice(unsafe { string.as_slice() });
 }

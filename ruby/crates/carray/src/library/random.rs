@@ -1,24 +1,27 @@
 //! Random cells, from a `CArray::Rng` or from one of Ruby's generators.
 //!
-//! Floats are those that drawing one at a time would give, as are Ruby's integers from ranges of 32 bits.
-//! Other integers, and shuffles, take one seed from the generator for the engine's counter-based stream.
+//! Floats are those that drawing one at a time would give, as are the integers of Ruby's generators. The integers
+//! of an `Rng`, and shuffles, take one seed from the generator for the engine's counter-based stream.
+
+#![allow(unsafe_code, reason = "Ruby's generators are drawn from through its C interface")]
 
 use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 
+use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
-use magnus::{Module, RClass, RObject, RString, Ruby, TryConvert};
-use raido::array::Xoshiro;
+use magnus::{Module, RClass, RObject, Ruby, TryConvert};
+use raido::array::{Element, Xoshiro};
 use raido::{Array, DType, Expr, Random, s};
 use raido_ruby_base::range::Sequence;
 use raido_ruby_base::{Call, Number, Object, Pinned, Result, Value};
 use raido_ruby_base::{
-    assign, evaluate, methods, number, raise, refuse, ruby, ruby_float, ruby_integer, ruby_number, run,
+    assign, check_interrupts, evaluate, methods, nil, number, protect, raise, refuse, ruby, ruby_float, ruby_integer,
+    ruby_number, run,
 };
 
 use super::hide;
 use super::order::COST;
-use super::reductions::ordered_type;
 use crate::{FACE, axis, store, types, writable};
 
 static RNG: Pinned = Pinned::new();
@@ -78,7 +81,7 @@ impl Source {
         Ok(match rng {
             None => Self::Given(ruby().class_random().as_value()),
             Some(rng) if rng.is_kind_of(RNG.class()) => Self::Stream(state(rng)?),
-            Some(rng) if rng.respond_to("bytes", false)? && rng.respond_to("rand", false)? => Self::Given(rng),
+            Some(rng) if rng.respond_to("rand", false)? => Self::Given(rng),
             Some(rng) => raise!(exception_type_error, "rng: is a Random or a CArray::Rng, not {}", rng.inspect()),
         })
     }
@@ -87,7 +90,7 @@ impl Source {
     fn fork(&self) -> Result<Random> {
         Ok(Random::new(match self {
             Self::Stream(state) => advance(state, Xoshiro::next_word)?,
-            Self::Given(rng) => words_of(*rng, DType::U64, 1)?.item()?,
+            Self::Given(rng) => words_up_to(*rng, u64::MAX, 1)?.item()?,
         }))
     }
 
@@ -95,11 +98,8 @@ impl Source {
     fn floats(&self, count: usize) -> Result<Expr> {
         Ok(match self {
             Self::Stream(state) => run(count, || advance(state, |stream| stream.floats(count))?)?.into(),
-            Self::Given(rng) => {
-                // `Random#rand` joins 27 bits of one word with 26 of the next.
-                let (high, low) = deal(words_of(*rng, DType::U32, count.saturating_mul(2))?.into());
-                ((high >> 5).cast(DType::F64) * 2f64.powi(26) + (low >> 6).cast(DType::F64)) * 0.5f64.powi(53)
-            }
+            // SAFETY: the generator is alive, and `drawn` catches what it raises.
+            Self::Given(rng) => drawn(count, || unsafe { rb_sys::rb_random_real(rng.as_raw()) })?.into(),
         })
     }
 
@@ -117,29 +117,32 @@ impl Source {
 
     /// A list of integers, each of `range` as likely as any other.
     fn integers(&self, dtype: DType, range: RangeInclusive<i128>, count: usize) -> Result<Expr> {
-        let (Self::Given(rng), Ok(highest @ 1..)) = (self, u32::try_from(range.end() - range.start())) else {
-            return Ok(self.fork()?.integers(dtype, range, [count]));
-        };
-        // `Random#rand` keeps the low bits of a word, and draws again while they are too large.
-        let (mut kept, mut lacking) = (Vec::new(), count);
-        while lacking > 0 || kept.is_empty() {
-            let draws = words_of(*rng, DType::U32, lacking)? & u32::MAX >> highest.leading_zeros();
-            let accepted = run(lacking, || draws.select(draws.le(highest)).eval())?;
-            lacking -= accepted.len();
-            kept.push(accepted);
-        }
-        let offsets = run(count, || Array::concatenate(kept, 0))?;
-        Ok(offsets.lazy().cast(ordered_type(dtype)) + Expr::scalar(Number::Int(*range.start()), dtype))
+        let Self::Given(rng) = self else { return Ok(self.fork()?.integers(dtype, range, [count])) };
+        let offsets = words_up_to(*rng, (range.end() - range.start()) as u64, count)?;
+        Ok((offsets + Expr::scalar(*range.start() as u64, DType::U64)).cast(dtype))
     }
 }
 
-fn words_of(rng: Value, dtype: DType, count: usize) -> Result<Array> {
-    let size = count.saturating_mul(dtype.bytes());
-    let bytes: RString = rng.funcall("bytes", (size,))?;
-    if bytes.len() != size {
-        refuse!(Value, "the generator gave {} bytes when it was asked for {size}", bytes.len());
-    }
-    Ok(Array::build_bytes(dtype, [count], |words| Ok(super::binary::copy_from(bytes, words)))?)
+fn words_up_to(rng: Value, highest: u64, count: usize) -> Result<Array> {
+    // SAFETY: the generator is alive, and `drawn` catches what it raises.
+    drawn(count, || unsafe { rb_sys::rb_random_ulong_limited(rng.as_raw(), highest) })
+}
+
+/// A list of what `draw` gives. It may raise, and owns nothing.
+fn drawn<T: Element>(count: usize, draw: impl Fn() -> T) -> Result<Array> {
+    const BETWEEN_CHECKS: usize = 1 << 16;
+    let mut outcome = Ok(());
+    let list = Array::build([count], |cells| {
+        outcome = cells.chunks_mut(BETWEEN_CHECKS).try_for_each(|cells| {
+            protect(|| {
+                cells.fill_with(&draw);
+                nil().as_raw()
+            })?;
+            check_interrupts()
+        });
+        Ok(())
+    })?;
+    outcome.and(Ok(list))
 }
 
 /// The cells at even places, and those at odd ones.

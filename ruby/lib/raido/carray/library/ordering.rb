@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Sorted views, the greatest and least cells, and distinct values, from the native indices and counts.
+# Sorted views, and the greatest and least cells, from the native indices.
 class CArray
   # A view in ascending order: flat, or along `axis`. It is stable, and NaN follows the numbers.
   def sort(axis: nil, **options) = reordered(sort_index(axis:, **options), axis)
@@ -25,32 +25,6 @@ class CArray
   # The cell at the place where `key` is least.
   def min_by_key(key, axis: nil) = at_address(matching(key).min_addr(axis:))
   def max_by_key(key, axis: nil) = at_address(matching(key).max_addr(axis:))
-
-  # The distinct values as they first appear, or with `along` the distinct slices of that axis.
-  def unique(sort: false, along: nil)
-    return sort ? sorted_distinct : distinct.first unless along
-    raise ArgumentError, "unique: slices have no order, so sort: cannot be given with along:" if sort
-
-    keys = Array.new(ndim)
-    firsts = slice_labels(along).then { |labels| labels.search(labels.unique) }
-    keys[along] = firsts
-    self[*keys].copy
-  end
-
-  # The distinct values and how often each occurs: as they first appear, or sorted by :count or by :value.
-  def value_counts(sort: false)
-    values, counts = distinct
-    order = case sort
-            when false, nil then return [values, counts]
-            when :count then counts.nlargest_index(counts.elements)
-            when :value then values.sort_index
-            else raise ArgumentError, "value_counts: sort: is false, :count or :value, not #{sort.inspect}"
-            end
-    [values[order].copy, counts[order].copy]
-  end
-
-  # Each cell's place among the distinct values, and those values.
-  def factorize = distinct.values_at(2, 0)
 
   private
 
