@@ -89,6 +89,16 @@ class ArithmeticTest < NumoTest
     assert_cells [1], narrow
   end
 
+  def test_a_few_cells_give_what_many_do
+    [Int8, UInt32, HFloat, SFloat].product(%i[+ - * / < >= eq], [2, 0.1, :array]) do |type, operator, other|
+      few, many = [5, 500].map do |size|
+        cells = type.new(size).seq(-2, 3)
+        cells.public_send(operator, other == :array ? type.new(size).fill(7) : other)[0...5]
+      end
+      assert_array many.class, many.to_a, few
+    end
+  end
+
   def test_nmath_goes_by_its_arguments
     assert_array DFloat, [2.0], NMath.sqrt(Int32[4])
     assert_instance_of DFloat, NMath.atan2(SFloat[1], 2.0)

@@ -48,9 +48,11 @@ class CumoTest < NumoTest
       require "cumo"
       doubled = Cumo::CUDA::Device.new.with { Cumo::SFloat[1, 2] * 2 }
       Cumo::CUDA::Runtime.cudaDeviceSynchronize
+      GC.disable
       pool = Cumo::CUDA::MemoryPool.tap(&:free_all_blocks)
+      figures = [pool.used_bytes > 0, pool.free_bytes]
       print [doubled.device, (Numo::SFloat.ones(2) + [1, 2]).device, Numo::SFloat.cast(doubled).device,
-             doubled.to_a.inspect, pool.used_bytes > 0, pool.free_bytes].join(" ")
+             doubled.to_a.inspect, *figures].join(" ")
     RUBY
   end
 end

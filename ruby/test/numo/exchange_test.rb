@@ -65,7 +65,7 @@ class ExchangeTest < NumoTest
   def test_frozen_arrays_are_shared_between_ractors
     assert_equal "true false [4.0, 6.0] [2, 1]", run_ruby(<<~RUBY)
       require "raido/numo"
-      arrays = [Numo::DFloat[1, 2].freeze, Numo::DFloat[3, 4], Numo::RObject[1, 2]]
+      arrays = [Numo::DFloat[1, 2].freeze, Numo::DFloat[3, 4], Ractor.make_shareable(Numo::RObject[1, 2])]
       ractor = Ractor.new(*arrays) { |a, b, c| [a, b, (a + b).to_a, c.reverse.tap(&:inspect).to_a] }
       a, b, *cells = ractor.respond_to?(:take) ? ractor.take : ractor.value
       print [a.equal?(arrays[0]), b.equal?(arrays[1]), *cells.map(&:inspect)].join(" ")

@@ -103,7 +103,7 @@ class IndexingTest < NumoTest
     assert_cells [[[1, 2]]], NArray.dstack([Int32[1], Int32[2]])
     assert_cells [[0, 1], [2, 3], [4]], Int32.new(5).seq.split(3).map(&:to_a)
     assert_cells [[1, 9, 2, 3], [4, 9, 5, 6]], matrix.insert(1, 9, axis: 1)
-    assert_cells [8, 1, 2, 7], Int32[1, 2].insert([2, 0], [7, 8])
+    assert_cells [8, 1, 2, 7], Int32[1, 2].insert([-1, 0], [7, 8])
     assert_cells [[2], [5]], matrix.delete([0, 2], 1)
     assert_cells [[1, 2, 1, 2]], Int32[1, 2].tile(1, 2)
     assert_cells [[1, 1, 2, 2], [2, 2, 3]], [Int32[1, 2].repeat(2).to_a, Int32[1, 2, 3].repeat([0, 2, 1]).to_a]

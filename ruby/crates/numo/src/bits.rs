@@ -2,12 +2,12 @@
 
 use magnus::Value;
 use magnus::value::ReprValue;
-use raido::array::Operation::{self, And, Equal, NotEqual, Or, Xor};
+use raido::array::Operation::{self, And, Equal, Not, NotEqual, Or, Xor};
 use raido::{DType, Expr};
 use raido_ruby_base::{Call, Result, ruby_bool, run};
 
 use crate::elementwise::{exact, unary};
-use crate::formula::{Formula, pair};
+use crate::formula::{Formula, pair, tiny_result};
 use crate::namespace::Namespace;
 use crate::narray::{NArray, element, index_type};
 use crate::reductions::Options;
@@ -19,7 +19,7 @@ pub fn define(namespace: &Namespace) {
         "^" => |this, call| logic(this, call, Xor),
         "eq" => |this, call| logic(this, call, Equal),
         "ne" => |this, call| logic(this, call, NotEqual),
-        "~" => |this, call| unary(this, call, |bits| !bits),
+        "~" => |this, call| unary(this, call, &[Not], |bits| !bits),
         "count_true" | "count_1" | "count" => |this, call| count(this, call, this.expr()?, false),
         "count_false" | "count_0" => |this, call| count(this, call, !this.expr()?, false),
         "count_true_cpu" | "count_1_cpu" | "count_cpu" => |this, call| count(this, call, this.expr()?, true),
@@ -35,8 +35,12 @@ pub fn define(namespace: &Namespace) {
 
 /// The other operand becomes bits, whatever its type.
 fn logic(this: NArray, call: Call, operation: Operation) -> Result<Value> {
+    let [other] = call.exactly()?;
+    if let Some(result) = tiny_result(this.namespace, &[operation], &[this.value(), other]) {
+        return Ok(result);
+    }
     let (mut formula, bits) = Formula::over(this)?;
-    let other = formula.operand(call.exactly::<1>()?[0], DType::Bool)?;
+    let other = formula.operand(other, DType::Bool)?;
     formula.finish(exact(operation, [bits, other]))
 }
 

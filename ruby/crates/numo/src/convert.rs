@@ -6,7 +6,7 @@ use raido::array::MAX_RANK;
 use raido::{Array, DType, Expr};
 use raido_ruby_base::nested::{self, Survey};
 use raido_ruby_base::range::Sequence;
-use raido_ruby_base::{Call, Number, Object, Result, number, raise, refuse, ruby, ruby_integers, run};
+use raido_ruby_base::{Call, Number, Object, Result, number, raise, refuse, ruby, ruby_integer, ruby_integers, run};
 
 use crate::formula::Formula;
 use crate::namespace::{Class, Kind, Namespace};
@@ -43,7 +43,7 @@ fn uncommon_cell(value: Value, number: Option<Number>, dtype: DType) -> Result<N
         };
     }
     Ok(match number {
-        _ if dtype == DType::Bool => Number::Bool(value.to_bool() && !value.equal(raido_ruby_base::ruby_integer(0))?),
+        _ if dtype == DType::Bool => Number::Bool(value.to_bool() && !value.equal(ruby_integer(0))?),
         Some(complex @ Number::Complex(_)) if dtype.is_complex() => complex,
         Some(Number::Float(float)) if dtype.is_integer() && !float.is_finite() => {
             raise!(exception_range_error, "float {value} out of range of integer")

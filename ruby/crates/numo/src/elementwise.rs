@@ -7,7 +7,7 @@ use raido::{DType, Expr};
 use raido_ruby_base::{Call, Number, Result, assign, number, raise, run};
 
 use crate::convert::cell;
-use crate::formula::{Formula, on_objects};
+use crate::formula::{Formula, on_objects, tiny_result};
 use crate::namespace::{Class, Namespace};
 use crate::narray::NArray;
 use crate::promotion::{Rank, float_limits};
@@ -21,39 +21,51 @@ pub fn is_real(dtype: DType) -> bool {
 }
 
 /// Defines methods of one argument, whose operands are promoted to one type before `$build` has them.
+/// The operations in brackets do the same, for [`tiny_result`]. After `swapped` they take the argument first.
 macro_rules! binary_methods {
-    ($class:expr, { $($name:literal $(| $alias:literal)* => $build:expr),* $(,)? }) => {
-        narray_methods!($class, { $($name $(| $alias)* => |this, call| binary(this, call, $name, $build)),* })
+    ($class:expr, {
+        $($name:literal $(| $alias:literal)* $([$($tiny:expr),*] $($order:ident)?)? => $build:expr),* $(,)?
+    }) => {
+        narray_methods!($class, { $($name $(| $alias)* => |this, call| {
+            let [other] = call.exactly()?;
+            let operands = $($($order)?)?([this.value(), other]);
+            let tiny = tiny_result(this.namespace, &[$($($tiny),*)?], &operands);
+            tiny.map_or_else(|| binary(this, other, $name, $build), Ok)
+        }),* })
     };
 }
 
 macro_rules! unary_methods {
-    ($class:expr, { $($($name:literal)|+ => $build:expr),* $(,)? }) => {
-        narray_methods!($class, { $($($name)|+ => |this, call| unary(this, call, $build)),* })
+    ($class:expr, { $($($name:literal)|+ $([$tiny:expr])? => $build:expr),* $(,)? }) => {
+        narray_methods!($class, { $($($name)|+ => |this, call| unary(this, call, &[$($tiny)?], $build)),* })
     };
+}
+
+fn swapped([first, second]: [Value; 2]) -> [Value; 2] {
+    [second, first]
 }
 
 pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
     for class in namespace.classes(is_number) {
         binary_methods!(class, {
-            "+" => |a, b| a + b,
-            "-" => |a, b| a - b,
-            "*" => |a, b| a * b,
-            "/" => |a, b| if is(&a, DType::is_integer) { exact(Quotient, [a, b]) } else { a / b },
-            "eq" => |a, b| exact(Equal, [a, b]),
-            "ne" => |a, b| exact(NotEqual, [a, b]),
+            "+" [Add] => |a, b| a + b,
+            "-" [Subtract] => |a, b| a - b,
+            "*" [Multiply] => |a, b| a * b,
+            "/" [Divide, Quotient] => |a, b| if is(&a, DType::is_integer) { exact(Quotient, [a, b]) } else { a / b },
+            "eq" [Equal] => |a, b| exact(Equal, [a, b]),
+            "ne" [NotEqual] => |a, b| exact(NotEqual, [a, b]),
             "nearly_eq" | "close_to" => nearly_equal,
         });
         unary_methods!(class, {
-            "-@" => |a| -a,
+            "-@" [Negate] => |a| -a,
             "square" => |a| a.square(),
             "reciprocal" => |a| a.recip(),
             "sign" => |a| by_parts([a], |[a]| a.sign()),
-            "floor" => |a| by_parts([a], |[a]| a.floor()),
-            "ceil" => |a| by_parts([a], |[a]| a.ceil()),
+            "floor" [Floor] => |a| by_parts([a], |[a]| a.floor()),
+            "ceil" [Ceil] => |a| by_parts([a], |[a]| a.ceil()),
             "round" => |a| by_parts([a], |[a]| a.round_away()),
             "rint" => |a| by_parts([a], |[a]| a.round()),
-            "trunc" => |a| by_parts([a], |[a]| a.trunc()),
+            "trunc" [Trunc] => |a| by_parts([a], |[a]| a.trunc()),
             "conj" | "conjugate" => |a| a.conj(),
             "im" => |a| if is(&a, DType::is_complex) { (-a.imag()).complex(a.real()) } else { a },
         });
@@ -61,10 +73,10 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
     }
     for class in namespace.classes(is_real) {
         binary_methods!(class, {
-            "<" | "lt" => |a, b| exact(Less, [a, b]),
-            "<=" | "le" => |a, b| exact(LessEqual, [a, b]),
-            ">" | "gt" => |a, b| exact(Less, [b, a]),
-            ">=" | "ge" => |a, b| exact(LessEqual, [b, a]),
+            "<" | "lt" [Less] => |a, b| exact(Less, [a, b]),
+            "<=" | "le" [LessEqual] => |a, b| exact(LessEqual, [a, b]),
+            ">" | "gt" [Less] swapped => |a, b| exact(Less, [b, a]),
+            ">=" | "ge" [LessEqual] swapped => |a, b| exact(LessEqual, [b, a]),
         });
         narray_methods!(class, { "%" => modulo, "divmod" => divmod, "clip" => clip });
         class_methods!(class, {
@@ -79,13 +91,13 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
 fn define_by_kind(namespace: &Namespace) {
     for class in namespace.classes(DType::is_integer) {
         binary_methods!(class, {
-            "&" => |a, b| exact(And, [a, b]),
-            "|" => |a, b| exact(Or, [a, b]),
-            "^" => |a, b| exact(Xor, [a, b]),
+            "&" [And] => |a, b| exact(And, [a, b]),
+            "|" [Or] => |a, b| exact(Or, [a, b]),
+            "^" [Xor] => |a, b| exact(Xor, [a, b]),
             "<<" => |a, b| exact(ShiftLeft, [a, b]),
             ">>" => |a, b| exact(ShiftRight, [a, b]),
         });
-        unary_methods!(class, { "~" => |a| !a });
+        unary_methods!(class, { "~" [Not] => |a| !a });
     }
     for class in namespace.classes(DType::is_inexact) {
         binary_methods!(class, { "copysign" => |a, b| by_parts([a, b], |[a, b]| a.copysign(b)) });
@@ -141,8 +153,11 @@ fn nearly_equal(a: Expr, b: Expr) -> Expr {
 }
 
 #[inline]
-pub fn unary(this: NArray, call: Call, build: fn(Expr) -> Expr) -> Result<Value> {
+pub fn unary(this: NArray, call: Call, tiny: &[Operation], build: fn(Expr) -> Expr) -> Result<Value> {
     let [] = call.exactly()?;
+    if let Some(result) = tiny_result(this.namespace, tiny, &[this.value()]) {
+        return Ok(result);
+    }
     let (formula, cells) = Formula::over(this)?;
     formula.finish(build(cells))
 }
@@ -156,10 +171,10 @@ pub fn promoted(this: NArray, other: Value) -> Result<Option<(Formula, [Expr; 2]
     Ok(Some((formula, operands)))
 }
 
-fn binary(this: NArray, call: Call, name: &str, build: fn(Expr, Expr) -> Expr) -> Result<Value> {
-    match promoted(this, call.exactly::<1>()?[0])? {
+fn binary(this: NArray, other: Value, name: &str, build: fn(Expr, Expr) -> Expr) -> Result<Value> {
+    match promoted(this, other)? {
         Some((formula, [a, b])) => formula.finish(build(a, b)),
-        None => on_objects(this, name, call.args),
+        None => on_objects(this, name, &[other]),
     }
 }
 
@@ -197,7 +212,10 @@ fn power(this: NArray, call: Call) -> Result<Value> {
     }
 }
 
-fn abs(this: NArray, _: Call) -> Result<Value> {
+fn abs(this: NArray, call: Call) -> Result<Value> {
+    if !this.dtype()?.is_signed() {
+        return unary(this, call, &[Abs], |cells| cells.abs());
+    }
     let (formula, cells) = Formula::over(this)?;
     if let Some((least @ ..0, _)) = cells.dtype()?.part().integer_range()
         && !formula.is_lazy()

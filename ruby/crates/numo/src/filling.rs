@@ -2,13 +2,14 @@
 
 use magnus::value::ReprValue;
 use magnus::{RArray, RString, TryConvert, Value};
+use raido::array::{Operation, devices_are_in_use};
 use raido::{Array, DType, Expr};
 use raido_ruby_base::{
-    Call, Content, Number, Object, Result, assign, number, raise, ruby, ruby_bool, ruby_integer, run,
+    Call, Content, Number, Object, Result, assign, number, raise, ruby, ruby_bool, ruby_integer, run, tiny,
 };
 use smallvec::SmallVec;
 
-use crate::convert::{cell, without_objects};
+use crate::convert::{cell, check_unmasked, without_objects};
 use crate::formula::Formula;
 use crate::namespace::{Class, Kind, Namespace};
 use crate::narray::{NArray, flag};
@@ -80,7 +81,11 @@ fn initialize_copy(this: NArray, call: Call) -> Result<Value> {
     let original = Object::required(call.exactly::<1>()?[0])?;
     this.check_writable()?;
     let dtype = Class::of(this.class().as_value()).map_or(original.dtype(), Class::dtype)?;
-    this.replace(this.namespace.evaluate(&this.namespace.converted(original.expr()?, dtype)?)?)?;
+    let is_tiny_copy = original.dtype()? == dtype && !devices_are_in_use();
+    this.replace(match is_tiny_copy.then(|| tiny::apply(&[Operation::Cast(dtype)], call.args)).flatten() {
+        Some(copy) => copy,
+        None => this.namespace.evaluate(&this.namespace.converted(original.expr()?, dtype)?)?,
+    })?;
     this.mark(flag::SWAPPED, NArray::of(original.value()).is_some_and(|original| original.has(flag::SWAPPED)))
 }
 
@@ -125,7 +130,7 @@ pub fn source(this: NArray, value: Value, shape: &[usize]) -> Result<Expr> {
     let cells = Formula::new(this.namespace).operand(plain, dtype)?;
     let is_foreign = Object::of(plain).is_some() && NArray::of(plain).is_none();
     if is_foreign {
-        crate::convert::check_unmasked(&Object::required(plain)?.array()?)?;
+        check_unmasked(&Object::required(plain)?.array()?)?;
         return Ok(cells.values());
     }
     Ok(cells)

@@ -2,8 +2,9 @@
 
 use magnus::value::ReprValue;
 use magnus::{RArray, Value};
+use raido::array::{Operation, devices_are_in_use};
 use raido::{DType, Expr};
-use raido_ruby_base::{Content, Object, Result, assign, raise, run};
+use raido_ruby_base::{Content, Object, Result, assign, raise, ruby, run, tiny};
 
 use crate::convert::{cell, is_scalar, without_objects};
 use crate::namespace::Namespace;
@@ -115,8 +116,23 @@ impl Formula {
     }
 }
 
+/// The result of the first of the operations that applies, if the operands are a few cells of one type.
+/// It spares them the cost of a formula.
+#[inline]
+pub fn tiny_result(namespace: &Namespace, operations: &[Operation], operands: &[Value]) -> Option<Value> {
+    if operations.is_empty() || devices_are_in_use() {
+        return None;
+    }
+    match operands.iter().filter_map(|&operand| NArray::of(operand)).find(|operand| operand.has(flag::INPLACE)) {
+        Some(target) => {
+            (target.check_writable().is_ok() && tiny::assign(*target, operations, operands)).then(|| target.value())
+        }
+        None => tiny::apply(operations, operands).map(|result| namespace.wrap(result)),
+    }
+}
+
 pub fn pair(first: Value, second: Value) -> Value {
-    raido_ruby_base::ruby().ary_new_from_values(&[first, second]).as_value()
+    ruby().ary_new_from_values(&[first, second]).as_value()
 }
 
 /// Hands an operation with an `RObject` among its operands to that class.

@@ -9,7 +9,7 @@ use raido_ruby_base::{Call, Number, Object, Result, number, raise, refuse, run};
 use crate::elementwise::is_real;
 use crate::formula::Formula;
 use crate::namespace::Namespace;
-use crate::narray::NArray;
+use crate::narray::{NArray, flag};
 use crate::reductions::Options;
 
 /// About how many times a sort visits each cell.
@@ -27,6 +27,10 @@ pub fn define(namespace: &Namespace) {
 fn sort(this: NArray, call: Call) -> Result<Value> {
     let options = Options::of(this, call)?.require_cells()?;
     let (formula, cells) = Formula::over(this)?;
+    if let Some(along) = options.along().filter(|_| !this.has(flag::INPLACE) && !formula.is_lazy()) {
+        let sorted = run(options.size().saturating_mul(SORT_PASSES), || cells.sort(along)?.contiguous())?;
+        return Ok(this.namespace.wrap(sorted.reshape(cells.shape()?)?));
+    }
     formula.finish(options.along_lanes(|lanes, axis| {
         let cells = lanes(&cells);
         run(options.size().saturating_mul(SORT_PASSES), || cells.sort(axis)).map(Expr::from)

@@ -5,7 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 use magnus::Value;
 use magnus::value::ReprValue;
 use raido::{DType, Expr, Random};
-use raido_ruby_base::{Call, Number, Result, nil, raise, ruby};
+use raido_ruby_base::{Call, Number, Result, nil, number, raise, ruby};
 
 use crate::convert::cell;
 use crate::filling::write;
@@ -41,12 +41,14 @@ fn srand(class: Class, call: Call) -> Result<Value> {
 fn integers(this: NArray, call: Call) -> Result<Value> {
     let ([first], [second]) = call.positional()?;
     let (dtype, shape) = (this.dtype()?, this.shape()?);
-    let bound = |value: Value| match raido_ruby_base::number::required(value)? {
+    let bound = |value: Value| match number::required(value)? {
         Number::Int(integer) => Ok(integer),
-        _ => raido_ruby_base::number::integer(value).map(i128::from),
+        _ => number::integer(value).map(i128::from),
     };
-    let (low, high) = second
-        .map_or_else(|| Ok((0, bound(first)?)), |second| bound(first).and_then(|low| Ok((low, bound(second)?))))?;
+    let (low, high) = match second {
+        Some(second) => (bound(first)?, bound(second)?),
+        None => (0, bound(first)?),
+    };
     if high <= low {
         raise!(exception_arg_error, "high must be larger than low");
     }

@@ -4,7 +4,7 @@
 
 use magnus::value::ReprValue;
 use magnus::{RArray, Value};
-use raido::array::{Index, Reduction};
+use raido::array::{Along, Index, Reduction};
 use raido::{DType, Expr, Over};
 use raido_ruby_base::range::Sequence;
 use raido_ruby_base::{Call, Result, nested, number, raise, refuse, ruby, ruby_bool, ruby_integers};
@@ -188,6 +188,14 @@ impl Options {
             found = found.trunc_div(extent);
         }
         position.cast(self.index_type())
+    }
+
+    /// The engine's name for the lanes, if they go along one axis or through all the cells.
+    pub fn along(&self) -> Option<Along> {
+        match self.axes.list()[..] {
+            [axis] => Some(axis.into()),
+            _ => (self.axes == Axes::all(self.shape.len())).then(|| (..).into()),
+        }
     }
 
     /// Applies `work` to the cells with the chosen axes merged into the one that it is told, and restores the shape.

@@ -160,10 +160,11 @@ module Raido
         end
       end
 
-      # Where inserted values end up, each having been pushed along by those before it.
+      # Where inserted values end up, each having been pushed along by those before it. As in
+      # `Array#insert`, -1 is the end.
       def insertion_places(indices, extent, count)
         places = namespace::Int64.asarray(indices)
-        places += places.lt(0).cast_to(places.class) * extent
+        places += places.lt(0).cast_to(places.class) * (extent + 1)
         is_outside = (places.lt(0) | places.gt(extent)).any?
         raise IndexError, "index #{indices} is out of range for size=#{extent}" if is_outside
         return places + places.class.new(count).seq if places.size == 1

@@ -4,12 +4,12 @@ module Raido
   module NArray
     # `RObject`'s reductions and scans. Each works on lanes: Arrays of the cells that the chosen axes cover.
     module ObjectReductions
-      def sum(*axes, **options) = total(axes, options) { |lane| lane.inject(:+) || 0 }
-      def prod(*axes, **options) = total(axes, options) { |lane| lane.inject(:*) || 1 }
-      def mean(*axes, **options) = total(axes, options) { |lane| lane.sum / lane.size.to_f }
-      def var(*axes, **options) = total(axes, options) { |lane| variance(lane) }
-      def stddev(*axes, **options) = total(axes, options) { |lane| ::Math.sqrt(variance(lane)) }
-      def rms(*axes, **options) = total(axes, options) { |lane| ::Math.sqrt(lane.sum(&:abs2) / lane.size.to_f) }
+      def sum(*axes, **options) = fold_numbers(axes, options) { |lane| lane.inject(:+) || 0 }
+      def prod(*axes, **options) = fold_numbers(axes, options) { |lane| lane.inject(:*) || 1 }
+      def mean(*axes, **options) = fold_numbers(axes, options) { |lane| lane.sum / lane.size.to_f }
+      def var(*axes, **options) = fold_numbers(axes, options) { |lane| variance(lane) }
+      def stddev(*axes, **options) = fold_numbers(axes, options) { |lane| ::Math.sqrt(variance(lane)) }
+      def rms(*axes, **options) = fold_numbers(axes, options) { |lane| ::Math.sqrt(lane.sum(&:abs2) / lane.size.to_f) }
 
       def min(*axes, **options) = fold(axes, options) { |lane, nan| extreme(lane, :min, nan) }
       def max(*axes, **options) = fold(axes, options) { |lane, nan| extreme(lane, :max, nan) }
@@ -58,7 +58,7 @@ module Raido
         type.send(:from_cells, extents, results).extract
       end
 
-      def total(axes, options) = fold(axes, options) { |lane, nan| yield nan ? lane.reject { nan?(_1) } : lane }
+      def fold_numbers(axes, options) = fold(axes, options) { |lane, nan| yield nan ? lane.reject { nan?(_1) } : lane }
 
       def extreme_index(axes, options, choice)
         fold(axes, options, namespace::Int32) do |lane, nan, positions|
