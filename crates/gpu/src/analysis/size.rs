@@ -142,8 +142,8 @@ impl Sizes {
         bounds.map(|bound| bound.filter(|bound| bound.is_exact).map(|bound| bound.most)).collect()
     }
 
-    pub fn largest_shape(&self, vars: &Vars, array: Var) -> Option<Vec<Size>> {
-        self.bounds(vars, array.into()).into_iter().map(|bound| Some(bound?.most)).collect()
+    pub fn largest_shape(&self, vars: &Vars, value: Operand) -> Option<Vec<Size>> {
+        self.bounds(vars, value).into_iter().take(vars.type_of(value).rank).map(|bound| Some(bound?.most)).collect()
     }
 
     fn bounds(&self, vars: &Vars, value: Operand) -> Bounds {

@@ -165,8 +165,10 @@ impl Planner<'_> {
 
     /// Makes room for an array in a buffer, or in a new one.
     fn room(&mut self, array: Var, buffer: Option<usize>, home: Home) -> Result<usize, Refusal> {
-        let shape =
-            self.sizes.largest_shape(self.vars, array).ok_or("it makes arrays whose sizes vary with the data")?;
+        let shape = self
+            .sizes
+            .largest_shape(self.vars, array.into())
+            .ok_or("it makes arrays whose sizes vary with the data")?;
         let buffers = &mut self.storage.buffers;
         let buffer = buffer.unwrap_or_else(|| {
             buffers.push(Buffer { elem: self.vars[array].elem, home, shapes: Vec::new() });

@@ -2,14 +2,14 @@
 //!
 //! A value that passes from one kernel to a later one is computed again if it is cheap, and otherwise *expanded*:
 //! kept in a host array with an axis for each level. A loop or a branch that goes the same way at every point
-//! moves outside, to the host.
+//! moves outside, to the host. An array or a map whose extent varies within a bound is padded to that bound.
 
 use std::mem::take;
 
 use raido_ir::{Block, Loop, LoopKind, Op, Operand, Par, Stmt, Var};
 
 use super::{Context, Lowered};
-use crate::analysis::size::Sizes;
+use crate::analysis::size::{Size, Sizes};
 use crate::code::{Place, Refusal, VarSet, has_check, is_cheap, is_map, is_parallel, operands, remove, row, vars_of};
 use crate::host::Lowering;
 
@@ -32,17 +32,7 @@ impl Lowering<'_> {
     ) -> Result<Vec<Var>, Refusal> {
         let mut state = Distribution { sizes: context.sizes(&self.code, &stmts), context, waiting: Vec::new() };
         for (at, stmt) in stmts.iter().enumerate() {
-            let is_regular = |value: Operand| state.sizes.exact_shape(&self.code.vars, value).is_some();
-            let is_same = |value: Operand| state.sizes.exact(value).is_some();
-            let leaves = match &stmt.op {
-                Op::Blank(_) | Op::Opaque(_) => true,
-                op if !is_parallel(op) => false,
-                Op::Par(par) => is_same(par.extent),
-                Op::If { condition, .. } => is_same(*condition),
-                Op::Loop(Loop { kind: LoopKind::For { bound, .. }, .. }) => is_same(*bound),
-                _ => false,
-            };
-            if !leaves || !stmt.results.iter().all(|&result| is_regular(result.into())) {
+            if !self.can_leave(&state.sizes, stmt) {
                 let is_free = is_cheap(&stmt.op) && state.waiting.is_empty();
                 if is_free { &mut state.context.prelude } else { &mut state.waiting }.push(stmt.clone());
                 continue;
@@ -58,13 +48,33 @@ impl Lowering<'_> {
         results.iter().map(|&result| self.expanded(&state, result)).collect()
     }
 
+    /// Whether a statement can have launches, or a host array, of its own.
+    fn can_leave(&self, sizes: &Sizes, stmt: &Stmt) -> bool {
+        let vars = &self.code.vars;
+        let are_regular = || stmt.results.iter().all(|&result| sizes.exact_shape(vars, result.into()).is_some());
+        match &stmt.op {
+            Op::Blank(_) | Op::Opaque(_) => sizes.largest_shape(vars, stmt.results[0].into()).is_some(),
+            op if !is_parallel(op) => false,
+            Op::Par(par) => sizes.bound(par.extent).is_some_and(|bound| bound.is_exact || is_map(par)),
+            Op::If { condition: value, .. } | Op::Loop(Loop { kind: LoopKind::For { bound: value, .. }, .. }) => {
+                sizes.exact(*value).is_some() && are_regular()
+            }
+            _ => false,
+        }
+    }
+
     fn launch_alone(&mut self, state: &mut Distribution, stmt: &Stmt) -> Lowered {
         match &stmt.op {
-            Op::Blank(_) => {
-                self.expand(state, stmt.results[0].into()).and_then(|array| self.rebind(state, stmt.results[0], array))
+            Op::Blank(shape) => {
+                let array = self.expand(state, stmt.results[0].into())?;
+                state.context.rebind(stmt.results[0], array, shape);
+                Ok(())
             }
             Op::Opaque(value) => {
-                self.copy_out(state, *value).and_then(|array| self.rebind(state, stmt.results[0], array))
+                let (array, mut shape) = (self.copy_out(state, *value)?, Vec::new());
+                state.context.prelude.extend(self.code.aside(|code| shape = code.shape(*value)));
+                state.context.rebind(stmt.results[0], array, &shape);
+                Ok(())
             }
             Op::Par(par) => self.inner_loop(state, par, &stmt.results),
             op => {
@@ -72,14 +82,18 @@ impl Lowering<'_> {
                 self.code.targets.for_each_use(op, &mut |var| _ = needed.insert(var));
                 self.flush(state, needed)?;
                 let arrays = self.interchange(state, op)?;
-                stmt.results.iter().zip(arrays).try_for_each(|(&result, array)| self.rebind(state, result, array))
+                stmt.results
+                    .iter()
+                    .zip(arrays)
+                    .try_for_each(|(&result, array)| self.rebind(&mut state.context, &state.sizes, result, array))
             }
         }
     }
 
     fn inner_loop(&mut self, state: &mut Distribution, par: &Par, results: &[Var]) -> Lowered {
         let context = &state.context;
-        let extent = state.sizes.exact(par.extent).ok_or(IRREGULAR)?.emit_extent(&mut self.code);
+        let bound = state.sizes.bound(par.extent).ok_or(IRREGULAR)?;
+        let extent = bound.most.emit_extent(&mut self.code);
         if context.has_checks() {
             // They have to run even if the loop does not.
             let (is_empty, checks) =
@@ -87,8 +101,11 @@ impl Lowering<'_> {
             self.code.when(is_empty, checks.stmts);
         }
         if is_map(par) {
-            let mut versions = Vec::from_iter(self.histogram(context, par, extent));
-            let inner = context.within(par.index, extent);
+            let (mut versions, mut inner) = (Vec::new(), context.within(par.index, extent));
+            match bound.is_exact {
+                true => versions.extend(self.histogram(context, par, extent)),
+                false => inner.stop_at(&mut self.code, par.extent),
+            }
             versions.push((true.into(), self.version(|lowering| lowering.nest(&inner, par.body.stmts.clone()))));
             self.choose(versions)?;
         } else {
@@ -118,7 +135,7 @@ impl Lowering<'_> {
                 let body = self.attempt(|lowering| {
                     let mut context = state.context.clone();
                     for (&param, &array) in repeat.params.iter().zip(&params) {
-                        lowering.rebind_in(&mut context, &state.sizes, param, array)?;
+                        lowering.rebind(&mut context, &state.sizes, param, array)?;
                     }
                     block(lowering, context, &repeat.body)
                 })?;
@@ -149,7 +166,7 @@ impl Lowering<'_> {
             for result in stmt.results.into_iter().filter(|result| needed.contains(result)) {
                 let array = self.expand(state, result.into())?;
                 kernel.extend(self.sent(&before, array, result.into()));
-                self.rebind(state, result, array)?;
+                self.rebind(&mut state.context, &state.sizes, result, array)?;
             }
         }
         forget_checks(&mut state.context);
@@ -158,16 +175,16 @@ impl Lowering<'_> {
 
     /// A host array with room for a value at each point.
     fn expand(&mut self, state: &Distribution, value: Operand) -> Result<Var, Refusal> {
-        let shape = [state.context.extents(), self.shape(&state.sizes, value)?].concat();
+        let shape =
+            [state.context.extents(), self.extents(state.sizes.largest_shape(&self.code.vars, value))?].concat();
         if shape.len() > raido_ir::MAX_RANK {
             return Err("its arrays have too many axes");
         }
         Ok(self.code.blank(value, shape))
     }
 
-    fn shape(&mut self, sizes: &Sizes, value: Operand) -> Result<Vec<Operand>, Refusal> {
-        let shape = sizes.exact_shape(&self.code.vars, value).ok_or(IRREGULAR)?;
-        Ok(shape.iter().map(|size| size.emit_extent(&mut self.code)).collect())
+    fn extents(&mut self, shape: Option<Vec<Size>>) -> Result<Vec<Operand>, Refusal> {
+        Ok(shape.ok_or(IRREGULAR)?.iter().map(|size| size.emit_extent(&mut self.code)).collect())
     }
 
     /// Statements that put a value in its place in an expanded array.
@@ -189,16 +206,18 @@ impl Lowering<'_> {
         }
     }
 
-    fn rebind(&mut self, state: &mut Distribution, var: Var, array: Var) -> Lowered {
-        self.rebind_in(&mut state.context, &state.sizes, var, array)
-    }
-
-    /// From here on, a variable is read from an expanded array.
-    fn rebind_in(&mut self, context: &mut Context, sizes: &Sizes, var: Var, array: Var) -> Lowered {
-        let op = row(array, &context.indices(), &self.shape(sizes, var.into())?);
-        context.prelude.push(Stmt { results: vec![var], op });
-        context.expanded.insert(var, array);
+    /// From here on, a variable whose shape is the same at every point is read from an expanded array.
+    fn rebind(&mut self, context: &mut Context, sizes: &Sizes, var: Var, array: Var) -> Lowered {
+        let shape = self.extents(sizes.exact_shape(&self.code.vars, var.into()))?;
+        context.rebind(var, array, &shape);
         Ok(())
+    }
+}
+
+impl Context {
+    fn rebind(&mut self, var: Var, array: Var, shape: &[Operand]) {
+        self.prelude.push(Stmt { results: vec![var], op: row(array, &self.indices(), shape) });
+        self.expanded.insert(var, array);
     }
 }
 

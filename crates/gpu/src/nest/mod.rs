@@ -27,6 +27,7 @@ pub type Lowered = Result<(), Refusal>;
 pub struct Context {
     levels: Vec<Level>,
     /// Cheap statements that come before. A kernel repeats those that it needs, and those that check.
+    /// One without results, an `Opaque` of a condition, ends the work of the points where that is false.
     prelude: Vec<Stmt>,
     /// For a variable that is kept between kernels, the host array that has its value at each point.
     expanded: FxHashMap<Var, Var>,
@@ -77,7 +78,25 @@ impl Context {
 
     /// The statements, after what they need of the prelude.
     fn body(&self, code: &Code, stmts: &[Stmt]) -> Vec<Stmt> {
-        [&code.targets.slice(&self.prelude, code.targets.uses(stmts), has_check)[..], stmts].concat()
+        let is_kept = |op: &Op| has_check(op) || matches!(op, Op::Opaque(_));
+        let mut reversed: Vec<Stmt> = stmts.iter().rev().cloned().collect();
+        for mut stmt in code.targets.slice(&self.prelude, code.targets.uses(stmts), is_kept).into_iter().rev() {
+            if let Op::Opaque(condition) = stmt.op {
+                let then = Block { stmts: reversed.drain(..).rev().collect(), results: Vec::new() };
+                stmt.op = Op::If { condition, then, otherwise: Block::default() };
+            }
+            reversed.push(stmt);
+        }
+        reversed.into_iter().rev().collect()
+    }
+
+    /// Leaves out the points whose last index is not below `extent`.
+    fn stop_at(&mut self, code: &mut Code, extent: Operand) {
+        let index = self.last().index;
+        self.prelude.extend(code.aside(|code| {
+            let is_inside = code.lt(index, extent);
+            code.push(Op::Opaque(is_inside), &[]);
+        }));
     }
 
     /// How the inner loops of some statements walk through memory.

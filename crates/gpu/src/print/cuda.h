@@ -8,7 +8,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
-#define KERNEL(size) extern "C" __global__ void __launch_bounds__(size)
+#define KERNEL(size, resident) extern "C" __global__ void __launch_bounds__(size, resident)
 #define HELPER static __device__ __forceinline__
 #define GLOBAL
 #define SHARED
@@ -29,6 +29,7 @@ typedef double f64;
 #define FROM_F32 __float_as_uint
 #define TO_F64(bits) __longlong_as_double((i64)(bits))
 #define FROM_F64(x) ((u64)__double_as_longlong(x))
+#define ABS(x, word) (x < 0 ? 0 - (word)x : (word)x)
 #define MUL_HI_I64 __mul64hi
 #define MUL_HI_U64 __umul64hi
 #define POPCOUNT32 __popc

@@ -19,6 +19,7 @@ mod statement;
 use raido_ir::{Operand, Var};
 use rustc_hash::FxHashMap;
 
+use crate::code::is_scan;
 use crate::kernel::{Form, Header};
 use crate::{Dialect, KERNEL_NAME, Kernel, Variant};
 use array::{Space, View};
@@ -68,10 +69,13 @@ pub fn source(kernel: &Kernel, dialect: Dialect, variant: Variant) -> String {
         Dialect::Cuda => include_str!("cuda.h"),
         Dialect::OpenCl => include_str!("opencl.h"),
     };
+    // Left to itself, NVIDIA's compiler would spill the runs of a scan or a thread's tile to fit more groups in.
+    let scans = kernel.form != Form::Thread && kernel.body.iter().any(|stmt| stmt.op.contains(is_scan));
+    let resident = u8::from(scans || matches!(kernel.form, Form::Lanes { .. }));
     let offset = if variant.is_wide { "i64" } else { "i32" };
     format!(
         "// {strategy}\n{header}typedef {offset} offset;\ntypedef struct {{ u64 at[{words}]; }} Words;\n{helpers}\n\
-         KERNEL({size}) {KERNEL_NAME}(GLOBAL u64 *status, GLOBAL u8 *scratch, \
+         KERNEL({size}, {resident}) {KERNEL_NAME}(GLOBAL u64 *status, GLOBAL u8 *scratch, \
          {pointers}const Words words SHARED_PARAMETER) {{\n\
          {body}}}\n",
         strategy = kernel.strategy,

@@ -16,7 +16,7 @@ typedef ushort u16;
 typedef uint u32;
 typedef ulong u64;
 typedef float f32;
-#define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
+#define KERNEL(size, resident) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 #define HELPER static inline
 #define GLOBAL __global
 #define SHARED __local
@@ -42,6 +42,7 @@ typedef float f32;
 #define FROM_F32 as_uint
 #define TO_F64 as_double
 #define FROM_F64 as_ulong
+#define ABS(x, word) abs(x)
 #define MUL_HI_I64 mul_hi
 #define MUL_HI_U64 mul_hi
 #define POPCOUNT32 popcount

@@ -175,7 +175,7 @@ impl Printer<'_> {
             Prim::Sub => format!("({c})(({wide}){a} - ({wide}){b})"),
             Prim::Mul => format!("({c})(({wide}){a} * ({wide}){b})"),
             Prim::Neg => format!("({c})(0 - ({wide}){a})"),
-            Prim::Abs => format!("{a} > 0 || {} ? {a} : ({c})(0 - ({wide}){a})", u8::from(ty.is_unsigned())),
+            Prim::Abs => format!("({c})ABS({a}, {wide})"),
             Prim::Min => format!("{b} < {a} ? {b} : {a}"),
             Prim::Max => format!("{b} > {a} ? {b} : {a}"),
             Prim::And => format!("{a} & {b}"),

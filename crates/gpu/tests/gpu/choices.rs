@@ -36,6 +36,7 @@ fn sizes_choose_the_strategy() {
         ("product", &[&[2048, 2048], &[2048, 2048]], &["a tiled contraction"]),
         ("product", &[&[4, LONG], &[LONG, 4]], &["a group for each chunk", "a group for each row"]),
         ("shortest_paths", &[&[2048, 2048], &[2048, 2048]], &["a tiled contraction"]),
+        ("ragged", &[&[LONG], &[LONG / 3]], &["a thread for each cell"; 5]),
         ("relax", &[&[1000, 512], &[100]], &["a group for each row"]),
     ];
     for (name, shapes, expected) in cases {

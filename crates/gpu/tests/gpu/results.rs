@@ -114,6 +114,7 @@ cases! {
     any_operator_is_tiled: "shortest_paths" [&[37, 23], &[50, 23]] "a tiled contraction",
     groups_run_loops: "relax" [&[9, 50], &[5]] "a group for each row",
     loops_move_to_the_host: "relax" [&[2, 50], &[3]] "a thread for each cell",
+    ragged_rows_are_padded: "ragged" [&[250], &[100]] "a thread for each cell",
     threads_keep_arrays: "swaps" [&[700], &[7]] "a thread for each cell",
 }
 
