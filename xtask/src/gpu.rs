@@ -172,11 +172,10 @@ fn simulate(steps: &mut Steps, title: &str, command: &mut Command) {
     let Some((mut complaints, log)) = steps.attempt("make a pipe for Oclgrind's log", io::pipe) else { return };
     // Each process opens the log afresh, which would empty a file.
     command.env("OCLGRIND_LOG", format!("/proc/{}/fd/{}", std::process::id(), log.as_raw_fd()));
-    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK -cl-opt-disable");
     command.env("OPENCL_DYLIB_PATH", OCLGRIND).env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_ERRORS", "3");
     // The definition makes the one benign race, on whether a kernel has failed, an atomic read.
     // Optimising would bring in instructions that the simulator lacks.
-    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK").env("RAIDO_CACHE", "none");
+    command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK -cl-opt-disable").env("RAIDO_CACHE", "none");
     let reader = std::thread::spawn(move || {
         let mut text = String::new();
         complaints.read_to_string(&mut text).map(|_| text)

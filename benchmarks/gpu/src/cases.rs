@@ -15,7 +15,7 @@ pub struct Case {
     work: Work,
     /// The bytes that it must move for each cell of the square, if those are what bound its speed.
     traffic: usize,
-    /// Whether its first kernel should load 16 bytes at a time.
+    /// Whether a kernel of it should load 16 bytes at a time.
     is_wide: bool,
 }
 
@@ -148,6 +148,27 @@ fn scatter_add(x: &[Array]) -> Result<Array> {
     bins.scatter_reduce(&x[0], &x[1], Reduction::Sum).map(|()| bins)
 }
 
+fn narrow_cumsum(x: &[Array]) -> Result<Array> {
+    x[0].cumsum(Over::axes(0).accumulate_in(I32)).eval()
+}
+
+/// Neither factor is the whole of its matrix, so a library is given offsets and pitches too.
+fn transposed_product(x: &[Array]) -> Result<Array> {
+    x[0].slice(s![.., 3..])?.transpose()?.matmul(x[1].slice(s![1..])?.transpose()?)
+}
+
+fn padded() -> Sliding {
+    Sliding::default().pad([1])
+}
+
+fn transposed_convolution(x: &[Array]) -> Result<Array> {
+    x[0].conv_transpose(&x[1], None, &Sliding::default(), None)
+}
+
+fn weights_gradient(x: &[Array]) -> Result<Array> {
+    x[0].conv_grad_w(&x[1], FILTERS, &padded())
+}
+
 const RECURRENCE: &str = "def main (a: []f32) (b: []f32) =
   zip a b |> scan (\\(a1, b1) (a2, b2) -> (a1 * a2, b1 * a2 + b2)) (1, 0) |> map (.1)";
 const MIN_PLUS: &str = "def main [n] (a: [n][n]f32) (b: [n][n]f32) =
@@ -172,17 +193,17 @@ pub static CASES: &[Case] = &[
     Case::new("fused", "stencil", SQUARE, Arrays(stencil)).moving(8),
     Case::new("fused", "softmax", SQUARE, Arrays(softmax)),
     Case::new("transpose", "transpose", SQUARE, Arrays(|x| x[0].transpose()?.copy())).moving(8),
-    Case::new("reduce", "sum", ONE, Arrays(|x| x[0].sum(..).eval())).moving(4),
+    Case::new("reduce", "sum", ONE, Arrays(|x| x[0].sum(..).eval())).moving(4).wide(),
     Case::new("reduce", "mean-f16", &[Vector(F16)], Arrays(|x| x[0].mean(..).eval())).moving(2),
-    Case::new("reduce", "dot", TWO, Arrays(|x| (&x[0] * &x[1]).sum(..).eval())).moving(8),
+    Case::new("reduce", "dot", TWO, Arrays(|x| (&x[0] * &x[1]).sum(..).eval())).moving(8).wide(),
     Case::new("reduce", "max", ONE, Arrays(|x| x[0].max(..).eval())).moving(4),
     Case::new("reduce", "nan-max", ONE, Arrays(|x| (&x[0] - 0.5).sqrt().max(Over::all().skip_nan()).eval())).moving(4),
     Case::new("reduce", "argmax", &[Vector(I32)], Arrays(|x| x[0].argmax(..).eval())).moving(4),
-    Case::new("reduce", "row-sums", SQUARE, Arrays(|x| x[0].sum(1).eval())).moving(4),
+    Case::new("reduce", "row-sums", SQUARE, Arrays(|x| x[0].sum(1).eval())).moving(4).wide(),
     Case::new("reduce", "column-sums", SQUARE, Arrays(|x| x[0].sum(0).eval())).moving(4),
     Case::new("reduce", "short-row-sums", &[RowsOf(16)], Arrays(|x| x[0].sum(1).eval())).moving(4),
     Case::new("reduce", "long-row-sums", &[Rows(4)], Arrays(|x| x[0].sum(1).eval())).moving(4),
-    Case::new("scan", "cumsum", &[Vector(I32)], Arrays(|x| x[0].cumsum(Over::axes(0).accumulate_in(I32)).eval())).moving(8),
+    Case::new("scan", "cumsum", &[Vector(I32)], Arrays(narrow_cumsum)).moving(8).wide(),
     Case::new("scan", "row-cumsums", SQUARE, Arrays(|x| x[0].cumsum(1).eval())).moving(8),
     Case::new("scan", "column-cumsums", SQUARE, Arrays(|x| x[0].cumsum(0).eval())).moving(8),
     Case::new("scan", "recurrence", TWO, Futhark(RECURRENCE)).moving(12),
@@ -196,11 +217,11 @@ pub static CASES: &[Case] = &[
     Case::new("product", "matmul-f16", &[Factor(F16); 2], PRODUCT),
     Case::new("product", "matmul-bf16", &[Factor(BF16); 2], PRODUCT),
     Case::new("product", "matmul-f64", &[Factor(F64); 2], PRODUCT),
-    Case::new("product", "matmul-transposed", &[Factor(F32); 2], Arrays(|x| x[0].slice(s![.., 3..])?.transpose()?.matmul(x[1].slice(s![1..])?.transpose()?))),
+    Case::new("product", "matmul-transposed", &[Factor(F32); 2], Arrays(transposed_product)),
     Case::new("product", "matmul-batch", &[Batch; 2], PRODUCT),
     Case::new("contraction", "min-plus", &[Factor(F32); 2], Futhark(MIN_PLUS)),
-    Case::new("convolution", "convolution", &[Images, Filters], Arrays(|x| x[0].conv(&x[1], None, &Sliding::default().pad([1])))),
-    Case::new("convolution", "convolution-back", &[Images, Filters], Arrays(|x| x[0].conv_transpose(&x[1], None, &Sliding::default(), None))),
-    Case::new("convolution", "convolution-weights", &[Images; 2], Arrays(|x| x[0].conv_grad_w(&x[1], FILTERS, &Sliding::default().pad([1])))),
+    Case::new("convolution", "convolution", &[Images, Filters], Arrays(|x| x[0].conv(&x[1], None, &padded()))),
+    Case::new("convolution", "convolution-back", &[Images, Filters], Arrays(transposed_convolution)),
+    Case::new("convolution", "convolution-weights", &[Images; 2], Arrays(weights_gradient)),
     Case::new("loop", "diffusion", ONE, Futhark(DIFFUSION)).moving(160),
 ];

@@ -50,9 +50,7 @@ fn difference(found: &Array, expected: &Array) -> Result<Option<String>, Error> 
     let wrong: Vec<usize> = (0..found.len()).filter(|at| !is_right(at)).collect();
     Ok(wrong.first().zip(wrong.last()).map(|(&first, last)| {
         let (count, found, expected) = (wrong.len(), found[first], expected[first]);
-        format!(
-            "{count} cells of {shape} are wrong, from position {first} to {last}; the first is {found:?}, not {expected:?}"
-        )
+        format!("{count} cells of {shape} are wrong, at {first} to {last}; the first is {found:?}, not {expected:?}")
     }))
 }
 

@@ -9,9 +9,7 @@ pub enum Error {
     /// A driver, a library or a device is not there.
     #[error("{0}")]
     Missing(String),
-    #[error(
-        "a GPU driver cannot be used after `fork`: fork before the first use of a device, or start a new process instead"
-    )]
+    #[error("a GPU driver cannot be used after `fork`: fork before the first use of a device, or start a new process")]
     Forked,
     #[error("out of memory on {device}: cannot allocate {wanted} bytes, with {used} of {limit} in use")]
     OutOfMemory { device: String, wanted: usize, used: usize, limit: usize },

@@ -21,9 +21,10 @@ static struct { char *start; size_t bytes; } blocks[64];
 static size_t used;
 
 static char *within(uint64_t address, size_t bytes) {
+    char *first = (char *)address;
     for (int at = 0; at < 64; at++)
-        if (blocks[at].start && (char *)address >= blocks[at].start && (char *)address + bytes <= blocks[at].start + blocks[at].bytes)
-            return (char *)address;
+        if (blocks[at].start && first >= blocks[at].start && first + bytes <= blocks[at].start + blocks[at].bytes)
+            return first;
     REQUIRE(!"within an allocation");
     return NULL;
 }
@@ -153,8 +154,8 @@ int cublasGemmStridedBatchedEx(void *handle, int turn_a, int turn_b, int m, int 
     ON_STREAM(blas_stream);
     REQUIRE(handle == &blas && a_type == 1 && b_type == 1 && c_type == 1 && compute_type == 70 && *beta == 0);
     REQUIRE(lda >= (turn_a ? k : m) && ldb >= (turn_b ? n : k) && ldc >= m);
-#define CELL(matrix, turn, row, column) \
-    *(double *)within(matrix + 8 * (t * matrix##_step + (turn ? row * ld##matrix + column : column * ld##matrix + row)), 8)
+#define PLACE(pitch, turn, row, column) (turn ? row * pitch + column : column * pitch + row)
+#define CELL(x, turn, row, column) *(double *)within(x + 8 * (t * x##_step + PLACE(ld##x, turn, row, column)), 8)
     for (int t = 0; t < count; t++)
         for (int i = 0; i < m; i++)
             for (int j = 0; j < n; j++) {

@@ -18,7 +18,9 @@ fn program(dtype: DType) -> Program {
            products = par t < count -> store(rows, columns) {{
              product = par i < rows -> store(columns) {{
                row = par j < columns -> store {{
-                 sum = par k < depth -> reduce commutative(0{sum}) add {{ yield mul({sum}(a[t, i, k]), {sum}(b[t, k, j])) }}
+                 sum = par k < depth -> reduce commutative(0{sum}) add {{
+                   yield mul({sum}(a[t, i, k]), {sum}(b[t, k, j]))
+                 }}
                  yield {cell}(sum)
                }}
                yield row
