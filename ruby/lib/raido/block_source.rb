@@ -79,7 +79,8 @@ module Raido
     # The whole text that some code was compiled from.
     module Script
       @watched_since = Time.now
-      @first_lines = ObjectSpace::WeakMap.new
+      # A WeakMap with entries makes `GC.compact` crash older Rubies, which keep two integers for each `eval` instead.
+      @first_lines = RUBY_VERSION < "3.3" ? {} : ObjectSpace::WeakMap.new
       @running = caller_locations.filter_map(&:absolute_path).uniq.filter_map do |path|
         [path, File.binread(path)] if File.file?(path) && File.readable?(path)
       end.to_h
@@ -88,7 +89,7 @@ module Raido
       # A block within `eval` knows its own line, but not the line that the text began at.
       TracePoint.trace(:script_compiled) do |event|
         code = event.instruction_sequence
-        @first_lines[code.script_lines] = code.first_lineno if event.eval_script && code.script_lines
+        @first_lines[key(code.script_lines)] = code.first_lineno if event.eval_script && code.script_lines
       end
 
       class << self
@@ -101,10 +102,12 @@ module Raido
         end
 
         def first_line(code)
-          @first_lines[code.script_lines] || (1 if code.absolute_path || code.path == "-e")
+          @first_lines[key(code.script_lines)] || (1 if code.absolute_path || code.path == "-e")
         end
 
         private
+
+        def key(lines) = @first_lines.is_a?(Hash) ? lines.object_id : lines
 
         def unchanged_file(path)
           File.open(path, "rb") do |file|

@@ -37,17 +37,17 @@ class MemoryViewTest < Minitest::Test
   end
 
   def test_a_view_of_a_wrap_keeps_the_producer_and_no_longer
-    pointers = ObjectSpace::WeakMap.new
+    tag = Module.new
     views = Array.new(100) do |number|
       memory = Fiddle::Pointer.malloc(1, Fiddle::RUBY_FREE).tap { |pointer| pointer[0] = number }
-      pointers[memory] = true
+      memory.extend(tag)
       CArray::UInt8.wrap_memory_view(memory).lazy + 0
     end
     GC.start && GC.compact
     assert_equal [*0..99], (views.map { |view| view[0] })
     views.clear
     3.times { GC.start || CArray.from_memory_view(table) }
-    assert_operator pointers.keys.size, :<, 50
+    assert_operator ObjectSpace.each_object(tag).count, :<, 50
   end
 
   def test_wraps_keep_strides_and_write_through

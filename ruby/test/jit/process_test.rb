@@ -81,11 +81,11 @@ class ProcessTest < Minitest::Test
   end
 
   def test_a_plan_keeps_no_array_alive
-    arrays = ObjectSpace::WeakMap.new
-    Thread.new { 20.times { scaled(CArray.float64(4).tap { arrays[_1] = true }, 2.0) } }.join
+    tag = Module.new
+    Thread.new { 20.times { scaled(CArray.float64(4).extend(tag), 2.0) } }.join
     GC.start
 
-    assert_operator arrays.keys.size, :<, 3
+    assert_operator ObjectSpace.each_object(tag).count, :<, 3
   end
 
   def test_a_child_of_fork_runs_and_compiles
