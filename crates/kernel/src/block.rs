@@ -12,7 +12,8 @@ const STACK_BYTES: usize = 256 << 20;
 /// The text of one block, and where it stands.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    /// `{ |i| ... }` or `do |i| ... end`, perhaps after `proc` or `lambda`; or `->(x) { ... }`, with or without its arrow.
+    /// `{ |i| ... }` or `do |i| ... end`, perhaps after `proc` or `lambda`;
+    /// or `->(x) { ... }`, with or without its arrow.
     pub text: &'a str,
     pub file: &'a str,
     /// Of the first character.

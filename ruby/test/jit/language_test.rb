@@ -52,7 +52,7 @@ class LanguageTest < Minitest::Test
     large = CA_UINT64([(2**64) - 1])
     step = 0.1
     assert_equal "float32", CArray.jit_map { Math.sqrt(single * 2.0) + step }.data_type_name
-    assert_cells [2], CArray.jit_map { large + 3 }
+    assert_cells([2], CArray.jit_map { large + 3 })
     step = -1
     assert_raises(RangeError) { CArray.jit_map { large + step } }
   end
@@ -63,7 +63,7 @@ class LanguageTest < Minitest::Test
       n.downto(2) { |k| total = (total * 3) + k }
       2.upto(n) { |k| total += k unless k == 4 }
       for k in 0...n do total ^= k end # rubocop:disable Style/For
-      (0...n).step(n / 3 + 1) { |j| total += j }
+      (0...n).step((n / 3) + 1) { |j| total += j }
       n.step(-3, -(n + 1)) { |j| total -= j }
       (1...n).reverse_each do |j|
         next if j.even?
@@ -79,7 +79,7 @@ class LanguageTest < Minitest::Test
       else total
       end
     end
-    assert_cells (0...12).map(&block), CArray.int64(12).jit_init { |i| block.call(i) }
+    assert_cells((0...12).map(&block), CArray.int64(12).jit_init { |i| block.call(i) })
   end
 
   def test_lambdas_take_arrays_and_other_lambdas
@@ -91,7 +91,7 @@ class LanguageTest < Minitest::Test
       x / 2
     end
     at = ->(array, k) { array[3 - k] }
-    assert_cells [4.0, 2.25, 1.0, 0.0], CArray.double(4).jit_init { |i| twice.call(halve, at[table, i]) }
+    assert_cells([4.0, 2.25, 1.0, 0.0], CArray.double(4).jit_init { |i| twice.call(halve, at[table, i]) })
   end
 
   def test_local_arrays
@@ -104,13 +104,15 @@ class LanguageTest < Minitest::Test
       many = CArray.empty(:float64, [size])
       8.times { |k| few[k] = values[k] }
       size.times { |k| many[k] = values[k] }
-      out[0], out[1] = min(few), max(many)
+      out[0] = min(few)
+      out[1] = max(many)
       sort(few)
       sort(many)
       size.times { |k| sorted[k] = many[k] }
       counts = CArray.int32(40)
       counts[39] = 5
-      out[2], out[3] = few[6], sum(counts)
+      out[2] = few[6]
+      out[3] = sum(counts)
     end
     assert_cells [-8.0, 7.0, 7.0, 5.0], out
     assert_cells values.to_a.reject(&:nan?).sort + ([Float::NAN] * 6), sorted
@@ -198,6 +200,55 @@ class LanguageTest < Minitest::Test
       e.class
     end
     assert_equal [FloatDomainError, RangeError, Math::DomainError, ArgumentError], errors
+  end
+
+  def test_a_rounded_float_of_any_size_may_be_used_as_a_float
+    x = CA_DOUBLE([1e20, -0.3])
+    assert_equal "[1.0e+20, 0.0]", CArray.double(2).jit_init { |i| x[i].ceil }.to_a.inspect
+    assert_raises(RangeError) { CArray.jit_map { x.ceil } }
+  end
+
+  def test_one_key_scatters_into_arrays_of_different_lengths
+    keys = CA_INT32([1, 0, 3, 1])
+    long = CArray.int64(4)
+    short = CArray.int64(2)
+    assert_raises(IndexError) do
+      CArray.jit_for(4) do |i|
+        long[keys[i]] += 1
+        short[keys[i]] += 1
+      end
+    end
+    assert_equal [[1, 1, 0, 1], [1, 1]], [long.to_a, short.to_a]
+  end
+
+  def test_a_parallel_loop_leaves_its_locals_as_the_serial_one_does
+    x = CArray.double(100).random!(rng: CArray::Rng.new(seed: 1))
+    block = lambda do |n|
+      k = 3
+      ticks = 5
+      last = -1.0
+      total = 0.1
+      while k <= n
+        last = x[k] * ticks
+        total += last
+        ticks += 2
+        k += 3
+      end
+      total + last + (k * ticks)
+    end
+    assert_cells((0...100).map(&block), CArray.double(100).jit_init { |i| block.call(i) })
+  end
+
+  def test_a_network_sorts_infinities_and_nan
+    rows = [1.0, -Float::INFINITY, Float::INFINITY, Float::NAN].repeated_permutation(3).to_a
+    cells = CA_DOUBLE(rows)
+    CArray.jit_for(rows.size) do |i|
+      w = CArray.double(3)
+      3.times { |k| w[k] = cells[i, k] }
+      sort(w)
+      3.times { |k| cells[i, k] = w[k] }
+    end
+    assert_cells(rows.map { |row| row.reject(&:nan?).sort + row.select(&:nan?) }, cells)
   end
 
   def test_draws_continue_the_generators_stream

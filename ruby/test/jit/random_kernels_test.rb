@@ -69,7 +69,7 @@ class RandomKernelsTest < Minitest::Test
   private
 
   def compile(names, body)
-    RubyVM::InstructionSequence.compile("->(#{names.join(", ")}) { proc do |i|\n#{body}\nend }").eval
+    RubyVM::InstructionSequence.compile("->(#{names.join(', ')}) { proc do |i|\n#{body}\nend }").eval
   end
 
   def compare(body, size, random)

@@ -101,7 +101,7 @@ impl<'a> Lowering<'a> {
             let is_walked = self.is_walked(array, subscript);
             let safety = self.prove(array, axis, subscript, is_walked, place);
             cell.safety = cell.safety.zip(safety).map(|(a, b)| a.max(b));
-            if safety.is_none() {
+            if safety.is_none() && !self.is_covered(array, index, extent) {
                 let is_inside = self.is_inside(index, extent);
                 let class = if is_walked { ErrorClass::Unsupported } else { ErrorClass::Index };
                 let message =
@@ -109,10 +109,24 @@ impl<'a> Lowering<'a> {
                 self.check(is_inside, masked, class, message, place);
                 if self.code.or(masked, self.doubt) != FALSE {
                     cell.is_inside = self.code.and(cell.is_inside, is_inside);
+                } else if self.code.level(extent) == 0 && self.is_mutable(array) {
+                    self.state.checked.insert(index, extent);
                 }
             }
         }
         cell
+    }
+
+    /// Whether a subscript has passed a check already, for an array that is taken to be no longer than this one.
+    ///
+    /// That serves scatters into several arrays by one key, which the careful version runs no slower.
+    fn is_covered(&mut self, array: &Array, index: Operand, extent: Operand) -> bool {
+        let Some(&checked) = self.state.checked.get(&index) else { return false };
+        let is_longer = self.code.le(checked, extent);
+        let may_assume = self.spans.is_some() && !self.is_careful && self.code.level(extent) == 0;
+        let is_covered = is_longer == TRUE || (may_assume && is_longer != FALSE && self.is_mutable(array));
+        self.events.extend(is_covered.then_some(Event::Assumption(is_longer)));
+        is_covered
     }
 
     /// One unsigned comparison does for data. The back end settles those of indices by their signed forms.

@@ -113,7 +113,7 @@ impl<'a> Lowering<'a> {
         self.state.locals.retain(|local, _| !matches!(*local, Local::Named(depth, _) if depth > caller.depth));
         self.frame = caller;
         match value {
-            Some((value, TRUE)) => Ok(Some(value.settled())),
+            Some((value, TRUE)) => Ok(Some(Value { is_weak: false, ..value })),
             _ => Ok(None),
         }
     }

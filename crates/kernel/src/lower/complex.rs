@@ -2,6 +2,8 @@
 //!
 //! Whatever can cancel is computed in `f64` and rounded once.
 
+use std::f64::consts::PI;
+
 use raido_array::{DType, Operation};
 use raido_ir::{Math, Prim};
 
@@ -110,11 +112,15 @@ impl Lowering<'_> {
         let (is_negative, is_fraction) = (code.lt(base, zero), code.ne(whole, exponent));
         let is_complex = code.and(is_negative, is_fraction);
         let radius = code.prim(Prim::Libm(Math::Pow), &[size, exponent]);
-        let parts = [(Math::CosPi, value.re), (Math::SinPi, zero)].map(|(function, otherwise)| {
-            let direction = code.prim(Prim::Math(function), &[exponent]);
-            let part = code.mul(radius, direction);
-            code.select(is_complex, part, otherwise)
-        });
+        let angle = code.mul(exponent, code.like(base, PI));
+        let [cosine, sine] = [Math::Cos, Math::Sin].map(|function| code.prim(Prim::Libm(function), &[angle]));
+        // An odd number of quarter turns is exactly imaginary.
+        let fraction = code.sub(exponent, whole);
+        let fraction = code.prim(Prim::Abs, &[fraction]);
+        let is_upright = code.eq(fraction, code.like(base, 0.5));
+        let [re, im] = [cosine, sine].map(|direction| code.mul(radius, direction));
+        let re = code.select(is_upright, zero, re);
+        let parts = [code.select(is_complex, re, value.re), code.select(is_complex, im, zero)];
         value.giving(value.dtype.promote(DType::Complex64), &parts)
     }
 }

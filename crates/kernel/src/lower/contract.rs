@@ -163,7 +163,10 @@ impl<'a> Notation<'a> {
         };
         let (Kind::Subscript(array, _) | Kind::Name(array)) = target.kind else { unreachable!("it is a target") };
         let Some(written) = storage(array) else { refuse!(place, "a contraction assigns a cell of a captured array") };
-        let reads_it = |kind: &Kind| matches!(*kind, Kind::Subscript(read, _) | Kind::Name(read) if storage(read) == Some(written));
+        let reads_it = |kind: &Kind| match *kind {
+            Kind::Subscript(read, _) | Kind::Name(read) => storage(read) == Some(written),
+            _ => false,
+        };
         if self.prelude.iter().chain([self.summand]).any(|expr| expr.contains(reads_it)) {
             refuse!(place, "`{}` is both written and read, which is a recurrence: use `jit_for`", self.text(array));
         }

@@ -233,7 +233,8 @@ impl<'a> Lowering<'a> {
             };
             Ok(None)
         };
-        self.fork(Value::boolean(has_value), place, &mut arm).map(drop)
+        if has_value == TRUE { arm(self, true) } else { self.fork(Value::boolean(has_value), place, &mut arm) }
+            .map(drop)
     }
 
     fn function_entry(&mut self, prototype: &'a Prototype, storages: &[u32], place: Place) -> Result<()> {

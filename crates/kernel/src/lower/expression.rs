@@ -149,7 +149,7 @@ impl<'a> Lowering<'a> {
             Capture::Itself => Binding::Callee(self.frame.callee),
             Capture::Other(what) => refuse!(
                 place,
-                "`{text}` is {what}, and a kernel captures an array, a function, a boolean, or a Float, Integer or Complex"
+                "`{text}` is {what}; a kernel captures an array, a function, a boolean, or a Float, Integer or Complex"
             ),
             Capture::Absent | Capture::Parameter(_) | Capture::SameAs(_) => {
                 refuse!(place, "`{text}` is no local variable where the block is written, and methods cannot be called")

@@ -11,8 +11,8 @@ use super::loops::{Repeat, Schedule};
 use super::memory::{Array, Home};
 use super::state::Binding;
 use super::value::{Value, computed_as};
-use super::{Callee, Event, Lowering, Role, message};
-use crate::code::{Code, FALSE, Range, Scope};
+use super::{Callee, Lowering, Role, message};
+use crate::code::{Code, FALSE, Range};
 use crate::error::refuse;
 use crate::syntax::Expr;
 use crate::{Block, ErrorClass, Place, Result, Source, UNKNOWN_LENGTH};
@@ -108,9 +108,8 @@ impl<'a> Lowering<'a> {
         }
         self.unit.found.is_unbounded = true;
         let schedule = Schedule::Counted { course: self.course_below(array.extents[0]), breaks: false };
-        self.repeat(&Repeat { schedule, assigned: Vec::new(), place, label: String::new() }, &mut clear)?;
-        self.events.pop_if(|event| matches!(event, Event::Verdict(..)));
-        Ok(())
+        let repeat = Repeat { schedule, assigned: Vec::new(), place, label: String::new() };
+        self.unexplained(|this| this.repeat(&repeat, &mut clear))
     }
 
     pub(super) fn intrinsic(&mut self, name: &str, arguments: &'a [Expr], place: Place) -> Result<Option<Value>> {
@@ -139,40 +138,41 @@ impl<'a> Lowering<'a> {
         let cells: Vec<_> = (0..length).map(locate).collect();
         let values: Vec<Value> = cells.iter().map(|cell| self.read(cell)).collect();
         let keys: Vec<Operand> = values.iter().map(|value| value.re).collect();
-        let code = &mut self.code;
-        let sorted = if array.dtype.is_float() {
-            // Any NaN shows in the sum. Without one, a comparator is two instructions.
-            let sum = keys[1..].iter().fold(keys[0], |sum, &key| code.add(sum, key));
-            let has_no_nan = code.eq(sum, sum);
-            let plain = network(code, keys.clone(), false);
-            code.open();
-            let careful = network(code, keys, true);
-            let arms = [Scope::default(), code.close()];
-            code.guarded(
-                has_no_nan,
-                arms,
-                &plain.into_iter().zip(careful).map(<[Operand; 2]>::from).collect::<Vec<_>>(),
-            )
-        } else {
-            network(code, keys, false)
-        };
+        let sort = if array.dtype.is_float() { sorted_with_nan } else { sorted };
+        let sorted = sort(&mut self.code, keys);
         cells.iter().zip(sorted).try_for_each(|(cell, key)| self.write(cell, Value { re: key, ..values[0] }, place))
     }
 }
 
-/// The keys in ascending order.
-fn network(code: &mut Code, mut keys: Vec<Operand>, puts_nan_last: bool) -> Vec<Operand> {
+/// Numbers in ascending order.
+fn sorted(code: &mut Code, mut keys: Vec<Operand>) -> Vec<Operand> {
     for (low, high) in comparators(keys.len()) {
         let (a, b) = (keys[low], keys[high]);
         [keys[low], keys[high]] = if code.ty(a).is_float() {
-            let (is_descending, is_nan) = (code.lt(b, a), if puts_nan_last { code.ne(a, a) } else { FALSE });
-            let swaps = code.or(is_descending, is_nan);
+            let swaps = code.lt(b, a);
             [code.select(swaps, b, a), code.select(swaps, a, b)]
         } else {
             [code.min(a, b), code.max(a, b)]
         };
     }
     keys
+}
+
+/// Each NaN is sorted as an infinity, which leaves a comparator at two instructions, and is then put back last.
+fn sorted_with_nan(code: &mut Code, mut keys: Vec<Operand>) -> Vec<Operand> {
+    let [zero, one, infinity, nan] = [0.0, 1.0, f64::INFINITY, f64::NAN].map(|value| code.like(keys[0], value));
+    let mut numbers = zero;
+    for key in &mut keys {
+        let (is_number, is_below) = (code.eq(*key, *key), code.lt(*key, infinity));
+        let count = code.select(is_number, one, zero);
+        (numbers, *key) = (code.add(numbers, count), code.select(is_below, *key, infinity));
+    }
+    let keys = sorted(code, keys);
+    let restore = |(at, key): (usize, Operand)| {
+        let is_number = code.lt(code.like(zero, at as f64), numbers);
+        code.select(is_number, key, nan)
+    };
+    keys.into_iter().enumerate().map(restore).collect()
 }
 
 /// Batcher's merge exchange, a sorting network for any length.

@@ -118,6 +118,15 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
+    /// Builds loops that the explanation leaves out, because the block does not write them.
+    pub(super) fn unexplained(&mut self, build: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mark = self.events.len();
+        build(self)?;
+        let later = self.events.split_off(mark);
+        self.events.extend(later.into_iter().filter(|event| !matches!(event, Event::Verdict(..))));
+        Ok(())
+    }
+
     pub(super) fn lose_all_but_values(&mut self, locals: &[Local]) {
         for &local in locals {
             if !matches!(self.state.locals.get(&local), Some(Binding::Value(_))) {

@@ -155,7 +155,7 @@ impl Lowering<'_> {
         array
     }
 
-    fn is_mutable(&self, array: &Array) -> bool {
+    pub(super) fn is_mutable(&self, array: &Array) -> bool {
         let is_written = self.survey.is_none_or(|survey| survey.written.contains(&array.storage));
         is_written || matches!(array.storage, Storage::Own(_)) || self.spans.is_none()
     }

@@ -44,6 +44,8 @@ pub(super) struct State<'a> {
     pub locals: BTreeMap<Local, Binding<'a>>,
     /// The cells of memory whose values are at hand.
     pub cells: BTreeMap<Spot, Known>,
+    /// The subscripts that have been checked on every way here, each with an extent that it is below.
+    pub checked: BTreeMap<Operand, Operand>,
     pub flow: Flow,
 }
 
@@ -71,7 +73,7 @@ impl Flow {
 
 impl Default for State<'_> {
     fn default() -> Self {
-        Self { locals: BTreeMap::new(), cells: BTreeMap::new(), flow: Flow::RUNNING }
+        Self { locals: BTreeMap::new(), cells: BTreeMap::new(), checked: BTreeMap::new(), flow: Flow::RUNNING }
     }
 }
 
@@ -130,7 +132,7 @@ impl<'a> Lowering<'a> {
         });
         let mut results = self.code.branch(condition.re, scopes, &pairs).into_iter();
         let End { state, value } = merge(&ends, &mut |_| results.next().expect("each pair has a result"));
-        self.state = state;
+        self.state = State { checked: before.checked, ..state };
         Ok(value.map(|value| value.masked_by(self.code.or(value.masked, condition.masked))))
     }
 }

@@ -83,14 +83,11 @@ impl<'a> Lowering<'a> {
         let bounded = |count, most: Operand| {
             [count, if most.as_int().is_some_and(|most| (0..=SHORT_END).contains(&most)) { most } else { count }]
         };
-        self.stretch(row, zero, bounded(before, most_before), compute)?;
-        self.events.pop_if(|event| matches!(event, Event::Verdict(..)));
+        self.unexplained(|this| this.stretch(row, zero, bounded(before, most_before), compute))?;
         self.plain_offsets = offsets;
         self.stretch(row, before, [middle; 2], compute)?;
         self.plain_offsets.clear();
-        self.stretch(row, past, bounded(after, high), compute)?;
-        self.events.pop_if(|event| matches!(event, Event::Verdict(..)));
-        Ok(())
+        self.unexplained(|this| this.stretch(row, past, bounded(after, high), compute))
     }
 
     /// Computes `count` cells of a row, in a loop of `bound` passes.
@@ -176,7 +173,8 @@ impl<'a> Lowering<'a> {
             {
                 refuse!(
                     place,
-                    "a stencil writes into an array of its own: `into:` shares cells with `{}`, and a cell written there is one a later cell reads",
+                    "a stencil writes into an array of its own: `into:` shares cells with `{}`, \
+                     and a cell written there is one a later cell reads",
                     array.name
                 );
             }

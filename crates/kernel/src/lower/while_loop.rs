@@ -3,10 +3,10 @@
 use raido_array::DType;
 use raido_ir::{Operand, Prim};
 
+use super::Lowering;
 use super::loops::{Repeat, Schedule};
 use super::state::{Binding, Flow, Local};
 use super::value::Value;
-use super::{Event, Lowering};
 use crate::code::{FALSE, TRUE};
 use crate::error::refuse;
 use crate::syntax::{Expr, Kind, Symbol};
@@ -68,15 +68,14 @@ impl<'a> Lowering<'a> {
         let counting = Counting::of(condition, body).filter(|_| tests_first && !self.tracks_masks);
         let Some((operands, counting)) = counting.and_then(|counting| Some((self.integers_of(&counting)?, counting)))
         else {
-            return self.open_loop(condition, body, tests_first, place);
+            return self.general_loop(condition, body, tests_first, place);
         };
         let advances = Value::boolean(self.code.lt(Operand::index(0), operands[2]));
         let mut arm = |this: &mut Self, advances| {
             if advances {
                 this.counting_loop(&counting, operands, body, place)?;
             } else {
-                this.open_loop(condition, body, true, place)?;
-                this.events.pop_if(|event| matches!(event, Event::Verdict(..)));
+                this.unexplained(|this| this.general_loop(condition, body, true, place))?;
             }
             Ok(None)
         };
@@ -125,7 +124,7 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn open_loop(&mut self, condition: &'a Expr, body: &'a Expr, tests_first: bool, place: Place) -> Result<()> {
+    fn general_loop(&mut self, condition: &'a Expr, body: &'a Expr, tests_first: bool, place: Place) -> Result<()> {
         let first = if tests_first { self.condition(condition)? } else { Value::boolean(TRUE) };
         let doubt = Local::Doubt(self.code.depth());
         self.state.locals.insert(doubt, Binding::Value(Value::boolean(first.masked)));

@@ -39,7 +39,7 @@ class KernelGenerator
     one_of(-> { assignment }, -> { assignment }, -> { store }, -> { store }, -> { jump })
   end
 
-  def jump = "#{@indices.empty? ? "next" : one_of("next", "break")} if #{condition(1)}"
+  def jump = "#{@indices.empty? ? 'next' : one_of('next', 'break')} if #{condition(1)}"
 
   def assignment
     real, whole = @locals.values.map { one_of(*_1) }
@@ -69,8 +69,9 @@ class KernelGenerator
     test = condition(1)
     @indices.pop
     return "#{head} do |#{index}|\n#{inner}\nend" if head
+    return "#{index} = 1\nwhile #{index} < width\n#{inner}\n#{index} += 2\nend" unless inner.include?("next")
 
-    "#{index} = 0\nwhile #{index} < 3 && #{test.gsub(index, "1")}\n#{index} += 1\n#{inner}\nend"
+    "#{index} = 0\nwhile #{index} < 3 && #{test.gsub(index, '1')}\n#{index} += 1\n#{inner}\nend"
   end
 
   def subscript
@@ -80,9 +81,9 @@ class KernelGenerator
   end
 
   def float_cell
-    column = @indices.empty? ? @random.rand(3) : "#{one_of(*@indices)}#{one_of("", "", " - 1")}"
+    column = @indices.empty? ? @random.rand(3) : "#{one_of(*@indices)}#{one_of('', '', ' - 1')}"
     one_of("out[#{subscript}]", "sum[#{subscript}]", "grid[#{subscript}, #{column}]", "grid[i, #{column}]",
-           chance?(@hazard) ? "#{one_of("low", "high")}[i]" : "sum[i]")
+           chance?(@hazard) ? "#{one_of('low', 'high')}[i]" : "sum[i]")
   end
 
   def float(depth)
@@ -92,7 +93,7 @@ class KernelGenerator
     end
 
     left = float(depth - 1)
-    one_of(-> { "(#{left} #{one_of("+", "-", "*", "/")} #{float(depth - 1)})" }, -> { "(#{left} * #{float(0)})" },
+    one_of(-> { "(#{left} #{one_of('+', '-', '*', '/')} #{float(depth - 1)})" }, -> { "(#{left} * #{float(0)})" },
            -> { "(#{left} + #{integer(depth - 1)})" }, "(#{left}).abs", "Math.sqrt((#{left}).abs)", "(#{left} % 1.5)",
            -> { "(#{condition(depth - 1)} ? #{left} : #{float(depth - 1)})" }, "((#{left})**2)")
   end
@@ -104,16 +105,16 @@ class KernelGenerator
     end
 
     left = integer(depth - 1)
-    one_of(-> { "(#{left} #{one_of("+", "-", "&", "|", "^")} #{integer(depth - 1)})" }, "(#{left} * q[i])",
-           -> { "(#{left} #{one_of("/", "%")} #{divisor})" }, "(#{left} #{one_of("<<", ">>")} (p[i] % 7 - 3))",
-           "(#{left} #{one_of("<<", ">>")} 3)", "(#{left}).abs", "(#{left}).clamp(-50, 70)", -> { rounding },
+    one_of(-> { "(#{left} #{one_of('+', '-', '&', '|', '^')} #{integer(depth - 1)})" }, "(#{left} * q[i])",
+           -> { "(#{left} #{one_of('/', '%')} #{divisor})" }, "(#{left} #{one_of('<<', '>>')} (p[i] % 7 - 3))",
+           "(#{left} #{one_of('<<', '>>')} 3)", "(#{left}).abs", "(#{left}).clamp(-50, 70)", -> { rounding },
            -> { "(#{condition(depth - 1)} ? #{left} : #{integer(0)})" })
   end
 
   def divisor = chance?(@risk) ? "(i - 50)" : one_of("3", "-7", "8", "(q[i] + 1)", "(p[i] | 1)")
 
   def rounding
-    "(#{chance?(@risk) ? "#{float(1)} % 64.0" : "y[i] * 10"}).#{one_of("floor", "ceil", "round", "to_i")}"
+    "(#{chance?(@risk) ? "#{float(1)} % 64.0" : 'y[i] * 10'}).#{one_of('floor', 'ceil', 'round', 'to_i')}"
   end
 
   def condition(depth)
@@ -122,7 +123,7 @@ class KernelGenerator
       return one_of("#{float(0)} #{order} #{float(0)}", "#{integer(0)} #{order} #{integer(0)}", "flag", "i.even?")
     end
 
-    one_of(-> { "(#{condition(depth - 1)} #{one_of("&&", "||")} #{condition(depth - 1)})" },
+    one_of(-> { "(#{condition(depth - 1)} #{one_of('&&', '||')} #{condition(depth - 1)})" },
            -> { "!(#{condition(depth - 1)})" }, -> { "#{integer(depth)} #{order} #{integer(0)}" })
   end
 end
