@@ -22,7 +22,7 @@ class KernelGenerator
 
   def body
     start = ["f = x[i]", "g = gain", "a = p[i]", "b = q[i]", "w = CArray.double(5)"]
-    [*start, *statements(3, 5), "out[i] += f + g + a + b + w[2]"].join("\n")
+    [*start, *statements(3, 5), *(failure if @risk.positive?), "out[i] += f + g + a + b + w[2]"].join("\n")
   end
 
   private
@@ -34,9 +34,14 @@ class KernelGenerator
 
   def statement(depth)
     return one_of(-> { branch(depth) }, -> { repeat(depth) }) if depth.positive? && chance?(0.45)
-    return "raise \"stop\" if #{condition(1)} && i > 40" if chance?(@risk / 4)
+    return failure if chance?(@risk / 2)
 
     one_of(-> { assignment }, -> { assignment }, -> { store }, -> { store }, -> { jump })
+  end
+
+  def failure
+    one_of("raise \"stop\" if #{condition(1)} && i > 40", "a = 99 / (i - 50)", "f = x[i + (i / 45 * 2000)]",
+           "b = (1.0 / (i - 55)).round")
   end
 
   def jump = "#{@indices.empty? ? 'next' : one_of('next', 'break')} if #{condition(1)}"
