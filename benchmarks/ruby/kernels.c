@@ -40,6 +40,7 @@ void sobel(float *restrict edges, const float *restrict image, long n) {
     }
 }
 
+/* The rule as the block has it. gcc makes branches of `||` and `&&`; with `|` and `&` it vectorises the loop. */
 static inline uint8_t fate(const uint8_t *up, const uint8_t *row, const uint8_t *down, long left, long j, long right) {
   int around = up[left] + up[j] + up[right] + row[left] + row[right] + down[left] + down[j] + down[right];
   return around == 3 || (around == 2 && row[j] == 1) ? 1 : 0;
