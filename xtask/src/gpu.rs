@@ -173,6 +173,7 @@ fn simulate(steps: &mut Steps, title: &str, command: &mut Command) {
     // Each process opens the log afresh, which would empty a file.
     command.env("OCLGRIND_LOG", format!("/proc/{}/fd/{}", std::process::id(), log.as_raw_fd()));
     command.env("OPENCL_DYLIB_PATH", OCLGRIND).env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_ERRORS", "3");
+    command.env("OCLGRIND_NUM_THREADS", "1");
     // The definition makes the one benign race, on whether a kernel has failed, an atomic read.
     // Optimising would bring in instructions that the simulator lacks.
     command.env("OCLGRIND_BUILD_OPTIONS", "-DRAIDO_RACE_CHECK -cl-opt-disable").env("RAIDO_CACHE", "none");

@@ -17,6 +17,11 @@ use crate::{Array, DType, Error, ErrorKind, Result};
 pub(crate) struct Lowered(Mutex<Vec<(Device, Option<Arc<Executable>>)>>);
 
 impl Lowered {
+    /// Whether a device has wanted it. It does not wait for one that is lowering it now.
+    pub fn is_used(&self) -> bool {
+        !self.0.try_lock().is_ok_and(|known| known.is_empty())
+    }
+
     /// `None` if the program is better run on the CPU, because some of its loops would be.
     pub fn on(&self, device: Device, program: impl FnOnce() -> Program) -> Result<Option<Arc<Executable>>> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);

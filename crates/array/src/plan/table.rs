@@ -72,7 +72,7 @@ pub(super) fn plan(key: &Key) -> Result<Arc<Plan>> {
     let mut table = lock();
     if table.plans.len() >= MOST_PLANS {
         // Compiled plans cost the most to make again, so they go last.
-        table.plans.retain(|_, plan| plan.compiled.get().is_some());
+        table.plans.retain(|_, plan| plan.compiled.get().is_some() || plan.lowered.is_used());
         if table.plans.len() >= MOST_PLANS * 3 / 4 {
             table.plans.clear();
         }

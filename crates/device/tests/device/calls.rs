@@ -83,3 +83,12 @@ fn a_loop_is_cancelled_between_launches() {
     assert_eq!((device.counts() - before).launches, 1000);
     assert_eq!(device.pool_figures().unwrap().used_bytes, 0);
 }
+
+#[test]
+fn a_program_may_be_dropped_while_its_launches_are_queued() {
+    let Some((device, _turn)) = opencl() else { return };
+    let doubled =
+        |steps| call(&executable(device, DOUBLING), [Argument::Borrowed(vector(device, &[1.0])), integer(steps)]);
+    let results = [3, 4, 5].map(|steps| doubled(steps).unwrap().remove(0));
+    assert_eq!(results.each_ref().map(numbers), [[8.0], [16.0], [32.0]]);
+}
