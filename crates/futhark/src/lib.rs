@@ -11,6 +11,7 @@ use raido_types::{Input, STACK_BYTES};
 
 pub use raido_syntax::Category;
 
+pub mod exports;
 mod lower;
 
 macro_rules! prelude_files {
@@ -38,6 +39,7 @@ pub struct Options {
 #[derive(Clone, Debug)]
 pub struct Compiled {
     pub program: raido_ir::Program,
+    pub exports: exports::Exports,
     /// Rendered for the user.
     pub warnings: Vec<String>,
 }
@@ -60,21 +62,34 @@ impl std::error::Error for Error {}
 
 /// Checks the program at `path`, and gives its warnings.
 pub fn check(path: &Path, load: &mut Loader<'_>, options: &Options) -> Result<Vec<String>, Error> {
-    with_checked(path, load, options, |_, _| Ok(((), Vec::new()))).map(|((), warnings)| warnings)
+    let checked =
+        with_input(path, load, options, |input, sources| Ok(((), raido_types::check(input, sources)?.warnings)));
+    checked.map(|((), warnings)| warnings)
+}
+
+/// Checks the program at `path`, and gives the type of a value that it defines.
+pub fn type_of(path: &Path, load: &mut Loader<'_>, name: &str, options: &Options) -> Result<String, Error> {
+    let shown =
+        with_input(path, load, options, |input, sources| Ok((raido_types::type_of(input, name, sources)?, Vec::new())));
+    shown.map(|(ty, _)| ty)
 }
 
 /// Checks the program at `path` and lowers its entry points.
 pub fn compile(path: &Path, load: &mut Loader<'_>, options: &Options) -> Result<Compiled, Error> {
-    let lowered = with_checked(path, load, options, |tree, sources| lower::program(tree, sources, options.safe));
-    lowered.map(|(program, warnings)| Compiled { program, warnings })
+    let lowered = with_input(path, load, options, |input, sources| {
+        let tree = raido_types::check(input, sources)?;
+        let (lowered, warnings) = lower::program(&tree, sources, options.safe)?;
+        Ok((lowered, tree.warnings.into_iter().chain(warnings).collect()))
+    });
+    lowered.map(|((program, exports), warnings)| Compiled { program, exports, warnings })
 }
 
-/// Hands the checked tree to `finish`, on a thread whose stack holds the deepest program allowed.
-fn with_checked<T: Send>(
+/// Hands the program to `compile`, on a thread whose stack holds the deepest program allowed.
+fn with_input<T: Send>(
     path: &Path,
     load: &mut Loader<'_>,
     options: &Options,
-    finish: impl FnOnce(&raido_types::Program, &SourceMap) -> Result<(T, Vec<Diagnostic>), Box<Diagnostic>> + Send,
+    compile: impl FnOnce(Input<'_>, &mut SourceMap) -> Result<(T, Vec<Diagnostic>), Box<Diagnostic>> + Send,
 ) -> Result<(T, Vec<String>), Error> {
     let refuse = |what: String, cause: io::Error| Error {
         category: Category::Module,
@@ -84,12 +99,11 @@ fn with_checked<T: Send>(
     let work = || {
         let mut sources = SourceMap::default();
         let input = Input { path, text: &text, prelude: PRELUDE, load, entry_points: &options.entry_points };
-        let checked = raido_types::check(input, &mut sources);
+        let outcome = compile(input, &mut sources);
         let render = |diagnostic: &Diagnostic| diagnostic.render(&sources, options.colour);
         let reject = |diagnostic: &Diagnostic| Error { category: diagnostic.category, text: render(diagnostic) };
-        let tree = checked.map_err(|diagnostic| reject(&diagnostic))?;
-        let (result, warnings) = finish(&tree, &sources).map_err(|diagnostic| reject(&diagnostic))?;
-        Ok((result, tree.warnings.iter().chain(&warnings).map(render).collect()))
+        let (result, warnings) = outcome.map_err(|diagnostic| reject(&diagnostic))?;
+        Ok((result, warnings.iter().map(render).collect()))
     };
     thread::scope(|scope| {
         let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);

@@ -50,3 +50,8 @@ pub struct Input<'a> {
 pub fn check(input: Input<'_>, sources: &mut SourceMap) -> Result<Program, Diagnostic> {
     modules::check_program(input, sources)
 }
+
+/// Checks a program, and gives the type of a value that its main file defines, in Futhark's notation.
+pub fn type_of(input: Input<'_>, name: &str, sources: &mut SourceMap) -> Result<String, Diagnostic> {
+    modules::type_of(input, name, sources)
+}

@@ -7,7 +7,7 @@ use raido_syntax::{Category, Diagnostic, Name, Span};
 use rustc_hash::FxHashMap;
 
 use crate::Checked;
-use crate::tree::Builtin;
+use crate::tree::{Builtin, DeclaredType};
 use crate::ty::{Id, Liftedness, Stars, Type, TypeParam};
 
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub(crate) struct TypeBinding {
     pub stars: Stars,
     /// In a module type: the abstract type that this spec introduces.
     pub declares: Option<Id>,
+    /// How an abbreviation spells the parts of its definition.
+    pub parts: Rc<[DeclaredType]>,
     pub span: Span,
 }
 
@@ -33,7 +35,7 @@ impl TypeBinding {
     /// A name for a type that takes no arguments.
     pub fn plain(definition: Type, liftedness: Liftedness, span: Span) -> Rc<TypeBinding> {
         let (params, stars) = (Vec::new(), Stars::None);
-        Rc::new(TypeBinding { liftedness, params, definition, stars, declares: None, span })
+        Rc::new(TypeBinding { liftedness, params, definition, stars, declares: None, parts: Rc::default(), span })
     }
 }
 

@@ -125,16 +125,18 @@ pub struct EntryValue {
     pub ty: Type,
     /// What is consumed of a parameter, or free of aliases in a result.
     pub stars: Stars,
-    pub declared: Option<DeclaredType>,
+    pub declared: DeclaredType,
 }
 
 /// A type as the source spells it, abbreviations included, less its sizes and stars.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DeclaredType {
-    /// For example `[]point`, `(i32, m.t)` or `vec [] f32`.
-    pub text: String,
-    /// The components, if it is spelt as a tuple.
-    pub components: Vec<DeclaredType>,
+    /// For example `[]point`, `(i32, m.t)` or `vec f32`, unless a part of it is inferred or a type parameter.
+    pub text: Option<String>,
+    /// Its rows, fields or payloads in the order of the [`Type`], as far as the source or an abbreviation has them.
+    pub parts: Rc<[DeclaredType]>,
+    /// Where its name is defined, if it is a name.
+    pub name: Option<Span>,
 }
 
 #[derive(Clone, Debug)]

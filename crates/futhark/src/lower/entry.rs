@@ -2,7 +2,7 @@
 
 use raido_ir::{FunctionId, Port, Var};
 use raido_syntax::Name;
-use raido_types::{DeclaredType, Entry, EntryValue, Stars, Type};
+use raido_types::{Entry, EntryValue, Type};
 
 use super::layout::{Argument, Layout, unquantified};
 use super::link::Routine;
@@ -10,25 +10,18 @@ use super::scope::{Meaning, Scope};
 use super::size::Extent;
 use super::value::Value;
 use super::{Lowered, Lowerer, Site};
+use crate::exports::{Export, Field, Param, TypeId};
 
 /// The fields of a tuple.
-fn components(ty: &Type) -> Option<&[(Name, Type)]> {
+pub(super) fn components(ty: &Type) -> Option<&[(Name, Type)]> {
     let Type::Record(fields) = unquantified(ty) else { return None };
     let numbered = fields.iter().enumerate().all(|(position, (name, _))| name.as_position() == Some(position));
     (numbered && fields.len() != 1).then_some(fields)
 }
 
 /// Whether the type is `()`, of which the host passes and gets nothing.
-fn is_unit(ty: &Type) -> bool {
+pub(super) fn is_unit(ty: &Type) -> bool {
     components(ty).is_some_and(<[_]>::is_empty)
-}
-
-/// Whether the host sees a primitive or an array of them.
-fn is_transparent(ty: &Type) -> bool {
-    match unquantified(ty) {
-        Type::Array(_, row) => is_transparent(row),
-        other => matches!(other, Type::Primitive(_)),
-    }
 }
 
 impl<'p> Lowerer<'p> {
@@ -37,21 +30,17 @@ impl<'p> Lowerer<'p> {
         self.site = Site { span, name: entry.name.clone() };
         let scope = self.scopes.within(top);
         let mut params = Vec::new();
-        let mut ports = (Vec::new(), Vec::new());
-        let routine = self.detached(|this| {
+        let mut routine = self.detached(|this| {
             let arguments = this.receive(entry, scope, &mut params)?;
-            for (position, (param, argument)) in entry.params.iter().zip(&arguments).enumerate() {
-                let name = param.id.map_or_else(|| format!("arg{position}"), |id| this.tree.name(id).to_string());
-                ports.0.push(this.port(name, &param.ty, param.declared.as_ref(), &param.stars, argument));
-            }
-            let result = this.run(entry, arguments, scope)?;
-            let mut operands = Vec::new();
-            for (port, value) in this.result_ports(&entry.result, &result) {
-                operands.extend(value.operands().into_iter().take(port.values));
-                ports.1.push(port);
-            }
-            Ok(operands)
+            Ok(this.run(entry, arguments, scope)?.operands())
         })?;
+        let export = self.export(entry, scope);
+        export.omitted_outputs.iter().rev().for_each(|&leaf| _ = routine.body.results.remove(leaf));
+        let port = |(source, param): (&EntryValue, &Param)| {
+            self.port(param.name.clone(), &source.ty, param.ty, param.is_consumed)
+        };
+        let ports = (entry.params.iter().zip(&export.params).map(port).collect(), self.result_ports(entry, &export));
+        self.exports.entries.push(export);
         let function = FunctionId(self.routines.len() as u32);
         self.routines.push(Routine { name: entry.name.to_string(), params, ..routine });
         Ok(raido_ir::Entry { name: entry.name.to_string(), function, params: ports.0, results: ports.1 })
@@ -116,67 +105,24 @@ impl<'p> Lowerer<'p> {
     }
 
     /// One port for each component of a tuple, and one for any other result.
-    fn result_ports<'v>(&self, result: &EntryValue, value: &'v Value) -> Vec<(Port, &'v Value)> {
-        let declared = result.declared.as_ref();
-        let Some(fields) = components(&result.ty) else {
-            return vec![(self.port("out0".into(), &result.ty, declared, &result.stars, value), value)];
+    fn result_ports(&self, entry: &Entry, export: &Export) -> Vec<Port> {
+        let result = &entry.result;
+        let Some((types, fields)) = components(&result.ty).zip(self.exports.fields(export.result)) else {
+            return vec![self.port("out0".into(), &result.ty, export.result, result.stars.any())];
         };
-        let port = |(position, ((name, ty), value)): (usize, (&(Name, Type), &'v Value))| {
-            let declared = declared.and_then(|declared| declared.components.get(position));
-            (self.port(format!("out{position}"), ty, declared, &result.stars.field(name), value), value)
+        let port = |((name, ty), field): (&(Name, Type), &Field)| {
+            self.port(format!("out{name}"), ty, field.ty, result.stars.field(name).any())
         };
-        fields.iter().zip(value.parts()).enumerate().map(port).collect()
+        types.iter().zip(fields).map(port).collect()
     }
 
-    fn port(&self, name: String, ty: &Type, declared: Option<&DeclaredType>, stars: &Stars, value: &Value) -> Port {
-        let opaque = !is_transparent(ty);
+    fn port(&self, name: String, ty: &Type, id: TypeId, consumed: bool) -> Port {
         Port {
             name,
-            source_type: declared.filter(|_| opaque).map_or_else(|| self.spell(ty), |declared| declared.text.clone()),
-            values: if is_unit(ty) { 0 } else { value.leaves().len() },
-            opaque,
-            consumed: stars.any(),
-        }
-    }
-
-    /// A type in Futhark's notation, less its sizes.
-    fn spell(&self, ty: &Type) -> String {
-        let join = |parts: Vec<String>, separator| parts.join(separator);
-        if let Some(fields) = components(ty) {
-            return format!("({})", join(fields.iter().map(|(_, ty)| self.spell(ty)).collect(), ", "));
-        }
-        match ty {
-            Type::Primitive(primitive) => primitive.to_string(),
-            Type::Array(_, row) => format!("[]{}", self.spell_nested(row)),
-            Type::Record(fields) => {
-                let fields = fields.iter().map(|(name, ty)| format!("{name}: {}", self.spell(ty)));
-                format!("{{{}}}", join(fields.collect(), ", "))
-            }
-            Type::Sum(constructors) => {
-                let constructor = |(name, payload): &(Name, Vec<Type>)| {
-                    payload.iter().fold(format!("#{name}"), |text, ty| format!("{text} {}", self.spell_nested(ty)))
-                };
-                join(constructors.iter().map(constructor).collect(), " | ")
-            }
-            Type::Function(function) => {
-                format!("{} -> {}", self.spell_nested(&function.param), self.spell(&function.result))
-            }
-            Type::Named(id, arguments) => {
-                arguments.iter().fold(self.tree.name(*id).to_string(), |text, argument| match argument {
-                    raido_types::TypeArg::Type(ty) => format!("{text} {}", self.spell_nested(ty)),
-                    raido_types::TypeArg::Size(_) => format!("{text} []"),
-                })
-            }
-            Type::Exists(_, inner) => self.spell(inner),
-        }
-    }
-
-    /// As [`Self::spell`], in parentheses if it is made of several words.
-    fn spell_nested(&self, ty: &Type) -> String {
-        match unquantified(ty) {
-            Type::Named(_, arguments) if arguments.is_empty() => self.spell(ty),
-            Type::Sum(_) | Type::Function(_) | Type::Named(..) => format!("({})", self.spell(ty)),
-            _ => self.spell(ty),
+            source_type: self.exports[id].name.clone(),
+            values: if is_unit(ty) { 0 } else { self.exports.leaves(id).len() },
+            opaque: !self.exports.is_transparent(id),
+            consumed,
         }
     }
 }

@@ -14,6 +14,7 @@ mod code;
 mod control;
 mod declaration;
 mod entry;
+mod export;
 mod expression;
 mod indexing;
 mod instance;
@@ -43,6 +44,8 @@ use origin::{Origins, Site};
 use scope::Scopes;
 use size::Slot;
 
+use crate::exports::{self, Exports};
+
 type Lowered<T> = Result<T, Box<Diagnostic>>;
 
 /// How many expressions and declarations may be evaluated. Only nested functions or parametric
@@ -54,7 +57,7 @@ pub fn program(
     tree: &raido_types::Program,
     sources: &SourceMap,
     safe: bool,
-) -> Lowered<(raido_ir::Program, Vec<Diagnostic>)> {
+) -> Lowered<((raido_ir::Program, Exports), Vec<Diagnostic>)> {
     let mut lowerer = Lowerer {
         tree,
         sources,
@@ -68,6 +71,7 @@ pub fn program(
         instances: Instances::default(),
         routines: Vec::new(),
         origins: Origins::default(),
+        exports: Exports::default(),
         site: Site { span: Span::default(), name: "".into() },
         warnings: BTreeSet::new(),
         checking: Checking::Silent,
@@ -83,7 +87,12 @@ pub fn program(
     let entries = tree.entries.iter().map(|entry| lowerer.entry(entry, top)).collect::<Lowered<_>>()?;
     let warnings =
         lowerer.warnings.iter().map(|&(span, text)| Diagnostic::warning(Category::Type, span, text)).collect();
-    Ok((lowerer.link(entries), warnings))
+    let mut exports = std::mem::take(&mut lowerer.exports);
+    let program = lowerer.link(entries);
+    for (export, entry) in exports.entries.iter_mut().zip(&program.entries) {
+        export.tunables = exports::tunables(&program, entry.function);
+    }
+    Ok(((program, exports), warnings))
 }
 
 struct Lowerer<'p> {
@@ -101,6 +110,7 @@ struct Lowerer<'p> {
     /// The functions so far, by their provisional ids.
     routines: Vec<Routine>,
     origins: Origins,
+    exports: Exports,
     warnings: BTreeSet<(Span, &'static str)>,
 
     site: Site,

@@ -279,7 +279,7 @@ impl Inference<'_> {
             self.require_dimensions(sizes, body, "an unnamed size in a type's definition")?;
         }
         let (liftedness, stars, span) = (annotation.liftedness, annotation.stars, name.span);
-        Ok(TypeBinding { liftedness, params, definition: ty, stars, declares: None, span })
+        Ok(TypeBinding { liftedness, params, definition: ty, stars, declares: None, parts: Default::default(), span })
     }
 
     /// `type name params = definition`, whose `~` or `^` must allow for the definition.
@@ -302,7 +302,15 @@ impl Inference<'_> {
         let (liftedness, span) = (head.liftedness, head.name.span);
         let id = self.solver.declare(&head.name.name, span, Role::Abstract(liftedness));
         let definition = Type::Named(id, params.iter().map(|param| param.as_argument(span)).collect());
-        Ok(TypeBinding { liftedness, params, definition, stars: Stars::None, declares: Some(id), span })
+        Ok(TypeBinding {
+            liftedness,
+            params,
+            definition,
+            stars: Stars::None,
+            declares: Some(id),
+            parts: Default::default(),
+            span,
+        })
     }
 
     /// `val name params : ty` in a module type.

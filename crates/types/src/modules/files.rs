@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Checker, Level};
 use crate::scope::{Member, Members, Module, Scope, Space, Term, TypeBinding, suggestion};
-use crate::solve::Solver;
+use crate::solve::{Printer, Solver};
 use crate::tree::{Builtin, Declaration, Program};
 use crate::ty::{Liftedness, Type};
 use crate::{Checked, Input};
@@ -73,8 +73,12 @@ fn normalise(path: &Path) -> PathBuf {
     normal
 }
 
-pub(crate) fn check_program(input: Input<'_>, sources: &mut SourceMap) -> Checked<Program> {
-    let (path, entry_points) = (normalise(input.path), input.entry_points);
+/// Gives the checker, what the main file defines, and the start of that file.
+fn check_files<'a, 'input>(
+    input: Input<'input>,
+    sources: &'a mut SourceMap,
+) -> Checked<(Checker<'a, 'input>, Rc<Members>, Span)> {
+    let path = normalise(input.path);
     let file = sources.add(&input.path.to_string_lossy(), input.text);
     let start = Span { file, start: 0, end: 0 };
     let (checked, open, built_in, intrinsics, prelude) = Default::default();
@@ -91,6 +95,20 @@ pub(crate) fn check_program(input: Input<'_>, sources: &mut SourceMap) -> Checke
     checker.files.prelude = checker.import(&format!("{PRELUDE_FOLDER}/prelude"), start)?;
     checker.warnings.clear();
     let members = checker.file(path, file, Level::MainFile)?;
+    Ok((checker, members, start))
+}
+
+pub(crate) fn type_of(input: Input<'_>, name: &str, sources: &mut SourceMap) -> Checked<String> {
+    let (checker, members, start) = check_files(input, sources)?;
+    match members.get(Space::Term, &name.into()) {
+        Some(Member::Term(Term::Value(value))) => Ok(Printer::new(&checker.solver).ty(&value.ty)),
+        _ => Err(Diagnostic::error(Category::Name, start, format!("the program defines no value `{name}`"))),
+    }
+}
+
+pub(crate) fn check_program(input: Input<'_>, sources: &mut SourceMap) -> Checked<Program> {
+    let entry_points = input.entry_points;
+    let (checker, members, start) = check_files(input, sources)?;
     let Checker { solver, output, entries, mut warnings, .. } = checker;
     if let Some(name) = entry_points.iter().find(|name| entries.iter().all(|entry| *entry.name != ***name)) {
         let mut error =

@@ -11,15 +11,15 @@ use raido_syntax::{Category, Diagnostic, MAX_NESTING, Span};
 use rustc_hash::FxHashSet;
 
 use files::Files;
-pub(crate) use files::check_program;
+pub(crate) use files::{check_program, type_of};
 
 use crate::Checked;
 use crate::infer::{Inference, SelfReference};
-use crate::scope::{FunctorType, Member, Members, Module, Scope, Space, check_distinct};
+use crate::scope::{FunctorType, Member, Members, Module, Scope, Space, TypeBinding, check_distinct};
 use crate::solve::{Role, Solver};
 use crate::tree::{Declaration, Entry, Functor};
 use crate::ty::Id;
-use crate::verify::entry_point;
+use crate::verify::{Speller, entry_point};
 
 struct Checker<'a, 'input> {
     solver: Solver,
@@ -91,7 +91,9 @@ impl Checker<'_, '_> {
             ast::Declaration::Local(inner) => return self.declaration(inner, level, None),
             ast::Declaration::Value(source) => vec![(source.name.name.clone(), self.value(source, level)?)],
             ast::Declaration::Type(head, ty) => {
-                vec![(head.name.name.clone(), Member::Type(Rc::new(self.inference().abbreviation(head, ty)?)))]
+                let binding = self.inference().abbreviation(head, ty)?;
+                let parts = Speller { scope: &self.scope, params: &head.params }.ty(ty).parts;
+                vec![(head.name.name.clone(), Member::Type(Rc::new(TypeBinding { parts, ..binding })))]
             }
             ast::Declaration::Signature(name, signature) => {
                 vec![(name.name.clone(), Member::Signature(self.signature(signature)?))]
@@ -128,7 +130,7 @@ impl Checker<'_, '_> {
         let (definition, binding) = self.inference().top_level(source, own_name)?;
         let definition = Rc::new(definition);
         if level == Level::MainFile && (source.is_entry || self.files.is_entry_name(name)) {
-            self.entries.push(entry_point(&mut self.solver, source, definition.clone())?);
+            self.entries.push(entry_point(&mut self.solver, &self.scope, source, definition.clone())?);
         }
         self.emit(Declaration::Value(definition));
         Ok(Member::value(binding))

@@ -2,15 +2,23 @@
 
 use std::rc::Rc;
 
-use raido_syntax::ast::{self, PatternKind, TypeKind};
+use raido_syntax::ast::{self, TypeKind};
 use raido_syntax::{Category, Diagnostic, Name};
 
+use super::Speller;
 use crate::Checked;
-use crate::solve::{Printer, Solver, record};
-use crate::tree::{DeclaredType, Definition, Entry, EntryValue};
-use crate::ty::{Id, Liftedness, Type, TypeParam, is_tuple};
+use crate::scope::Scope;
+use crate::solve::{Printer, Solver};
+use crate::tree::{Definition, Entry, EntryValue};
+use crate::ty::{Id, Liftedness, Type, TypeParam};
 
-pub(crate) fn entry_point(solver: &mut Solver, source: &ast::Definition, definition: Rc<Definition>) -> Checked<Entry> {
+pub(crate) fn entry_point(
+    solver: &mut Solver,
+    scope: &Scope,
+    source: &ast::Definition,
+    definition: Rc<Definition>,
+) -> Checked<Entry> {
+    let speller = Speller { scope, params: &[] };
     let ty = definition.ty();
     let mut annotation = source.function.result.as_ref();
     let mut patterns = source.function.params.iter();
@@ -18,17 +26,19 @@ pub(crate) fn entry_point(solver: &mut Solver, source: &ast::Definition, definit
     let mut result = (&ty, definition.fresh.clone());
     for arrow in ty.arrows() {
         let declared = match (patterns.next(), annotation.map(|ty| &ty.kind)) {
-            (Some(pattern), _) => declared_by(pattern),
+            (Some(pattern), _) => Some(speller.pattern(pattern)),
             (None, Some(TypeKind::Function { param, result, .. })) => {
                 annotation = Some(result);
-                Some(declared(param))
+                Some(speller.ty(param))
             }
             (None, _) => annotation.take().and(None),
         };
+        let declared = declared.unwrap_or_default();
         params.push(EntryValue { id: arrow.binder, ty: arrow.param.clone(), stars: arrow.consumes.clone(), declared });
         result = (&arrow.result, arrow.fresh.clone());
     }
-    let result = EntryValue { id: None, ty: result.0.clone(), stars: result.1, declared: annotation.map(declared) };
+    let declared = annotation.map(|ty| speller.ty(ty)).unwrap_or_default();
+    let result = EntryValue { id: None, ty: result.0.clone(), stars: result.1, declared };
     let entry = Entry { name: source.name.name.clone(), definition, params, result };
     check(solver, &entry).map_err(|error| {
         let shown = Printer::new(solver).ty(&ty);
@@ -57,50 +67,4 @@ fn check(solver: &mut Solver, entry: &Entry) -> Checked<()> {
         );
     }
     Ok(())
-}
-
-fn declared_by(pattern: &ast::Pattern) -> Option<DeclaredType> {
-    match &pattern.kind {
-        PatternKind::Ascribe(_, ty) => Some(declared(ty)),
-        PatternKind::Record(fields) => {
-            let fields = fields.iter().map(|(field, inner)| Some((field.name.clone(), declared_by(inner)?)));
-            Some(declared_record(fields.collect::<Option<_>>()?))
-        }
-        _ => None,
-    }
-}
-
-fn declared_record(fields: Vec<(Name, DeclaredType)>) -> DeclaredType {
-    let text = record(&fields, ": ", |_, field| field.text.clone());
-    let is_tuple = is_tuple(&fields);
-    DeclaredType { text, components: fields.into_iter().filter(|_| is_tuple).map(|(_, ty)| ty).collect() }
-}
-
-fn declared(ty: &ast::Type) -> DeclaredType {
-    let atom = |ty: &ast::Type| match declared(ty).text {
-        text if text.starts_with(['(', '{']) || !text.contains([' ', '[']) => text,
-        text => format!("({text})"),
-    };
-    let text = match &ty.kind {
-        TypeKind::Star(inner) | TypeKind::Exists(_, inner) => return declared(inner),
-        TypeKind::Record(fields) => {
-            return declared_record(fields.iter().map(|(field, ty)| (field.name.clone(), declared(ty))).collect());
-        }
-        TypeKind::Array(_, element) => match element.kind {
-            TypeKind::Array(..) => format!("[]{}", declared(element).text),
-            _ => format!("[]{}", atom(element)),
-        },
-        TypeKind::Named(path, arguments) => arguments.iter().fold(path.to_string(), |text, argument| match argument {
-            ast::TypeArg::Size(_) => text + " []",
-            ast::TypeArg::Type(ty) => format!("{text} {}", atom(ty)),
-        }),
-        TypeKind::Sum(constructors) => {
-            let constructors = constructors.iter().map(|(constructor, payload)| {
-                payload.iter().fold(format!("#{}", constructor.name), |text, ty| format!("{text} {}", atom(ty)))
-            });
-            constructors.collect::<Vec<_>>().join(" | ")
-        }
-        TypeKind::Function { param, result, .. } => format!("{} -> {}", atom(param), declared(result).text),
-    };
-    DeclaredType { text, components: Vec::new() }
 }

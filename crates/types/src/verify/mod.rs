@@ -3,11 +3,13 @@
 
 mod causality;
 mod coverage;
+mod declared;
 mod entry;
 mod recursion;
 
 use raido_syntax::{Category, Diagnostic, Literal, Primitive, Span};
 
+pub(crate) use declared::Speller;
 pub(crate) use entry::entry_point;
 
 use crate::Checked;

@@ -85,9 +85,9 @@ fn entry_points_come_from_the_main_file() {
     let names: Vec<&str> = program.entries.iter().map(|entry| entry.name.as_str()).collect();
     assert_eq!(names, ["helper", "shift", "main"]);
     let shift = &program.entries[1];
-    let params: Vec<_> = shift.params.iter().map(|p| (p.declared.clone().unwrap().text, p.stars.any())).collect();
+    let params: Vec<_> = shift.params.iter().map(|p| (p.declared.text.clone().unwrap(), p.stars.any())).collect();
     assert_eq!(params, [("[]point".to_owned(), true), ("f32".to_owned(), false)]);
-    assert_eq!(shift.result.declared.as_ref().unwrap().components[0].text, "[]point");
+    assert_eq!(shift.result.declared.parts[0].text.as_deref(), Some("[]point"));
 
     let error = check_with(text, &["helpr".to_owned()], &mut SourceMap::default()).unwrap_err();
     assert_eq!(error.notes, ["did you mean `helper`?"]);
