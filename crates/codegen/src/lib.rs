@@ -51,3 +51,14 @@ pub struct Generated {
 pub fn generate(program: &Program, options: &Options) -> Generated {
     module::Module::new(program, *options).generate()
 }
+
+/// In the code of [`generate_marked`], the function that gives the address of the calling thread's note: a `u32`
+/// that is zero outside every loop, and within one is one more than the loop's first origin.
+pub const MARK_FUNCTION: &str = "rd_mark_address";
+
+/// As [`generate`], but the code notes which loop it is in.
+pub fn generate_marked(program: &Program, options: &Options) -> Generated {
+    let mut module = module::Module::new(program, *options);
+    module.mark_loops();
+    module.generate()
+}

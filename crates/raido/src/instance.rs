@@ -100,6 +100,14 @@ impl Instance {
         }
     }
 
+    /// The address of a symbol of its native code.
+    pub(crate) fn address(&self, name: &str) -> Result<*mut std::ffi::c_void, Error> {
+        match &self.engine {
+            Engine::Native { library, .. } => Ok(library.address(name)?),
+            _ => Err(Error::Internal(format!("only native code has the symbol {name}"))),
+        }
+    }
+
     #[cfg(feature = "arrays")]
     pub(crate) fn gpu(&mut self) -> Option<&mut Gpu> {
         if let Engine::Gpu(gpu) = &mut self.engine { Some(gpu) } else { None }

@@ -20,24 +20,28 @@
 //!
 //! The compiler recurses on the nesting of a program: run it under [`with_large_stack`].
 
+pub mod composite;
 mod error;
 mod gpu;
 mod instance;
 mod interface;
 mod object;
 mod pipeline;
+mod profile;
 #[cfg(feature = "arrays")]
 mod program;
 mod source;
 mod target;
 pub mod value;
 
+pub use composite::Composite;
 pub use error::Error;
 pub use gpu::GpuSettings;
 pub use instance::{Instance, Settings};
 pub use interface::{Interface, Signature, Slot};
 pub use object::Object;
 pub use pipeline::{Observer, Options, build, generate, optimise, with_large_stack};
+pub use profile::{LoopTime, Profiler};
 #[cfg(feature = "arrays")]
 pub use program::{Argument, Program};
 #[cfg(feature = "arrays")]

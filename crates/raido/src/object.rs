@@ -12,7 +12,7 @@ use raido_device::Api;
 use raido_ir::Program;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Interface, Target, target, target_name};
+use crate::{Error, Exports, Interface, Target, target, target_name};
 
 const MARK: [u8; 8] = *b"\0raido\x01\n";
 const TRAILER: usize = 8 + 8 + blake3::OUT_LEN + MARK.len();
@@ -26,6 +26,7 @@ const PIECE: usize = 16 << 10;
 pub struct Object {
     pub(crate) interface: Interface,
     pub(crate) code: Code,
+    pub(crate) served: Option<Exports>,
 }
 
 #[derive(Clone)]
@@ -41,11 +42,22 @@ struct Manifest {
     interface: Interface,
     target: String,
     threaded: bool,
+    served: Option<Exports>,
 }
 
 impl Object {
     pub fn interface(&self) -> &Interface {
         &self.interface
+    }
+
+    /// Makes its executable a server for these entry points.
+    pub fn serving(self, exports: Exports) -> Self {
+        Self { served: Some(exports), ..self }
+    }
+
+    /// What it serves, if its executable is a server.
+    pub fn served(&self) -> Option<&Exports> {
+        self.served.as_ref()
     }
 
     /// The kind of GPU that it runs on, if it is not for the CPU.
@@ -75,7 +87,12 @@ impl Object {
             Code::Native { target, threaded, library } => (target_name(*target), *threaded, library.clone()),
             Code::Gpu { api, program } => (api.name(), true, text_of(program).into_bytes()),
         };
-        let manifest = Manifest { interface: self.interface.clone(), target: target.to_owned(), threaded };
+        let manifest = Manifest {
+            interface: self.interface.clone(),
+            target: target.to_owned(),
+            threaded,
+            served: self.served.clone(),
+        };
         let manifest = serde_json::to_vec(&manifest)?;
         let body = [&code[..], &manifest].concat();
         let lengths = [code.len(), manifest.len()].map(|length| (length as u64).to_le_bytes());
@@ -104,14 +121,15 @@ impl Object {
         if blake3::hash(&code) != *checksum.as_flattened() {
             return Err(damaged());
         }
-        let Manifest { interface, target, threaded } = serde_json::from_slice(&code.split_off(code_length as usize))?;
+        let Manifest { interface, target, threaded, served } =
+            serde_json::from_slice(&code.split_off(code_length as usize))?;
         let code = match Api::from_name(&target) {
             Some(api) => {
                 Code::Gpu { api, program: raido_ir::parse(&String::from_utf8_lossy(&code)).map_err(|_| damaged())? }
             }
             None => Code::Native { target: target::named(&target).ok_or_else(damaged)?, threaded, library: code },
         };
-        Ok(Some(Self { interface, code }))
+        Ok(Some(Self { interface, code, served }))
     }
 }
 

@@ -43,6 +43,15 @@ impl Options<'_> {
         })
     }
 
+    pub(crate) fn for_generator(&self, units: usize) -> raido_codegen::Options {
+        raido_codegen::Options {
+            target: self.target,
+            threads: self.threads,
+            vectors: self.tuned && self.vectors,
+            units,
+        }
+    }
+
     /// The options of the code that judges: unoptimised, scalar and on one thread.
     pub fn plain(self) -> Self {
         Self { target: target::fastest_here(), gpu: None, threads: false, tuned: false, ..self }
@@ -75,9 +84,7 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
 
 /// The C of a program that has been through [`optimise`], in at most `units` translation units.
 pub fn generate(program: &Program, options: &Options, units: usize) -> Generated {
-    let Options { target, threads, tuned, vectors, observer, .. } = *options;
-    let options = raido_codegen::Options { target, threads, vectors: tuned && vectors, units };
-    timed(observer, "generate C", || raido_codegen::generate(program, &options))
+    timed(options.observer, "generate C", || raido_codegen::generate(program, &options.for_generator(units)))
 }
 
 /// Optimises and compiles a program, with the C compiler that `CC` names and through the cache.
@@ -88,18 +95,25 @@ pub fn build(mut program: Program, options: &Options) -> Result<Object, Error> {
     // A parameter can still be set after the optimiser has removed its last use.
     let interface = Interface { tunables, ..Interface::of(&program) };
     if let Some(api) = options.gpu {
-        return Ok(Object { interface, code: Code::Gpu { api, program } });
+        return Ok(Object { interface, served: None, code: Code::Gpu { api, program } });
     }
+    compile(interface, &generate(&program, options, available_threads()).units, options)
+}
+
+pub(crate) fn compile(interface: Interface, units: &[String], options: &Options) -> Result<Object, Error> {
     let (compiler, cache) = (Compiler::from_environment()?, Cache::from_environment()?);
-    let units = generate(&program, options, available_threads()).units;
-    let compile = || timed(options.observer, "compile C", || compiler.build(&units));
-    let names: Vec<_> = program.entries.iter().map(|entry| entry.name.as_str()).collect();
+    let compile = || timed(options.observer, "compile C", || compiler.build(units));
+    let names: Vec<_> = interface.entries.iter().map(|entry| entry.name.as_str()).collect();
     let origin = format!("a program with the entry points: {}", names.join(", "));
     let code = match cache {
-        Some(cache) => cache.get_or_build(compiler.key(&units), Provenance { origin: &origin, units: &units }, compile),
+        Some(cache) => cache.get_or_build(compiler.key(units), Provenance { origin: &origin, units }, compile),
         None => compile(),
     }?;
-    Ok(Object { interface, code: Code::Native { target: options.target, threaded: options.threads, library: code } })
+    Ok(Object {
+        interface,
+        served: None,
+        code: Code::Native { target: options.target, threaded: options.threads, library: code },
+    })
 }
 
 /// Runs `work` on a thread whose stack holds the deepest program that the compiler accepts.

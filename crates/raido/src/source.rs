@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use raido_futhark::exports::Exports;
 use raido_futhark::{Compiled, Loader};
 use raido_ir::Program;
 
@@ -42,6 +43,7 @@ impl Rejection {
 /// A program that has been checked and lowered.
 pub struct Source {
     pub program: Program,
+    pub exports: Exports,
     /// The text of each warning.
     pub warnings: Vec<String>,
 }
@@ -49,21 +51,31 @@ pub struct Source {
 impl Source {
     pub fn load(path: &Path, options: &SourceOptions) -> Result<Self, Error> {
         if is_ir(path) {
-            return Ok(Self { program: parse_ir(path)?, warnings: Vec::new() });
+            let program = parse_ir(path)?;
+            return Ok(Self { exports: Exports::of_ir(&program), program, warnings: Vec::new() });
         }
         Self::compile(path, &mut read, options)
     }
 
     /// A Futhark program whose imports are relative to the working directory.
     pub fn from_text(text: &str, options: &SourceOptions) -> Result<Self, Error> {
-        let name = Path::new("<text>.fut");
-        Self::compile(name, &mut |path| if path == name { Ok(text.to_owned()) } else { read(path) }, options)
+        Self::from_text_at(Path::new("<text>.fut"), text, options)
+    }
+
+    /// A Futhark program as if it were the file at `path`.
+    pub fn from_text_at(path: &Path, text: &str, options: &SourceOptions) -> Result<Self, Error> {
+        Self::compile(path, &mut read_instead(path, text), options)
+    }
+
+    /// Only checks such a program, and gives the type of the value `name`.
+    pub fn type_of(path: &Path, text: &str, name: &str, options: &SourceOptions) -> Result<String, Error> {
+        Ok(raido_futhark::type_of(path, &mut read_instead(path, text), name, &options.for_front_end())?)
     }
 
     fn compile(path: &Path, load: &mut Loader, options: &SourceOptions) -> Result<Self, Error> {
         let compile = || raido_futhark::compile(path, load, &options.for_front_end());
-        let Compiled { program, warnings } = timed(options.observer, "check and lower", compile)?;
-        Ok(Self { program, warnings })
+        let Compiled { program, exports, warnings } = timed(options.observer, "check and lower", compile)?;
+        Ok(Self { program, exports, warnings })
     }
 
     /// Only checks a program, and returns its warnings.
@@ -77,6 +89,11 @@ impl Source {
 
 fn read(path: &Path) -> std::io::Result<String> {
     std::fs::read_to_string(path)
+}
+
+/// Reads files, but gives `text` for the one at `main`.
+fn read_instead(main: &Path, text: &str) -> impl FnMut(&Path) -> std::io::Result<String> + Send {
+    move |path| if path == main { Ok(text.to_owned()) } else { read(path) }
 }
 
 fn is_ir(path: &Path) -> bool {

@@ -12,6 +12,7 @@ mod control;
 mod convert;
 pub mod function;
 mod lanes;
+mod mark;
 mod ownership;
 mod par;
 mod placement;
@@ -142,11 +143,11 @@ impl Emitter<'_, '_> {
             }
             Op::Check(check) => return self.check(check),
             Op::If { condition, then, otherwise } => return self.branch(*condition, [then, otherwise], results),
-            Op::Loop(repeat) => return self.repeat(repeat, results),
+            Op::Loop(repeat) => return self.marked(Some(&repeat.origin), |this| this.repeat(repeat, results)),
             Op::Par(par) if self.region.as_ref().is_some_and(|region| region.variance.runs_in_turn(par)) => {
                 return self.for_each_lane(stmt);
             }
-            Op::Par(par) => return self.par(par, results),
+            Op::Par(par) => return self.marked(par.origins.first(), |this| this.par(par, results)),
             Op::Scan { monoid, values } => return self.scan(monoid, values, results),
             Op::Emit { handle, indices, values } => return self.emit(*handle, indices, values),
             Op::Call(function, args) => return self.call(*function, args, results),

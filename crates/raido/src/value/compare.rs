@@ -16,27 +16,39 @@ pub enum Tolerance {
 impl Value {
     /// The first difference from `expected`, and how many there are, as a phrase.
     pub fn difference(&self, expected: &Self, tolerance: Tolerance) -> Option<String> {
-        if self == expected {
-            return None;
+        let first = self.differences(expected, tolerance).next()?;
+        if self.shape().is_empty() || self.describe() != expected.describe() {
+            return Some(first);
         }
-        if (self.elem, self.shape()) != (expected.elem, expected.shape()) {
-            return Some(format!("expected {}, got {}", expected.describe(), self.describe()));
-        }
+        let (count, all) = (self.differing_cells(expected, tolerance).count(), self.cells().len());
+        Some(format!("{first} ({count} of {all} cells differ)"))
+    }
+
+    /// Every difference from `expected`, each as a phrase.
+    pub fn differences(&self, expected: &Self, tolerance: Tolerance) -> impl Iterator<Item = String> {
+        let is_alike = (self.elem, self.shape()) == (expected.elem, expected.shape());
+        let of_types = (!is_alike).then(|| format!("expected {}, got {}", expected.describe(), self.describe()));
+        let cells = (is_alike && self != expected).then(|| self.differing_cells(expected, tolerance));
+        let describe = |(at, (got, wanted))| {
+            let cells = format!("expected {}, got {}", scalar_text(wanted, true), scalar_text(got, true));
+            if self.shape().is_empty() { cells } else { format!("at {:?} {cells}", index_of(at, self.shape())) }
+        };
+        of_types.into_iter().chain(cells.into_iter().flatten().map(describe))
+    }
+
+    fn differing_cells(
+        &self,
+        expected: &Self,
+        tolerance: Tolerance,
+    ) -> impl Iterator<Item = (usize, (Scalar, Scalar))> {
         let floats = expected.cells().map_while(Scalar::as_float);
         let allowed = 0.002 * floats.filter(|value| value.is_finite()).fold(1.0, f64::max);
-        let is_near = |a: f64, b: f64| tolerance == Tolerance::Futhark && (a - b).abs() <= allowed;
-        let matches = |got: Scalar, wanted: Scalar| match got.as_float().zip(wanted.as_float()) {
+        let is_near = move |a: f64, b: f64| tolerance == Tolerance::Futhark && (a - b).abs() <= allowed;
+        let matches = move |got: Scalar, wanted: Scalar| match got.as_float().zip(wanted.as_float()) {
             Some((a, b)) => got == wanted || a.is_nan() && b.is_nan() || is_near(a, b),
             None => got == wanted,
         };
-        let mut differing = self.cells().zip(expected.cells()).enumerate().filter(|&(_, (a, b))| !matches(a, b));
-        let (at, (got, wanted)) = differing.next()?;
-        let cells = format!("expected {}, got {}", scalar_text(wanted), scalar_text(got));
-        if self.shape().is_empty() {
-            return Some(cells);
-        }
-        let (count, all) = (1 + differing.count(), self.cells().len());
-        Some(format!("at {:?} {cells} ({count} of {all} cells differ)", index_of(at, self.shape())))
+        self.cells().zip(expected.cells()).enumerate().filter(move |&(_, (a, b))| !matches(a, b))
     }
 }
 

@@ -8,12 +8,14 @@ mod literal;
 mod print;
 mod random;
 mod read;
+mod rows;
 
 use raido_ir::{Scalar, ScalarType, Tensor, Type};
-use raido_runtime::Array;
+use raido_runtime::{Array, Failure};
 
 pub use compare::Tolerance;
 pub use input::ReadError;
+pub(crate) use print::scalar_text;
 pub use read::Reader;
 
 use crate::Error;
@@ -35,12 +37,21 @@ impl Value {
         Self::from_bytes(ScalarType::U8, vec![bytes.len()], bytes)
     }
 
-    fn from_scalar(cell: Scalar) -> Result<Self, Error> {
+    pub fn from_scalar(cell: Scalar) -> Result<Self, Error> {
         Self::from_tensor(&cell.into())
     }
 
     fn from_bytes(elem: ScalarType, shape: Vec<usize>, bytes: &[u8]) -> Result<Self, Error> {
         Ok(Self { elem, array: Array::from_bytes(elem.bytes(), shape, bytes)? })
+    }
+
+    /// `write` is handed the cells, and sets every one.
+    fn fill(elem: ScalarType, shape: Vec<usize>, write: impl FnOnce(&mut [u8])) -> Result<Self, Error> {
+        let array = Array::build(elem.bytes(), shape, |cells| {
+            write(cells);
+            Ok::<_, Failure>(())
+        })?;
+        Ok(Self { elem, array })
     }
 
     pub fn to_tensor(&self) -> Result<Tensor, Error> {

@@ -1,7 +1,6 @@
-//! Seeded random values, for tests.
+//! Seeded random values, for tests and `raido dataset`.
 
 use raido_ir::{Scalar, ScalarType};
-use raido_runtime::{Array, Failure};
 
 use super::Value;
 use crate::Error;
@@ -10,19 +9,32 @@ impl Value {
     /// Integers and booleans are uniform over their type, and floats between zero and one.
     pub fn random(elem: ScalarType, shape: Vec<usize>, seed: u64) -> Result<Self, Error> {
         let mut random = fastrand::Rng::with_seed(seed);
-        let array = Array::build(elem.bytes(), shape, |cells| {
-            match elem {
-                ScalarType::Bool => cells.fill_with(|| random.bool().into()),
-                _ if elem.is_integer() => random.fill(cells),
-                _ => {
-                    for cell in cells.chunks_exact_mut(elem.bytes()) {
-                        let bits = Scalar::from_float(elem, random.f64()).bits();
-                        cell.copy_from_slice(&bits.to_le_bytes()[..cell.len()]);
-                    }
-                }
+        match elem {
+            ScalarType::Bool => Self::generate(elem, shape, || random.bool().into()),
+            _ if elem.is_float() => Self::generate(elem, shape, || Scalar::from_float(elem, random.f64())),
+            _ => Self::fill(elem, shape, |cells| random.fill(cells)),
+        }
+    }
+
+    /// Cells that are uniform from `least` to `most`, which are finite, in order and of one type.
+    pub fn random_between(least: Scalar, most: Scalar, shape: Vec<usize>, seed: u64) -> Result<Self, Error> {
+        let (elem, mut random) = (least.ty(), fastrand::Rng::with_seed(seed));
+        let span =
+            most.as_int().zip(least.as_int()).map_or(most.bits() ^ least.bits(), |(most, least)| (most - least) as u64);
+        Self::generate(elem, shape, || match least.as_float().zip(most.as_float()) {
+            Some((least, most)) => {
+                let share = random.f64();
+                Scalar::from_float(elem, (least * (1.0 - share) + most * share).clamp(least, most))
             }
-            Ok::<_, Failure>(())
-        })?;
-        Ok(Self { elem, array })
+            None => Scalar::from_bits(elem, least.bits().wrapping_add(random.u64(0..=span))),
+        })
+    }
+
+    fn generate(elem: ScalarType, shape: Vec<usize>, mut next: impl FnMut() -> Scalar) -> Result<Self, Error> {
+        Self::fill(elem, shape, |cells| {
+            for cell in cells.chunks_exact_mut(elem.bytes()) {
+                cell.copy_from_slice(&next().bits().to_le_bytes()[..cell.len()]);
+            }
+        })
     }
 }

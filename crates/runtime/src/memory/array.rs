@@ -64,6 +64,18 @@ impl Array {
         }
     }
 
+    /// The cells, which are copied first if another array shares them.
+    pub fn bytes_mut(&mut self) -> Result<&mut [u8], Failure> {
+        if Arc::get_mut(&mut self.block).is_none() {
+            *self = self.duplicate()?;
+        }
+        match self.bytes().len() {
+            0 => Ok(&mut []),
+            // SAFETY: the cells lie in the block, which this array alone holds.
+            size => Ok(unsafe { std::slice::from_raw_parts_mut(self.cells(), size) }),
+        }
+    }
+
     pub(crate) fn cells(&self) -> *mut u8 {
         self.block.cells().wrapping_add(self.offset)
     }

@@ -62,7 +62,7 @@ impl CompilerFlags {
         self.verbose.then_some(PRINT)
     }
 
-    fn source_options(&self, entry_points: &[String]) -> SourceOptions<'static> {
+    pub fn source_options(&self, entry_points: &[String]) -> SourceOptions<'static> {
         let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         SourceOptions { safe: self.safe, entry_points: entry_points.to_vec(), colour, observer: self.observer() }
     }
@@ -78,9 +78,14 @@ impl CompilerFlags {
 
     /// Checks and lowers a program, and prints its warnings.
     pub fn load(&self, path: &Path, entry_points: &[String]) -> Result<Program, Error> {
-        let Source { program, warnings } = Source::load(path, &self.source_options(entry_points))?;
-        self.warn(&warnings)?;
-        Ok(program)
+        self.load_source(path, entry_points).map(|source| source.program)
+    }
+
+    /// The same, with the types of the entry points.
+    pub fn load_source(&self, path: &Path, entry_points: &[String]) -> Result<Source, Error> {
+        let source = Source::load(path, &self.source_options(entry_points))?;
+        self.warn(&source.warnings)?;
+        Ok(source)
     }
 
     fn warn(&self, warnings: &[String]) -> Result<(), Error> {
