@@ -18,12 +18,18 @@ class SafetyTest < Minitest::Test
 
   def own_methods = CArray.public_instance_methods(false).sort
 
+  # Native methods do not tell whether they take a block.
+  def call(array, name, args)
+    method = array.public_method(name)
+    method.source_location ? method.call(*args) : method.call(*args) { 1 }
+  end
+
   # Cells that would take hours to compute, and need little memory.
   def vast = (CArray.double(1 << 21, 1).lazy + CArray.double(1, 1 << 21)).sin
 
   def test_an_array_that_is_not_initialised_raises
     [CArray, CScalar, CABlock].product(own_methods, [[], [1]]) do |kind, name, args|
-      kind.allocate.public_send(name, *args) { 1 }
+      call(kind.allocate, name, args)
     rescue StandardError => e
       refute_match(/fault in Raido/, e.message)
     end
@@ -35,10 +41,10 @@ class SafetyTest < Minitest::Test
     random = Random.new(5)
     receivers = [-> { CA_INT([[1, 2], [UNDEF, 4]]) }, -> { CArray.cmplx64(0, 2) }, -> { CA_DOUBLE(2) },
                  -> { CA_BOOLEAN([1, 0]).lazy }]
-    (own_methods - %i[save]).product(receivers) do |name, receiver|
+    own_methods.product(receivers) do |name, receiver|
       (FULL ? 40 : 2).times do
         args = Array.new(random.rand(1..3)) { odd.sample(random:) }
-        receiver.call.public_send(name, *args) { 1 }
+        call(receiver.call, name, args)
       rescue StandardError, NoMemoryError => e
         refute_match(/fault in Raido/, e.message, "#{name} #{args.inspect}")
       end

@@ -92,7 +92,8 @@ fn round_to_digits(cells: Expr, digits: i32) -> Result<Expr> {
                 let (rest, half) = (cells.fmod(Value::Int(unit)), Value::Int(unit / 2));
                 &cells - &rest + rest.abs().ge(half).choose(rest.sign() * Value::Int(unit), 0)
             }
-            None => cells * 0,
+            // No multiple of the unit but zero fits, and zero is what an integer has for a fraction.
+            None => cells.fract(),
         });
     }
     let (size, scale) = (cells.cast(DType::F64).abs(), 10_f64.powi(digits.saturating_abs()));

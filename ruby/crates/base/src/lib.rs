@@ -29,7 +29,6 @@
 
 #![allow(unsafe_code, reason = "this crate is where Rust meets Ruby's C interface")]
 
-mod allocator;
 mod call;
 mod cell;
 pub mod device;

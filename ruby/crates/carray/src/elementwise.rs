@@ -72,6 +72,8 @@ pub(crate) fn define(class: RClass) -> Result<(), magnus::Error> {
     });
     methods!(FACE, class, {
         "+@" => |call| Ok(call.receiver),
+        "**" | "pow" | "power" => |call| tiny_square(call).map_or_else(|| finish(operands(call)?, power), Ok),
+        "pow!" | "power!" => |call| update(call, operands(call)?, power),
         "round" => |call| finish([Operand::of(call.object()?)?], |[cells]| rounded(call, cells)),
         "round!" => |call| update(call, [Operand::of(call.object()?)?], |[cells]| rounded(call, cells)),
         "clip" => |call| finish(clip_operands(call)?, |operands| clipped(call, operands)),
@@ -152,7 +154,6 @@ fn define_binary(class: RClass) {
         "rcp_mul", "rcp_mul!" => |[a, b]| divide([b, a]);
         "%" | "mod", "mod!" [Modulo] => |operands| apply(Modulo, numeric, operands);
         "fmod", "fmod!" => |operands| apply(Remainder, numeric, operands);
-        "**" | "pow" | "power", "pow!" | "power!" => power;
         "maximum", "maximum!" => |operands| apply(Maximum, same, operands);
         "minimum", "minimum!" => |operands| apply(Minimum, same, operands);
         "pmax" | "fmax", "pmax!" | "fmax!" => |operands| apply(MaximumNumber, same, operands);
@@ -264,6 +265,11 @@ fn divide(operands: [Operand; 2]) -> Result<Expr> {
 
 fn multiply_add(a: Expr, b: Expr, c: Expr) -> Result<Expr> {
     Ok(if a.dtype()?.is_complex() { a * b + c } else { a.mul_add(b, c) })
+}
+
+fn tiny_square(call: Call) -> Option<Value> {
+    matches!(*call.args, [exponent] if number::fixnum(exponent) == Some(2)).then_some(())?;
+    tiny::apply(&[Operation::Multiply], &[call.receiver; 2]).map(wrap)
 }
 
 fn power([base, exponent]: [Operand; 2]) -> Result<Expr> {

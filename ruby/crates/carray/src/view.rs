@@ -93,7 +93,7 @@ macro_rules! views {
 pub(crate) fn define(class: RClass) {
     views!(class, {
         "reshape" => Stride: reshape,
-        "flatten" => Stride: |call, view| Ok(call.exactly::<0>().and(Ok(on_view!(view, flatten())?))?),
+        "flatten" => Stride: |call, view| call.expect_count(0).and(Ok(on_view!(view, flatten())?)),
         "transpose" | "T" => Transpose: transpose,
         "flip" | "reverse" => Stride: flip,
         "diagonal" => Stride: diagonal,

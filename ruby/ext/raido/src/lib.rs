@@ -7,6 +7,10 @@ mod results;
 
 use magnus::{Error, Ruby, function, prelude::*};
 
+/// The collector frees arrays by the thousand, which the C library's allocator is slow to take back.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
     raido_ruby_base::define(ruby)?;
