@@ -52,7 +52,7 @@ fn open(folder: &Path, capacity: u64) -> Cache {
 
 /// What the cache gives for `name`, when a build would give `code`.
 fn fetch(cache: &Cache, name: &str, code: &[u8]) -> Vec<u8> {
-    cache.get_or_build(Key::of([name]), Provenance::default(), || Ok(code.to_vec())).unwrap()
+    cache.get_or_build(Key::of([name]), Provenance::default(), || Ok::<_, Error>(code.to_vec())).unwrap()
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
