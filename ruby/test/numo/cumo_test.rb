@@ -36,6 +36,16 @@ class CumoTest < NumoTest
     assert_array Int8, [1], NArray.cast(Cumo::Int8[1])
   end
 
+  def test_a_missing_device_is_a_load_error_that_defines_nothing
+    assert_match(/set RAIDO_DEVICE=cpu or opencl nil\z/, run_ruby(<<~RUBY, env: { "RAIDO_DEVICE" => "cuda:99" }))
+      begin
+        require "raido/cumo"
+      rescue LoadError => e
+        print e.message, " ", defined?(Cumo).inspect
+      end
+    RUBY
+  end
+
   def test_the_pool_can_be_turned_off
     pool = Cumo::CUDA::MemoryPool
     assert_equal [true, false, false, true], [pool.disable, pool.enabled?, pool.enable, pool.enabled?]

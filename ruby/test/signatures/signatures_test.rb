@@ -12,6 +12,7 @@ class SignaturesTest < Minitest::Test
   FOLDER = File.expand_path("../../sig", __dir__)
   GEM_NAMES = /\A(Raido|Numo|Cumo|CA|CScalar|Undef)/
 
+  ENV["RAIDO_DEVICE"] ||= "cpu"
   ENV.fetch("RAIDO_TEST_FACES", "raido/carray raido/jit raido/numo raido/cumo").split.each { |face| require face }
 
   loader = RBS::EnvironmentLoader.new.tap { |sources| sources.add(path: Pathname(FOLDER)) }

@@ -227,7 +227,7 @@ fn cast(class: Class, value: Value) -> Result<Value> {
                 namespace.evaluate(&cells)?
             } else {
                 check_unmasked(&object.array()?)?;
-                namespace.evaluate(&cells.values())?.to_device(namespace.device()?)?
+                namespace.evaluate(&cells.values())?.to_device(namespace.device())?
             }
         }
         None if RArray::from_value(value).is_some() => namespace.read_rows(value, dtype, None)?,

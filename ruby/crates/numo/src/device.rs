@@ -18,6 +18,7 @@ use crate::namespace::{CUMO, CUMO_FACE, Namespace};
 /// The cost that makes a wait for a device release the GVL.
 const WAIT: usize = 1 << 20;
 
+static FIRST: OnceLock<Option<Device>> = OnceLock::new();
 static RUNTIME_ERROR: Pinned = Pinned::new();
 static CPU_POOL_IS_ENABLED: AtomicBool = AtomicBool::new(true);
 
@@ -26,40 +27,43 @@ thread_local! {
     static CHOSEN: Cell<Option<Device>> = const { Cell::new(None) };
 }
 
-/// The device that `RAIDO_DEVICE` names, or else the first CUDA one, or else the CPU.
-fn first_device() -> raido::array::Result<Option<Device>> {
-    let device = match std::env::var("RAIDO_DEVICE").ok().filter(|name| !name.is_empty()) {
-        Some(name) => device_named(&name).map_err(|cause| cause.within("RAIDO_DEVICE"))?,
-        None => device_named("cuda").unwrap_or_else(|cause| {
-            eprintln!("raido: Cumo runs on the CPU, since {cause}. Set RAIDO_DEVICE=cpu to choose that.");
-            None
-        }),
-    };
-    if std::env::var("CUMO_MEMORY_POOL").is_ok_and(|value| ["0", "OFF", "NO"].contains(&&*value.to_uppercase())) {
-        enable_pool(device, false)?;
-    }
-    Ok(device)
+/// Finds the device that `RAIDO_DEVICE` names, or else the first CUDA one. Libraries probe for Cumo by
+/// rescuing `LoadError`, so that is what a missing device raises.
+pub fn find_first(ruby: &Ruby) -> Result<(), magnus::Error> {
+    let name = std::env::var("RAIDO_DEVICE").ok().filter(|name| !name.is_empty());
+    let is_pool_off = |value: String| ["0", "OFF", "NO"].contains(&&*value.to_uppercase());
+    let found = device_named(name.as_deref().unwrap_or("cuda")).and_then(|device| {
+        if std::env::var("CUMO_MEMORY_POOL").is_ok_and(is_pool_off) {
+            enable_pool(device, false)?;
+        }
+        Ok(device)
+    });
+    let device = found.map_err(|cause| {
+        let message = format!("Cumo has no device: {cause}. To use another, set RAIDO_DEVICE=cpu or opencl");
+        magnus::Error::new(ruby.exception_load_error(), message)
+    })?;
+    FIRST.get_or_init(|| device);
+    Ok(())
 }
 
 #[inline]
-fn current() -> Result<Option<Device>> {
-    static FIRST: OnceLock<raido::array::Result<Option<Device>>> = OnceLock::new();
-    Ok(FIRST.get_or_init(first_device).clone()?.map(|first| CHOSEN.get().unwrap_or(first)))
+fn current() -> Option<Device> {
+    FIRST.get().copied().flatten().map(|first| CHOSEN.get().unwrap_or(first))
 }
 
 impl Namespace {
     /// Where it makes arrays now. `None` is the CPU.
     #[inline]
-    pub fn device(&self) -> Result<Option<Device>> {
-        if self.conventions.uses_devices { current() } else { Ok(None) }
+    pub fn device(&self) -> Option<Device> {
+        if self.conventions.uses_devices { current() } else { None }
     }
 
     /// Runs a method so that its arrays and its errors are this namespace's.
     #[inline]
     pub fn enter(&self, method: impl FnOnce() -> Result<Value>) -> Result<Value> {
         self.raising(match self.device() {
-            Ok(None) if !devices_are_in_use() => method(),
-            device => device.and_then(|device| with_device(device, method)),
+            None if !devices_are_in_use() => method(),
+            device => with_device(device, method),
         })
     }
 }
@@ -69,16 +73,16 @@ pub fn define_cuda(ruby: &Ruby) -> Result<(), magnus::Error> {
     RUNTIME_ERROR.set(cuda.define_error("RuntimeError", ruby.exception_standard_error())?);
     CUMO.errors.memory.set(cuda.define_error("OutOfMemoryError", ruby.exception_standard_error())?);
     methods!(CUMO_FACE, cuda.define_module("Runtime")?.singleton_class()?, {
-        "cudaGetDeviceCount" => |_| Ok(ruby_integer(device_count()?)),
-        "cudaGetDevice" => |_| Ok(ruby_integer(current()?.map_or(0, |device| device.properties().number))),
+        "cudaGetDeviceCount" => |_| Ok(ruby_integer(device_count())),
+        "cudaGetDevice" => |_| Ok(ruby_integer(current().map_or(0, |device| device.properties().number))),
         "cudaSetDevice" => choose,
         "cudaDeviceSynchronize" => synchronise,
         "cudaDeviceGetAttributes" => attribute,
         "cudaDriverGetVersion" | "cudaRuntimeGetVersion" => version,
     });
     methods!(CUMO_FACE, cuda.define_module("MemoryPool")?.singleton_class()?, {
-        "enable" => |_| Ok(ruby_bool(enable_pool(current()?, true)?)),
-        "disable" => |_| Ok(ruby_bool(enable_pool(current()?, false)?)),
+        "enable" => |_| Ok(ruby_bool(enable_pool(current(), true)?)),
+        "disable" => |_| Ok(ruby_bool(enable_pool(current(), false)?)),
         "enabled?" => |_| Ok(ruby_bool(pool()?.map_or(CPU_POOL_IS_ENABLED.load(Relaxed), |pool| pool.is_enabled))),
         "free_all_blocks" => trim_pool,
         "n_free_blocks" => |_| figure(|pool| pool.free_blocks),
@@ -89,17 +93,17 @@ pub fn define_cuda(ruby: &Ruby) -> Result<(), magnus::Error> {
     Ok(())
 }
 
-fn device_count() -> Result<usize> {
-    Ok(current()?.map_or(1, |device| device.properties().api.devices().map_or(0, <[_]>::len)))
+fn device_count() -> usize {
+    current().map_or(1, |device| device.properties().api.devices().map_or(0, <[_]>::len))
 }
 
 /// The device with a number, among those of the current one's kind.
 fn numbered(id: Value) -> Result<Option<Device>> {
-    let (id, count) = (number::integer(id)?, device_count()?);
+    let (id, count) = (number::integer(id)?, device_count());
     if id as usize >= count {
         raise!((RUNTIME_ERROR.exception()), "invalid device ordinal {id}: the device count is {count}");
     }
-    let name = current()?.map(|device| format!("{}:{id}", device.properties().api.name()));
+    let name = current().map(|device| format!("{}:{id}", device.properties().api.name()));
     Ok(name.map_or(Ok(None), |name| device_named(&name))?)
 }
 
@@ -109,7 +113,7 @@ fn choose(call: Call) -> Result<Value> {
 }
 
 fn synchronise(_: Call) -> Result<Value> {
-    if let Some(device) = current()? {
+    if let Some(device) = current() {
         run(WAIT, || Ok(device.synchronise()?))?;
     }
     Ok(nil())
@@ -132,7 +136,7 @@ fn attribute(call: Call) -> Result<Value> {
 
 /// The CUDA version of the driver, as 13000 for 13.0, and zero on any other device.
 fn version(_: Call) -> Result<Value> {
-    let properties = current()?.map(Device::properties).filter(|properties| properties.api == Api::Cuda);
+    let properties = current().map(Device::properties).filter(|properties| properties.api == Api::Cuda);
     let numbers =
         properties.iter().flat_map(|properties| properties.driver_version.split(|c: char| !c.is_ascii_digit()));
     let parts = numbers.filter_map(|digits| digits.parse::<u32>().ok());
@@ -140,7 +144,7 @@ fn version(_: Call) -> Result<Value> {
 }
 
 fn pool() -> Result<Option<PoolFigures>> {
-    Ok(current()?.map(Device::pool_figures).transpose().map_err(EngineError::from)?)
+    Ok(current().map(Device::pool_figures).transpose().map_err(EngineError::from)?)
 }
 
 fn figure(of: fn(PoolFigures) -> usize) -> Result<Value> {
@@ -148,7 +152,7 @@ fn figure(of: fn(PoolFigures) -> usize) -> Result<Value> {
 }
 
 fn trim_pool(_: Call) -> Result<Value> {
-    if let Some(device) = current()? {
+    if let Some(device) = current() {
         device.trim_pool().map_err(EngineError::from)?;
     }
     Ok(nil())

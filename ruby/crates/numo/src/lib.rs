@@ -53,6 +53,7 @@ pub fn define(ruby: &Ruby) -> Result<(), Error> {
 
 /// Defines `Cumo` and its classes.
 pub fn define_cumo(ruby: &Ruby) -> Result<(), Error> {
+    device::find_first(ruby)?;
     define_namespace(ruby, &CUMO)?;
     device::define_cuda(ruby)
 }

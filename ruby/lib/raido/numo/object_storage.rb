@@ -24,12 +24,12 @@ module Raido
 
         def from_cells(shape, cells) = allocate.send(:adopt, cells, self::NAMESPACE::Int64.new(shape).seq)
 
-        # Nested Arrays down to a depth, with each Range replaced by its members and each array by its cells.
+        # Nested Arrays down to a depth, where each Range has become Floats and each array its cells.
         def listed(item, depth)
           return item.ndim == 0 ? item.extract_cpu : item.to_a if item.is_a?(self::NAMESPACE::NArray)
           return item unless item.is_a?(Array) && depth > 0
 
-          item.flat_map { |part| sequence?(part) ? part.to_a : [listed(part, depth - 1)] }
+          item.flat_map { |part| sequence?(part) ? part.to_a.map(&:to_f) : [listed(part, depth - 1)] }
         end
 
         def sequence?(item) = item.is_a?(Range) || item.is_a?(Enumerator::ArithmeticSequence)
