@@ -97,12 +97,13 @@ impl Merger<'_> {
     }
 
     fn node(&self, stmt: Stmt, scanned: &FxHashSet<Var>) -> Node {
+        let uses: FxHashSet<Var> = stmt.op.free_vars().into_iter().collect();
         Node {
-            uses: stmt.op.free_vars().into_iter().collect(),
             reads: self.updates.read_by(&stmt),
             overwrites: self.updates.overwritten_by(&stmt, self.context),
             is_guard: self.context.is_guard(&stmt.op),
-            follows_scan: stmt.results.iter().any(|result| scanned.contains(result)),
+            follows_scan: stmt.results.iter().chain(&uses).any(|var| scanned.contains(var)),
+            uses,
             stmt,
         }
     }
