@@ -58,8 +58,13 @@ impl<'a> Reader<'a> {
             let explain = |error: ReadError| ReadError { message: format!("{}\n  in {name}", error.message), ..error };
             values.push(self.read(Some(ty)).map_err(explain)?);
         }
-        match (self.is_at_end()?, values.len()) {
-            (true, _) => Ok(values),
+        self.expect_end(values.len()).map(|()| values)
+    }
+
+    /// `count` is how many values have been read.
+    pub fn expect_end(&mut self, count: usize) -> Result<(), ReadError> {
+        match (self.is_at_end()?, count) {
+            (true, _) => Ok(()),
             (false, 1) => Err(self.0.unexpected("the end of the input after one value")),
             (false, count) => Err(self.0.unexpected(&format!("the end of the input after {count} values"))),
         }

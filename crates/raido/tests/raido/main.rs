@@ -6,8 +6,11 @@ mod cache;
 mod command;
 mod executables;
 mod gpu;
+mod packages;
 #[cfg(feature = "arrays")]
 mod programs;
 mod project;
+mod server;
 mod test_blocks;
+mod tools;
 mod values;

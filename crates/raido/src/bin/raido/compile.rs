@@ -34,6 +34,11 @@ impl Backend {
         }
     }
 
+    /// Whether a tag such as `no_gpu` means it by `name`.
+    pub fn is_called(self, name: &str) -> bool {
+        name == self.name() || name == "gpu" && self.gpu().is_some()
+    }
+
     pub fn gpu(self) -> Option<Api> {
         Api::from_name(self.name())
     }
@@ -123,6 +128,12 @@ pub struct Compile {
     /// Make this top-level function an entry point too
     #[arg(long, value_name = "NAME")]
     entry_point: Vec<String>,
+    /// Write a server, which keeps values between calls and obeys commands on standard input
+    #[arg(long, conflicts_with = "executable")]
+    server: bool,
+    /// Refused by name
+    #[arg(long, hide = true)]
+    library: bool,
     /// Write an executable, as is done anyway
     #[arg(long, hide = true)]
     executable: bool,
@@ -132,9 +143,12 @@ pub struct Compile {
 
 impl Compile {
     pub fn execute(self, backend: Backend) -> Result<(), Error> {
+        if self.library {
+            return Err(Error::Usage("Raido has no --library: other programs can drive a --server executable".into()));
+        }
         let output = self.output.unwrap_or_else(|| self.file.with_extension(""));
         let options = self.flags.options(backend)?;
-        let program = self.flags.load(&self.file, &self.entry_point)?;
+        let Source { program, exports, .. } = self.flags.load_source(&self.file, &self.entry_point)?;
         if output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|file| file == output)) {
             let file = self.file.display();
             return Err(Error::Usage(format!("the executable would replace the program {file}: name it with -o")));
@@ -142,6 +156,7 @@ impl Compile {
         if program.entries.is_empty() && !self.flags.no_warnings {
             note(format!("warning: {} has no entry point: define `main`, or use `entry`", self.file.display()));
         }
-        raido::build(program, &options)?.write_executable(Path::new(OWN_EXECUTABLE), &output)
+        let object = raido::build(program, &options)?;
+        if self.server { object.serving(exports) } else { object }.write_executable(Path::new(OWN_EXECUTABLE), &output)
     }
 }

@@ -8,6 +8,18 @@ use raido::{Error, GpuSettings};
 
 use crate::print;
 
+const MODULE_FLAGS: [&str; 9] = [
+    "nvrtc-option",
+    "dump-cuda",
+    "dump-ptx",
+    "dump-opencl",
+    "dump-opencl-binary",
+    "load-cuda",
+    "load-ptx",
+    "load-opencl",
+    "load-opencl-binary",
+];
+
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "GPU options")]
 pub struct GpuFlags {
@@ -32,11 +44,23 @@ pub struct GpuFlags {
     /// Write the text of each kernel that is launched to this folder
     #[arg(long, value_name = "FOLDER")]
     dump_kernels: Option<PathBuf>,
+    /// Accepted and ignored: a tile's size follows from its kernel
+    #[arg(long, alias = "default-reg-tile-size", value_name = "N", hide = true)]
+    default_tile_size: Option<usize>,
+    /// Futhark's flags for replacing or rebuilding its one module of kernels
+    #[arg(long = "build-option", aliases = MODULE_FLAGS, hide = true, allow_hyphen_values = true)]
+    module_flag: Option<String>,
 }
 
 impl GpuFlags {
     /// `api` is that of the program, unless it is for the CPU.
     pub fn settings(&self, api: Option<Api>, trace: bool) -> Result<GpuSettings, Error> {
+        if self.module_flag.is_some() {
+            let flags = MODULE_FLAGS.join(", --");
+            return Err(Error::Usage(format!(
+                "Raido has no --build-option, --{flags}; --dump-kernels shows the kernels"
+            )));
+        }
         let Some(api) = api else {
             let refusal = || Error::Usage("the GPU options are for the back ends cuda and opencl".to_owned());
             return (*self == Self::default()).then(GpuSettings::default).ok_or_else(refusal);

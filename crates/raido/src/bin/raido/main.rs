@@ -1,17 +1,25 @@
 //! The `raido` command, which is also the runner inside every executable that it writes.
 
+mod bench;
 mod cache;
 mod compile;
+mod data;
 mod explain;
 mod gpu;
+mod pkg;
+mod profile;
+mod repl;
+mod report;
 mod run;
+mod script;
+mod server;
 mod test;
 
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 use raido::{Error, Object};
 
 use compile::Backend;
@@ -19,7 +27,29 @@ use compile::Backend;
 /// This very file, even after it has been moved or replaced.
 const OWN_EXECUTABLE: &str = "/proc/self/exe";
 
-const ENVIRONMENT: &str = "\
+/// Futhark's commands that Raido lacks, with what comes nearest.
+const ABSENT: [(&[&str], &str); 5] = [
+    (&["hip", "ispc", "wasm", "wasm-multicore"], "; its back ends are c, multicore, cuda and opencl"),
+    (&["python", "pyopencl"], "; Python can drive a --server executable, with futhark-server from PyPI"),
+    (&["check-syntax"], "; `check` checks syntax and types"),
+    (&["dev"], "; `explain` shows what the compiler does"),
+    (
+        &[
+            "autotune", "benchcmp", "dataget", "defs", "doc", "fmt", "hash", "imports", "literate", "lsp", "query",
+            "thanks", "tokens",
+        ],
+        "",
+    ),
+];
+
+const AFTER_HELP: &str = "\
+To begin:
+  echo 'def main (xs: []f32) = f32.sum xs' > sum.fut
+  echo '[1, 2, 3]' | raido run sum.fut      Run it
+  raido multicore sum.fut                   Write the executable ./sum
+  raido dataset -b -g '[1000000]f32' | ./sum
+  raido run --help                          See a command's flags
+
 Environment:
   CC             The C compiler, with any arguments [default: cc]
   RAIDO_CACHE    The folder for compiled code, or none [default: ~/.cache/raido]
@@ -30,7 +60,7 @@ Environment:
 
 /// Compiles Futhark programs to vectorised, multi-threaded native code, or for GPUs.
 #[derive(Parser)]
-#[command(name = "raido", version, propagate_version = true, args_override_self = true, after_help = ENVIRONMENT)]
+#[command(name = "raido", version, propagate_version = true, args_override_self = true, after_help = AFTER_HELP)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -40,6 +70,10 @@ struct Arguments {
 enum Command {
     /// Compile a program and run it on the values on standard input
     Run(run::Run),
+    /// Evaluate expressions and declarations as you type them
+    Repl(repl::Repl),
+    /// Print the values of expressions
+    Eval(repl::Eval),
     /// Check a program's syntax and types
     Check(compile::Check),
     /// Compile a program to an executable that uses one thread
@@ -52,8 +86,22 @@ enum Command {
     Opencl(compile::Compile),
     /// Run the test blocks of programs
     Test(test::Test),
+    /// Time the cases of programs' test blocks
+    Bench(bench::Bench),
+    /// Run a program once on the values on standard input, and say how long each loop takes
+    Profile(profile::Profile),
     /// Say how each loop of a program is fused, threaded and vectorised, or run on a GPU
     Explain(explain::Explain),
+    /// Call a program's entry points from a FutharkScript expression
+    Script(script::Script),
+    /// Generate random values, or convert values between text and binary
+    Dataset(data::Dataset),
+    /// Compare two files of values
+    Datacmp(data::Compare),
+    /// Manage the packages in futhark.pkg and lib/
+    Pkg(pkg::Pkg),
+    /// Print the completions for a shell, as in `source <(raido completions bash)`
+    Completions { shell: clap_complete::Shell },
     /// Inspect or empty the cache of compiled code
     Cache(cache::Inspect),
     /// Test one program for `raido test`
@@ -66,6 +114,7 @@ enum Command {
 enum Exit {
     Success = 0,
     Failure = 1,
+    /// Also for files that differ.
     Rejected = 2,
     Bug = 70,
 }
@@ -89,9 +138,16 @@ fn version() -> &'static str {
 fn dispatch() -> Result<Exit, Error> {
     if let Some(object) = Object::attached_to(Path::new(OWN_EXECUTABLE))? {
         raido::release_executable_pages();
-        return parse_then(|executable: run::Executable| executable.execute(object).map(|()| Exit::Success));
+        return match object.served() {
+            Some(exports) => {
+                parse_then(|server: server::Server, _| server.execute(&object, exports).map(|()| Exit::Success))
+            }
+            None => parse_then(|executable: run::Executable, _| executable.execute(object).map(|()| Exit::Success)),
+        };
     }
-    parse_then(|Arguments { command }| {
+    refuse_absent_command()?;
+    parse_then(|Arguments { command }, matches| {
+        let verdict = |passed, otherwise| if passed { Exit::Success } else { otherwise };
         match command {
             Command::Run(run) => match run.execute() {
                 // `futhark run` has one code for every failure.
@@ -106,8 +162,19 @@ fn dispatch() -> Result<Exit, Error> {
             Command::Multicore(compile) => compile.execute(Backend::Multicore),
             Command::Cuda(compile) => compile.execute(Backend::Cuda),
             Command::Opencl(compile) => compile.execute(Backend::Opencl),
-            Command::Test(test) => {
-                return test.execute().map(|passed| if passed { Exit::Success } else { Exit::Failure });
+            Command::Test(test) => return Ok(verdict(test.execute()?, Exit::Failure)),
+            Command::Bench(bench) => return Ok(verdict(bench.execute()?, Exit::Failure)),
+            Command::Datacmp(compare) => return Ok(verdict(compare.execute()?, Exit::Rejected)),
+            Command::Dataset(dataset) => dataset.execute(),
+            Command::Profile(profile) => profile.execute(),
+            Command::Repl(repl) => repl.execute(),
+            Command::Eval(eval) => eval.execute(),
+            Command::Script(script) => script.execute(matches.subcommand().map_or(matches, |(_, own)| own)),
+            Command::Pkg(pkg) => pkg.execute(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), program_name(), &mut script);
+                print(String::from_utf8_lossy(&script))
             }
             Command::Explain(explain) => explain.execute(),
             Command::Cache(cache) => cache.execute(),
@@ -117,13 +184,28 @@ fn dispatch() -> Result<Exit, Error> {
     })
 }
 
-fn parse_then<P: Parser>(execute: impl FnOnce(P) -> Result<Exit, Error>) -> Result<Exit, Error> {
-    P::try_parse().map_or_else(
+/// The name that the command was started by: `raido`, or that of a link such as `futhark`.
+fn program_name() -> String {
+    let path = std::env::args_os().next().unwrap_or_default();
+    Path::new(&path).file_name().map_or("raido".into(), |name| name.to_string_lossy().into_owned())
+}
+
+fn refuse_absent_command() -> Result<(), Error> {
+    let command = std::env::args_os().nth(1).unwrap_or_default();
+    match ABSENT.iter().find(|(names, _)| names.iter().any(|&name| command == name)) {
+        Some((_, hint)) => Err(Error::Usage(format!("Raido does not have Futhark's `{}`{hint}", command.display()))),
+        None => Ok(()),
+    }
+}
+
+fn parse_then<P: Parser>(execute: impl FnOnce(P, &ArgMatches) -> Result<Exit, Error>) -> Result<Exit, Error> {
+    let parsed = P::command().try_get_matches().and_then(|matches| Ok((P::from_arg_matches(&matches)?, matches)));
+    parsed.map_or_else(
         |message| {
             _ = message.print();
             Ok(if message.use_stderr() { Exit::Failure } else { Exit::Success })
         },
-        execute,
+        |(arguments, matches)| execute(arguments, &matches),
     )
 }
 
@@ -150,5 +232,6 @@ fn cannot_print(source: std::io::Error) -> Error {
 
 /// Prints text on standard output.
 fn print(text: impl std::fmt::Display) -> Result<(), Error> {
-    write!(std::io::stdout(), "{text}").map_err(cannot_print)
+    let mut output = std::io::stdout();
+    write!(output, "{text}").and_then(|()| output.flush()).map_err(cannot_print)
 }

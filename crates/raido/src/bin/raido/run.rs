@@ -3,18 +3,19 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser};
 use raido::device::Api;
-use raido::value::Reader;
 use raido::{
     Error, GpuSettings, Instance, Interface, Object, Options, Settings, Signature, Value, release_executable_pages,
 };
 
+use serde::{Deserialize, Serialize};
+
 use crate::compile::{Backend, CompilerFlags};
+use crate::data::{standard_input, standard_output};
 use crate::gpu::{GpuFlags, list_devices};
 use crate::{cannot_print, note, print};
 
@@ -35,7 +36,10 @@ pub struct InstanceFlags {
     log: bool,
     /// The same, and on a GPU wait for each kernel and log its time
     #[arg(short = 'P', long, short_alias = 'D', alias = "debugging")]
-    profile: bool,
+    pub profile: bool,
+    /// List the tuning parameters, and stop
+    #[arg(long)]
+    print_params: bool,
     /// Accepted and ignored: an executable has nothing to keep between runs
     #[arg(long, value_name = "FILE", hide = true)]
     cache_file: Option<PathBuf>,
@@ -50,6 +54,38 @@ fn assignment(text: &str) -> Result<(String, i64), String> {
 }
 
 impl InstanceFlags {
+    /// Prints the list that a flag asks for, and says whether there is one.
+    pub fn print_listings(&self, interface: &Interface, api: Option<Api>) -> Result<bool, Error> {
+        match api.filter(|_| self.gpu.list_devices) {
+            Some(api) => list_devices(api)?,
+            None if self.print_params => {
+                interface.tunables.iter().try_for_each(|name| print(format!("{name} (user)\n")))?
+            }
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Makes a call of `entry`, and logs it if that is asked for.
+    pub fn logged<T>(
+        &self,
+        instance: &mut Instance,
+        entry: &str,
+        call: impl FnOnce(&mut Instance) -> Result<(T, Duration), Error>,
+    ) -> Result<(T, Duration), Error> {
+        let before = instance.device().map(|device| (device, device.counts()));
+        let (results, took) = call(instance)?;
+        if self.log || self.profile {
+            note(format!("{entry} took {} us", took.as_micros()));
+            if let Some((device, before)) = before {
+                let counts: Vec<_> =
+                    (device.counts() - before).named().map(|(name, count)| format!("{name}={count}")).collect();
+                note(format!("{device}: {}", counts.join(" ")));
+            }
+        }
+        Ok((results, took))
+    }
+
     pub fn gpu_settings(&self, api: Option<Api>) -> Result<GpuSettings, Error> {
         self.gpu.settings(api, self.profile)
     }
@@ -75,6 +111,43 @@ fn read_tuning(path: &Path) -> Result<HashMap<String, i64>, Error> {
     lines.map(parse).collect()
 }
 
+/// The flags by which a tool hands options to the compiler and the program.
+#[derive(Args, Serialize, Deserialize)]
+pub struct PassFlags {
+    /// Give this option to each program, such as --num-threads=7
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    pass_option: Vec<String>,
+    /// Give this option to the compiler, such as --safe
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    pass_compiler_option: Vec<String>,
+    /// Accepted and ignored: this very command is the compiler
+    #[arg(long, value_name = "PROGRAM", hide = true)]
+    futhark: Option<String>,
+    /// Accepted and ignored: there is one cache for all programs
+    #[arg(long, value_name = "EXTENSION", hide = true)]
+    cache_extension: Option<String>,
+}
+
+/// What those options may hold.
+#[derive(Parser)]
+#[command(name = "--pass-option", no_binary_name = true, args_override_self = true)]
+pub struct Passed {
+    #[command(flatten)]
+    pub instance: InstanceFlags,
+    #[command(flatten)]
+    pub compiler: CompilerFlags,
+}
+
+impl PassFlags {
+    pub fn parse(&self) -> Result<Passed, Error> {
+        Passed::try_parse_from(self.pass_option.iter().chain(&self.pass_compiler_option)).map_err(|message| {
+            let message = message.to_string();
+            let reason = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            Error::Usage(format!("in the options to pass on: {reason}"))
+        })
+    }
+}
+
 /// Runs the Futhark program that is compiled into this file, on the values on standard input.
 #[derive(Parser)]
 #[command(name = "program", args_override_self = true)]
@@ -97,9 +170,6 @@ pub struct Executable {
     /// Write the microseconds that each run takes
     #[arg(short = 't', long, value_name = "FILE")]
     write_runtime_to: Option<PathBuf>,
-    /// List the tuning parameters, and stop
-    #[arg(long)]
-    print_params: bool,
     #[command(flatten)]
     instance: InstanceFlags,
 }
@@ -108,8 +178,8 @@ impl Executable {
     pub fn execute(&self, object: Object) -> Result<(), Error> {
         release_executable_pages();
         let settings = self.instance.settings(object.interface(), object.gpu())?;
-        if let Some(api) = object.gpu().filter(|_| self.instance.gpu.list_devices) {
-            return list_devices(api);
+        if self.instance.print_listings(object.interface(), object.gpu())? {
+            return Ok(());
         }
         let instance = Instance::native(&object, settings)?;
         drop(object);
@@ -117,9 +187,6 @@ impl Executable {
     }
 
     fn drive(&self, mut instance: Instance) -> Result<(), Error> {
-        if self.print_params {
-            return instance.interface().tunables.iter().try_for_each(|name| print(format!("{name} (user)\n")));
-        }
         let signature = instance.interface().find(&self.entry_point)?.1.clone();
         let times_file =
             self.write_runtime_to.as_deref().map(|path| create(path).map(|file| (file, path))).transpose()?;
@@ -130,9 +197,7 @@ impl Executable {
         // A GPU's kernels are built in the first run, which therefore cannot be the one that is timed.
         let runs = self.runs.or((times_file.is_some() && instance.device().is_some()).then_some(1));
         for _ in 0..runs.unwrap_or(0) {
-            let copy = |(value, consumed): (&Value, bool)| if consumed { value.duplicate() } else { Ok(value.clone()) };
-            let arguments = arguments.iter().zip(signature.consumes()).map(copy).collect::<Result<_, _>>()?;
-            times.push(self.call(&mut instance, arguments)?.1);
+            times.push(self.call(&mut instance, copy_arguments(&arguments, &signature)?)?.1);
         }
         let (results, took) = self.call(&mut instance, arguments)?;
         times.push(took);
@@ -145,22 +210,12 @@ impl Executable {
         match &self.image {
             Some(path) => save_image(&results, path),
             None if self.no_print_result => Ok(()),
-            None => write_results(&results, self.binary_output).map_err(cannot_print),
+            None => write_results(&results, self.binary_output, standard_output()?).map_err(cannot_print),
         }
     }
 
     fn call(&self, instance: &mut Instance, arguments: Vec<Value>) -> Result<(Vec<Value>, Duration), Error> {
-        let before = instance.device().map(|device| (device, device.counts()));
-        let (results, took) = instance.call_timed(&self.entry_point, arguments)?;
-        if self.instance.log || self.instance.profile {
-            note(format!("{} took {} us", self.entry_point, took.as_micros()));
-            if let Some((device, before)) = before {
-                let counts: Vec<_> =
-                    (device.counts() - before).named().map(|(name, count)| format!("{name}={count}")).collect();
-                note(format!("{device}: {}", counts.join(" ")));
-            }
-        }
-        Ok((results, took))
+        self.instance.logged(instance, &self.entry_point, |instance| instance.call_timed(&self.entry_point, arguments))
     }
 }
 
@@ -168,26 +223,22 @@ fn create(path: &Path) -> Result<BufWriter<File>, Error> {
     File::create(path).map(BufWriter::new).map_err(Error::writing(path))
 }
 
-/// A standard stream without the library's line buffering.
-fn unbuffered(stream: impl AsFd) -> io::Result<File> {
-    stream.as_fd().try_clone_to_owned().map(File::from)
-}
-
-fn read_arguments(signature: &Signature) -> Result<Vec<Value>, Error> {
+pub fn read_arguments(signature: &Signature) -> Result<Vec<Value>, Error> {
     if signature.inputs().next().is_none() {
         return Ok(Vec::new());
     }
-    let input = unbuffered(io::stdin()).map_err(Error::reading(Path::new("the standard input")))?;
-    if io::IsTerminal::is_terminal(&input) {
-        let params: Vec<_> =
-            signature.params.iter().map(|slot| format!("({}: {})", slot.name, slot.source_type)).collect();
-        note(format!("Type the arguments {}, and then Ctrl-D.", params.join(" ")));
-    }
-    Ok(Reader::from_file(input, "<stdin>").read_exactly(signature.inputs())?)
+    let params: Vec<_> = signature.params.iter().map(|slot| format!("({}: {})", slot.name, slot.source_type)).collect();
+    Ok(standard_input(&format!("the arguments {}", params.join(" ")))?.read_exactly(signature.inputs())?)
 }
 
-fn write_results(results: &[Value], binary: bool) -> io::Result<()> {
-    let mut output = BufWriter::new(unbuffered(io::stdout())?);
+/// The arguments for one of several runs, each of which may consume some.
+pub fn copy_arguments(arguments: &[Value], signature: &Signature) -> Result<Vec<Value>, Error> {
+    let copy = |(value, consumed): (&Value, bool)| if consumed { value.duplicate() } else { Ok(value.clone()) };
+    // One too many is left for the call to refuse.
+    arguments.iter().zip(signature.consumes().chain(std::iter::repeat(false))).map(copy).collect()
+}
+
+fn write_results(results: &[Value], binary: bool, mut output: impl Write) -> io::Result<()> {
     for value in results {
         if binary { value.write_binary(&mut output) } else { value.write_text(&mut output) }?;
         writeln!(output)?;
@@ -232,6 +283,9 @@ impl Run {
         let mut program = self.flags.load(&self.file, &[])?;
         let interface = Interface::of(&program);
         let settings = self.executable.instance.settings(&interface, options.gpu)?;
+        if self.executable.instance.print_listings(&interface, options.gpu)? {
+            return Ok(());
+        }
         interface.find(entry)?;
         program.entries.retain(|other| other.name == *entry);
         self.executable.drive(match self.interpret {

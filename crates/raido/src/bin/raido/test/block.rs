@@ -2,6 +2,9 @@
 //!
 //! Values stay text here, because reading them needs the types of the entry point.
 
+use std::path::Path;
+
+use raido::Error;
 use regex_lite::{Regex, RegexBuilder};
 
 /// Everything that a program's test blocks say.
@@ -53,10 +56,15 @@ pub struct Text {
 pub type Pattern = Regex;
 
 /// A line number and a message.
-pub type Fault = (usize, String);
+type Fault = (usize, String);
 
 impl Spec {
-    pub fn parse(source: &str) -> Result<Self, Fault> {
+    /// `path` is where the text is from.
+    pub fn parse_in(source: &str, path: &Path) -> Result<Self, Error> {
+        Self::parse(source).map_err(|(line, message)| Error::Usage(format!("{}:{line}: {message}", path.display())))
+    }
+
+    fn parse(source: &str) -> Result<Self, Fault> {
         let mut spec = Self::default();
         let lines = source.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
         let mut lines = lines.zip(1..);

@@ -3,10 +3,10 @@
 //! A child reports [`Event`]s as lines of JSON. One that crashes or runs out of time fails alone,
 //! and its last event says where it was.
 
-mod block;
-mod judge;
+pub mod block;
+pub mod inputs;
+pub mod judge;
 mod program;
-mod script;
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
@@ -23,7 +23,9 @@ use raido::{Error, Options};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Backend;
+use crate::run::PassFlags;
 use crate::{OWN_EXECUTABLE, note, print};
+pub use program::differences;
 
 /// How each program is tested.
 #[derive(Args, Serialize, Deserialize)]
@@ -52,12 +54,8 @@ struct Flags {
     /// Let any compile error or warning match an expected one; a syntax error only where one is expected
     #[arg(long)]
     any_error: bool,
-    /// Give this option to each program, such as --num-threads=7
-    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
-    pass_option: Vec<String>,
-    /// Give this option to the compiler, such as --safe
-    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
-    pass_compiler_option: Vec<String>,
+    #[command(flatten)]
+    passed: PassFlags,
     /// Set the tuning parameters of PROGRAM.fut from PROGRAM.fut.EXTENSION
     #[arg(long, value_name = "EXTENSION", default_value = "tuning")]
     tuning: String,
@@ -152,7 +150,7 @@ impl Test {
     /// Whether no program failed.
     pub fn execute(self) -> Result<bool, Error> {
         // A mistake that every child would report is reported once.
-        program::Passed::from_flags(&self.flags)?.check_device(&self.flags)?;
+        program::check_device(&self.flags)?;
         Options::from_environment()?;
         let mut files = Vec::new();
         self.paths.iter().try_for_each(|path| find_programs(path, &mut files))?;
@@ -177,7 +175,7 @@ impl Test {
     }
 }
 
-fn find_programs(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Error> {
+pub fn find_programs(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Error> {
     if !path.metadata().map_err(Error::reading(path))?.is_dir() {
         files.push(path.to_owned());
         return Ok(());

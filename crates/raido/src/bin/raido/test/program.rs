@@ -1,52 +1,29 @@
 //! Tests one program against its test blocks, in this process.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::Parser;
-use raido::ir::{Program, Type};
-use raido::value::{Reader, Tolerance, parse_shaped_type};
-use raido::{
-    Error, Instance, Interface, Object, Options, Rejection, Settings, Signature, Source, SourceOptions, Value,
-};
+use raido::ir::Program;
+use raido::value::Tolerance;
+use raido::{Error, Exports, Instance, Interface, Object, Options, Rejection, Settings, Source, SourceOptions, Value};
 
-use super::block::{Case, Data, Expected, Input, Pattern, Spec, Text};
+use super::block::{Case, Expected, Pattern, Spec};
+use super::inputs::Inputs;
 use super::judge::Judges;
-use super::{Event, Flags, script};
-use crate::compile::{Backend, CompilerFlags};
-use crate::run::InstanceFlags;
+use super::{Event, Flags};
+use crate::compile::Backend;
+use crate::run::Passed;
 
 /// The thread counts that `--same-bits` compares.
 const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
 
-/// What `--pass-option` and `--pass-compiler-option` may hold.
-#[derive(Parser)]
-#[command(name = "--pass-option", no_binary_name = true, args_override_self = true)]
-pub struct Passed {
-    #[command(flatten)]
-    instance: InstanceFlags,
-    #[command(flatten)]
-    compiler: CompilerFlags,
-}
-
-impl Passed {
-    pub fn from_flags(flags: &Flags) -> Result<Self, Error> {
-        Self::try_parse_from(flags.pass_option.iter().chain(&flags.pass_compiler_option)).map_err(|message| {
-            let message = message.to_string();
-            let reason = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            Error::Usage(format!("in the options to pass on: {reason}"))
-        })
+/// Fails if the programs are to run on a device that is not there.
+pub fn check_device(flags: &Flags) -> Result<(), Error> {
+    let settings = flags.passed.parse()?.instance.gpu_settings(flags.gpu())?;
+    let api = flags.gpu().filter(|_| !flags.compile_only && !flags.type_check);
+    if flags.same_bits && api.is_some() {
+        return Err(Error::Usage("--same-bits is for the CPU's back ends".to_owned()));
     }
-
-    /// Fails if the programs are to run on a device that is not there.
-    pub fn check_device(&self, flags: &Flags) -> Result<(), Error> {
-        let settings = self.instance.gpu_settings(flags.gpu())?;
-        let api = flags.gpu().filter(|_| !flags.compile_only && !flags.type_check);
-        if flags.same_bits && api.is_some() {
-            return Err(Error::Usage("--same-bits is for the CPU's back ends".to_owned()));
-        }
-        api.map_or(Ok(()), |api| settings.find_device(api).map(drop))
-    }
+    api.map_or(Ok(()), |api| settings.find_device(api).map(drop))
 }
 
 pub struct Tester<'a> {
@@ -66,19 +43,18 @@ struct Subject {
 
 impl Tester<'_> {
     pub fn test(&self) -> Result<(), Error> {
-        let source = std::fs::read_to_string(self.path).map_err(Error::reading(self.path))?;
-        let spec = Spec::parse(&source)
-            .map_err(|(line, message)| Error::Usage(format!("{}:{line}: {message}", self.path.display())))?;
+        let spec = Inputs(self.path).spec()?;
         if let Some(tag) = self.excluding(&spec.tags) {
             (self.tell)(Event::Excluded(format!("tagged {tag}")));
             return Ok(());
         }
-        let passed = Passed::from_flags(self.flags)?;
+        let passed = self.flags.passed.parse()?;
         let options = SourceOptions { safe: passed.compiler.safe, ..Default::default() };
         (self.tell)(Event::Stage("checking".to_owned()));
         let loaded = match self.flags.type_check {
             true => Source::check(self.path, &options).map(|warnings| (None, warnings)),
-            false => Source::load(self.path, &options).map(|source| (Some(source.program), source.warnings)),
+            false => Source::load(self.path, &options)
+                .map(|source| (Some((source.program, source.exports)), source.warnings)),
         };
         if let Some(pattern) = &spec.rejection {
             return self.expect_rejection(pattern, loaded.err());
@@ -86,14 +62,12 @@ impl Tester<'_> {
         let (program, warnings) = loaded?;
         spec.warnings.iter().for_each(|pattern| self.expect_warning(pattern, &warnings.concat()));
         spec.properties.iter().for_each(|_| self.skip("property tests are not supported"));
-        program.map_or(Ok(()), |program| self.test_cases(&spec, program, passed))
+        program.map_or(Ok(()), |(program, exports)| self.test_cases(&spec, program, &exports, passed))
     }
 
     /// The first of `tags` that keeps a program or a case from being tested.
     fn excluding<'t>(&self, tags: &'t [String]) -> Option<&'t String> {
-        let is_backend = |name: &str| {
-            !self.flags.interpret && name == self.flags.backend.name() || name == "gpu" && self.flags.gpu().is_some()
-        };
+        let is_backend = |name: &str| !self.flags.interpret && self.flags.backend.is_called(name);
         tags.iter().find(|&tag| {
             matches!(tag.as_str(), "disable" | "notest")
                 || tag.strip_prefix("no_").is_some_and(is_backend)
@@ -158,18 +132,22 @@ impl Tester<'_> {
         runs.filter(|_| !self.flags.compile_only).filter(is_wanted).collect()
     }
 
-    fn test_cases(&self, spec: &Spec, mut program: Program, mut passed: Passed) -> Result<(), Error> {
+    fn test_cases(
+        &self,
+        spec: &Spec,
+        mut program: Program,
+        exports: &Exports,
+        mut passed: Passed,
+    ) -> Result<(), Error> {
         let runs = self.select(spec);
-        let tuning =
-            PathBuf::from(OsString::from_iter([self.path.as_os_str(), ".".as_ref(), self.flags.tuning.as_ref()]));
-        if !self.flags.no_tuning && tuning.exists() {
-            passed.instance.tuning.get_or_insert(tuning);
+        if !self.flags.no_tuning && passed.instance.tuning.is_none() {
+            passed.instance.tuning = Inputs(self.path).tuning_file(&self.flags.tuning);
         }
         let interface = Interface::of(&program);
         let settings = passed.instance.settings(&interface, self.flags.gpu())?;
         runs.iter().try_for_each(|(_, entry)| interface.find(entry).map(drop))?;
         if !runs.is_empty() {
-            self.keep_only_needed(&mut program, &runs)?;
+            Inputs(self.path).keep_only_needed(&mut program, &runs)?;
         }
         (self.tell)(Event::Stage("compiling".to_owned()));
         let Some(mut subject) = self.prepare(program, settings, runs.len())? else { return Ok(()) };
@@ -177,25 +155,14 @@ impl Tester<'_> {
             let name = case.name.as_ref().map(|name| format!(" \"{name}\"")).unwrap_or_default();
             let title = format!("entry {entry}, case{name} at line {}", case.line);
             (self.tell)(Event::Stage(format!("running {title}")));
-            let complaints = self.run_case(&mut subject, case, entry).unwrap_or_else(|error| vec![error.to_string()]);
+            let complaints =
+                self.run_case(&mut subject, exports, case, entry).unwrap_or_else(|error| vec![error.to_string()]);
             complaints.into_iter().for_each(|complaint| self.fail(format!("{title}: {complaint}")));
         }
         match subject.instance.leaked_buffers() {
             leaked @ 1.. if self.flags.verify => Err(Error::Internal(format!("the code leaked {leaked} buffers"))),
             _ => Ok(()),
         }
-    }
-
-    fn keep_only_needed(&self, program: &mut Program, runs: &[(&Case, &str)]) -> Result<(), Error> {
-        let mut scripts = String::new();
-        for (case, _) in runs {
-            if let Input::Script(data) = &case.input {
-                scripts = scripts + &self.text_of(data)? + "\n";
-            }
-        }
-        let is_needed = |name: &str| runs.iter().any(|&(_, entry)| entry == name) || script::mentions(&scripts, name);
-        program.entries.retain(|entry| is_needed(&entry.name));
-        Ok(())
     }
 
     /// Compiles the program, and gives `None` where there is nothing more to do.
@@ -233,13 +200,15 @@ impl Tester<'_> {
     }
 
     /// What is wrong with the outcome of one case.
-    fn run_case(&self, subject: &mut Subject, case: &Case, entry: &str) -> Result<Vec<String>, Error> {
+    fn run_case(
+        &self,
+        subject: &mut Subject,
+        exports: &Exports,
+        case: &Case,
+        entry: &str,
+    ) -> Result<Vec<String>, Error> {
         let signature = subject.instance.interface().find(entry)?.1.clone();
-        let arguments = match &case.input {
-            Input::Values(data) => self.values_of(data, signature.inputs())?,
-            Input::Random(types) => self.random_values(types, &signature)?,
-            Input::Script(data) => script::evaluate(&self.text_of(data)?, self.folder(), &mut subject.instance)?,
-        };
+        let arguments = Inputs(self.path).arguments(case, &signature, &mut subject.instance, exports)?;
         let outcome = subject.instance.call(entry, arguments.clone());
         let mut complaints = Vec::new();
         for (description, rival) in &mut subject.rivals {
@@ -265,7 +234,7 @@ impl Tester<'_> {
             (Expected::Values(data), Ok(results)) => {
                 complaints.extend(differences(
                     &results,
-                    &self.values_of(data, signature.outputs())?,
+                    &Inputs(self.path).values_of(data, signature.outputs())?,
                     Tolerance::Futhark,
                 ));
             }
@@ -278,45 +247,6 @@ impl Tester<'_> {
             }
         }
         Ok(complaints)
-    }
-
-    fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(self.path)
-    }
-
-    fn text_of(&self, data: &Data) -> Result<String, Error> {
-        match data {
-            Data::Inline(inline) => Ok(inline.text.clone()),
-            Data::File(name) => {
-                let path = self.folder().join(name);
-                std::fs::read_to_string(&path).map_err(Error::reading(&path))
-            }
-        }
-    }
-
-    fn reader<'t>(&self, text: &'t str, line: usize) -> Reader<'t> {
-        Reader::new(text.as_bytes(), &self.path.to_string_lossy()).starting_at_line(line)
-    }
-
-    fn values_of(&self, data: &Data, wanted: impl Iterator<Item = (String, Type)>) -> Result<Vec<Value>, Error> {
-        let reader = match data {
-            Data::Inline(Text { text, line }) => self.reader(text, *line),
-            Data::File(name) => Reader::open(&self.folder().join(name))?,
-        };
-        Ok(reader.overflowing().read_exactly(wanted)?)
-    }
-
-    /// Each word is a type with its extents, to be filled at random, or a constant.
-    fn random_values(&self, types: &Text, signature: &Signature) -> Result<Vec<Value>, Error> {
-        let mut expected = signature.inputs().map(|(_, ty)| ty);
-        let generate = |(word, seed): (&str, u64)| match (parse_shaped_type(word), expected.next()) {
-            (Some((elem, shape)), _) => Value::random(elem, shape, seed),
-            (None, expected) => self.reader(word, types.line).read(expected).map_err(|cause| {
-                Error::Usage(format!("`{word}` is neither a type with its extents nor a constant: {}", cause.message))
-            }),
-        };
-        let text = types.text.split(']').map(str::trim_start).collect::<Vec<_>>().join("]");
-        text.split_whitespace().zip(1..).map(generate).collect()
     }
 }
 
@@ -340,7 +270,7 @@ fn rivals_of(
     Ok(rivals)
 }
 
-fn differences(results: &[Value], expected: &[Value], tolerance: Tolerance) -> Vec<String> {
+pub fn differences(results: &[Value], expected: &[Value], tolerance: Tolerance) -> Vec<String> {
     let describe = |((result, expected), number): ((&Value, &Value), usize)| {
         Some(format!("result {number}: {}", result.difference(expected, tolerance)?))
     };
