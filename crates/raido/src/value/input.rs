@@ -83,7 +83,8 @@ impl<'a> Input<'a> {
         self.error(format!("expected {wanted}, but found {found}"))
     }
 
-    fn rest(&self) -> &[u8] {
+    /// What is buffered.
+    pub fn rest(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
     }
 

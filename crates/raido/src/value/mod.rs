@@ -5,6 +5,7 @@ mod compare;
 mod image;
 mod input;
 mod literal;
+mod plain;
 mod print;
 mod random;
 mod read;

@@ -8,7 +8,7 @@ use raido_ir::{MAX_RANK, ScalarType, Type};
 use raido_runtime::{Array, Failure};
 
 use super::input::{Input, ReadError};
-use super::{Value, binary, literal, parse_shaped_type, type_name};
+use super::{Value, binary, literal, parse_shaped_type, plain, type_name};
 use crate::Error;
 
 pub struct Reader<'a>(Input<'a>);
@@ -189,6 +189,12 @@ impl ArrayText {
         input.advance(1);
         let mut count = 0;
         loop {
+            if let Some(elem) = self.elem.filter(|_| self.rank == Some(axis + 1)) {
+                input.peek()?;
+                let (cells, length) = plain::read(input.rest(), elem, &mut self.cells);
+                count += cells;
+                input.advance(length);
+            }
             match input.peek()? {
                 Some(b']') => break,
                 Some(b'[') if self.rank != Some(axis + 1) => self.rows(input, axis + 1)?,

@@ -36,6 +36,17 @@ fn integers_of_every_length_are_printed_as_the_standard_library_prints_them() {
 }
 
 #[test]
+fn a_fault_among_plain_cells_is_found_where_it_is() {
+    let run = |text: &str| Project::with(&[]).run("raido dataset", text);
+    assert_eq!(run("[true,false, true,\nfalse , true, false]").succeeds(), "[true, false, true, false, true, false]\n");
+    assert_eq!(run("[1i16, -2,3i16, 1_0, 0x10, -0,]").succeeds(), "[1i16, -2i16, 3i16, 10i16, 16i16, 0i16]\n");
+    run("[1u8, 2,\n3, 256, 4]").ends_with(1, &["2:4", "out of range"]);
+    run("[1u64, 18446744073709551617, 4]").ends_with(1, &["out of range"]);
+    run("[1i32, 2i64, 3]").ends_with(1, &["1:8", "has type i64"]);
+    run("[true, true, truer, false]").ends_with(1, &["`truer`"]);
+}
+
+#[test]
 fn datacmp_reports_every_difference() {
     let project = Project::with(&[("a", "[1, 3, 4] 1.0"), ("near", "[1, 3, 4] 1.001"), ("b", "[1, 2, 5] 1f32 0")]);
     assert_eq!(project.run("raido datacmp a near", "").succeeds(), "");
