@@ -55,6 +55,9 @@ pub struct SourceType {
     pub name: String,
     pub kind: Kind,
     pub doc: Option<String>,
+    /// For a sum that is a part of a parameter, the shape that each leaf needs when it is another variant's: the
+    /// sizes that the type fixes, and zero for the rest.
+    pub blank_shapes: Vec<Vec<usize>>,
 }
 
 /// An abstract type has the kind of its definition.
@@ -166,9 +169,27 @@ impl Exports {
         };
         let name = name.filter(is_free).map_or_else(|| self.spell(&kind), str::to_owned);
         self.find_type(&name).unwrap_or_else(|| {
-            self.types.push(SourceType { name, kind, doc });
+            self.types.push(SourceType { name, kind, doc, blank_shapes: Vec::new() });
             TypeId(self.types.len() - 1)
         })
+    }
+
+    /// `shapes` has the sizes that a parameter's type fixes for each leaf of `id`, after `outer` enclosing axes.
+    pub(crate) fn fix_shapes(&mut self, id: TypeId, shapes: &[Vec<usize>], outer: usize) {
+        let (parts, first): (Vec<_>, _) = match self[id].kind.clone() {
+            Kind::Primitive => return,
+            Kind::Array { element, rank, .. } => return self.fix_shapes(element, shapes, outer + rank),
+            Kind::Record(fields) => (fields.iter().map(|field| field.ty).collect(), 0),
+            Kind::Sum(variants) => {
+                let own: Vec<_> = shapes.iter().map(|shape| shape[outer..].to_vec()).collect();
+                let known = &mut self.types[id.0].blank_shapes;
+                *known = own.max(std::mem::take(known));
+                (variants.into_iter().flat_map(|variant| variant.payload).collect(), 1)
+            }
+        };
+        for (range, part) in self.ranges(parts.clone(), first).into_iter().zip(parts) {
+            self.fix_shapes(part, &shapes[range], outer);
+        }
     }
 
     fn spell(&self, kind: &Kind) -> String {

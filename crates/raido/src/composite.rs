@@ -54,15 +54,17 @@ impl Composite {
         Ok(fields.iter().zip(ranges).map(part).collect())
     }
 
-    /// The arrays of the other variants are empty.
+    /// The arrays of the other variants have the sizes that the type fixes, and are otherwise empty.
     pub fn construct(exports: &Exports, ty: TypeId, variant: &str, payload: Vec<Self>) -> Result<Self, Error> {
         let variants = variants(exports, ty)?;
         let Some(tag) = variants.iter().position(|other| other.name == variant) else {
             return refuse(format!("{} has no variant `{variant}`", exports[ty].name));
         };
         check_types(exports, &format!("#{variant}"), variants[tag].payload.iter().copied(), &payload)?;
-        let blank = |leaf: raido_ir::Type| Value::zeros(leaf.elem, vec![0; leaf.rank]);
-        let mut leaves = exports.leaves(ty).into_iter().map(blank).collect::<Result<Vec<_>, _>>()?;
+        let blank = |(at, leaf): (usize, raido_ir::Type)| {
+            Value::zeros(leaf.elem, exports[ty].blank_shapes.get(at).cloned().unwrap_or_else(|| vec![0; leaf.rank]))
+        };
+        let mut leaves = exports.leaves(ty).into_iter().enumerate().map(blank).collect::<Result<Vec<_>, _>>()?;
         leaves[0] = Value::from_scalar(Scalar::from_bits(ScalarType::U8, tag as u64))?;
         for (range, part) in exports.payload_ranges(variants, tag).into_iter().zip(payload) {
             leaves[range].clone_from_slice(&part.leaves);

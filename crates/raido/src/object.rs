@@ -9,7 +9,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use raido_device::Api;
-use raido_ir::Program;
+use raido_ir::{Program, ScalarType, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Exports, Interface, Target, target, target_name};
@@ -50,8 +50,10 @@ impl Object {
         &self.interface
     }
 
-    /// Makes its executable a server for these entry points.
-    pub fn serving(self, exports: Exports) -> Self {
+    /// Makes its executable a server for these entry points. It knows every primitive, whether they mention it or not.
+    pub fn serving(self, mut exports: Exports) -> Self {
+        let primitives = ScalarType::ALL.into_iter().filter(|&ty| ty != ScalarType::BF16);
+        primitives.for_each(|ty| _ = exports.add_leaf(Type::scalar(ty)));
         Self { served: Some(exports), ..self }
     }
 

@@ -29,12 +29,14 @@ impl<'p> Lowerer<'p> {
         let span = entry.definition.span;
         self.site = Site { span, name: entry.name.clone() };
         let scope = self.scopes.within(top);
-        let mut params = Vec::new();
+        let (mut params, mut fixed) = (Vec::new(), Vec::new());
         let mut routine = self.detached(|this| {
             let arguments = this.receive(entry, scope, &mut params)?;
+            fixed = entry.params.iter().map(|param| this.fixed_shapes(&param.ty, scope)).collect::<Lowered<_>>()?;
             Ok(this.run(entry, arguments, scope)?.operands())
         })?;
         let export = self.export(entry, scope);
+        export.params.iter().zip(&fixed).for_each(|(param, shapes)| self.exports.fix_shapes(param.ty, shapes, 0));
         export.omitted_outputs.iter().rev().for_each(|&leaf| _ = routine.body.results.remove(leaf));
         let port = |(source, param): (&EntryValue, &Param)| {
             self.port(param.name.clone(), &source.ty, param.ty, param.is_consumed)
@@ -76,6 +78,16 @@ impl<'p> Lowerer<'p> {
         }
         let preamble = "Entry point arguments have invalid sizes. ";
         received.iter().map(|(value, layout)| self.check_shapes(value, layout, &openings, span, preamble)).collect()
+    }
+
+    /// The extents of each leaf of a type, with zero for those that are not constants.
+    fn fixed_shapes(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Vec<Vec<usize>>> {
+        let layout = self.layout(ty, scope);
+        let mut fixed = |&extent| {
+            let size = self.capture(|this| this.peek(extent))?.1.and_then(|size| size.as_const()?.as_int());
+            Ok(size.and_then(|size| size.try_into().ok()).unwrap_or(0))
+        };
+        layout.leaves().into_iter().map(|place| place.shape.iter().map(&mut fixed).collect()).collect()
     }
 
     fn run(&mut self, entry: &'p Entry, mut arguments: Vec<Value>, scope: Scope) -> Lowered<Value> {

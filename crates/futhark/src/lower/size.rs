@@ -89,7 +89,7 @@ impl<'p> Lowerer<'p> {
     }
 
     /// The value of an extent, if that takes no more than sums and products of what is at hand.
-    fn peek(&mut self, extent: Extent) -> Lowered<Option<Operand>> {
+    pub(super) fn peek(&mut self, extent: Extent) -> Lowered<Option<Operand>> {
         match extent {
             Extent::Known(operand) => Ok(Some(operand)),
             Extent::Unknown => Ok(None),

@@ -98,6 +98,8 @@ fn a_failed_sync_leaves_the_library_whole() {
         project.run("raido pkg sync", "").ends_with(1, &[cause]);
         assert_eq!(library(&project), ["old.fut old"]);
     }
+    project.write("futhark.pkg", "");
+    project.run("raido pkg sync", "").ends_with(1, &["neither"]);
 }
 
 #[test]

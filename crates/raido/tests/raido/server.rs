@@ -55,7 +55,7 @@ fn a_server_describes_its_types_and_works_on_values_of_each_kind() {
         kind shape => sum
         kind point => record
         kind []point => array
-        kind f32 => primitive
+        kind u16 => primitive
         rank []point => 1
         elemtype []point => point
         fields []point => x []f32; y []f32
@@ -99,6 +99,7 @@ fn a_server_describes_its_types_and_works_on_values_of_each_kind() {
         new p point ten ten
         construct dot shape dot p
         call size b dot
+        set again dot 1
         set_tuning_param factor 7
         call scaled c i
         store out a b c flag";
@@ -146,4 +147,21 @@ fn a_failed_command_names_its_cause_and_changes_nothing() {
     converse(&project, "p", &format!("{RESTORE}\n{failures}"));
     assert_eq!(stored(&project), "[1.0f32, 2.0f32] ");
     project.run("p -b", "").ends_with(1, &["'-b'"]);
+}
+
+#[test]
+fn exports_have_documentation_and_keep_types_of_one_name_apart() {
+    let text = "module a = {type t = (i32, bool) type pair = {left: t}}
+        -- | Two floats,
+        -- side by side.
+        type t = (f32, f32)
+        -- Not documentation.
+        -- | Picks.
+        #[inline]
+        entry pick (x: t) (y: a.pair) = if y.left.1 then x.0 else x.1";
+    let exports = raido::Source::from_text(text, &Default::default()).unwrap().exports;
+    let (entry, types) = (&exports.entries[0], exports.types.iter().map(|ty| ty.name.as_str()));
+    assert_eq!(types.collect::<Vec<_>>(), ["f32", "t", "i32", "bool", "(i32, bool)", "a.pair"]);
+    assert_eq!(entry.doc.as_deref(), Some("Picks."));
+    assert_eq!(exports[entry.params[0].ty].doc.as_deref(), Some("Two floats,\nside by side."));
 }

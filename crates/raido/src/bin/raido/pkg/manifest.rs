@@ -167,6 +167,10 @@ impl Manifest {
     }
 
     fn read(words: &mut Words) -> Result<Self, String> {
+        // To take an emptied file at its word would have `sync` delete everything.
+        if words.peek().is_empty() {
+            return Err("the file has neither `package PATH` nor `require { }`".to_owned());
+        }
         let mut manifest = Self::default();
         if words.eat("package") {
             (manifest.package, manifest.comments[0]) = (Some(words.next().parse()?), words.take_comments());

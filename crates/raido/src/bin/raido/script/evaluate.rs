@@ -25,7 +25,7 @@ fn is_literal_word(word: &str) -> bool {
 
 /// Whether the script could call an entry point of this name.
 pub fn mentions(script: &str, name: &str) -> bool {
-    script.split(|c| !is_in_word(c)).any(|word| word == name)
+    script.split(|c| !is_in_word(c) || c == '.').any(|word| word == name)
 }
 
 /// The types of the leaves of all of an entry point's parameters.
