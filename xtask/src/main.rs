@@ -1,5 +1,6 @@
 //! Development tasks. `cargo xtask test [--full]` installs what the tests need, and runs every check.
 
+mod clients;
 mod gem;
 mod gpu;
 mod python;
@@ -64,6 +65,7 @@ fn test(steps: &mut Steps, full: bool) {
         rust::check(steps, python, full);
         ruby::test(steps, full);
         rust::test_programs(steps, full);
+        clients::test(steps);
         gpu::test(steps, full);
     }
 }

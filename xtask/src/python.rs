@@ -9,19 +9,19 @@ const BENCHMARK: &str = "benchmarks/arrays";
 const GPU_REPORT: &str = "benchmarks/gpu/gpu_report.py";
 const NUMPY_TESTS: &str = "crates/array/tests/numpy";
 
-/// The Python of a virtual environment in the target folder, with one of the benchmark's lists of requirements.
-fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<PathBuf> {
+/// The Python of a virtual environment in the target folder, with the packages that the file `requirements` lists.
+pub fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<PathBuf> {
     let folder = target_folder().join(name);
     let python = folder.join("bin/python");
     let exists = folder.join("bin/pip").exists()
         || (works("python3 -m ensurepip --version") || install_packages(steps, "python3-venv"))
             && steps.run(&format!("python3 -m venv {name}"), command("python3 -m venv").arg(&folder));
-    let line = format!("pip install --quiet --disable-pip-version-check --requirement {BENCHMARK}/{requirements}");
+    let line = format!("pip install --quiet --disable-pip-version-check --requirement {requirements}");
     (exists && steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')))).then_some(python)
 }
 
 pub fn lint_environment(steps: &mut Steps) -> Option<PathBuf> {
-    environment(steps, "lint-venv", "requirements-lint.txt")
+    environment(steps, "lint-venv", &format!("{BENCHMARK}/requirements-lint.txt"))
 }
 
 /// Gives the Python that it has used, which has NumPy.
@@ -36,7 +36,7 @@ pub fn lint(steps: &mut Steps) -> Option<PathBuf> {
 
 pub fn bench_arrays(options: &[String]) -> ExitCode {
     let mut steps = Steps::default();
-    if let Some(python) = environment(&mut steps, "bench-venv", "requirements.txt")
+    if let Some(python) = environment(&mut steps, "bench-venv", &format!("{BENCHMARK}/requirements.txt"))
         && steps.run_line("cargo build --locked --release --package bench-arrays")
     {
         let mut compare = Command::new(python);
