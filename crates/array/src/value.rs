@@ -66,7 +66,7 @@ impl Value {
     }
 
     /// The cell that the first of `bytes` store, in this machine's order.
-    #[inline]
+    #[inline(always)]
     pub fn read(dtype: DType, bytes: &[u8]) -> Self {
         fn first<const N: usize>(bytes: &[u8]) -> [u8; N] {
             *bytes.first_chunk().expect("the bytes hold a cell")

@@ -16,12 +16,16 @@ impl Array {
     /// The cell at an index. Negative indices count from the end.
     #[inline]
     pub fn get<I: TryInto<i64> + Copy>(&self, index: impl AsRef<[I]>) -> Result<Value> {
-        let Some((root, position)) = self.locate(index.as_ref()) else {
-            return self.cell_view(index.as_ref())?.value();
-        };
-        let Some(_guard) = root.try_lock(Right::Read) else { return self.cell_view(index.as_ref())?.value() };
+        self.try_get(index.as_ref()).map_or_else(|| self.cell_view(index.as_ref())?.value(), Ok)
+    }
+
+    /// The same where it takes a few instructions: in bounds, in a strided array that no other thread is writing.
+    #[inline(always)]
+    pub fn try_get<I: TryInto<i64> + Copy>(&self, index: &[I]) -> Option<Value> {
+        let (root, position) = self.locate(index)?;
+        let _guard = root.try_lock(Right::Read)?;
         // SAFETY: the position lies in the root, which is guarded.
-        Ok(unsafe {
+        Some(unsafe {
             match root.mask() {
                 Some(mask) if *mask.cells.offset(position as isize) != 0 => Value::Masked,
                 _ => Value::read(root.dtype, from_raw_parts(root.cell(position), root.dtype.bytes())),

@@ -10,9 +10,9 @@ const QUICK_RANK: usize = 6;
 
 impl Object {
     /// The cell that Fixnums name: one for each axis, or a row-major address. `None` leaves it to the general way.
-    #[inline]
+    #[inline(always)]
     pub fn get_cell(self, keys: &[Value]) -> Option<Number> {
-        self.with_cell(keys, |array, index| array.get(index).ok())
+        self.with_cell(keys, |array, index| array.try_get(index))
     }
 
     /// Writes such a cell, unless the object is frozen or the number needs more than storing. Gives whether it did.
@@ -26,7 +26,7 @@ impl Object {
     }
 
     /// Gives `reach` a strided array, and the index that the keys name in it.
-    #[inline]
+    #[inline(always)]
     fn with_cell<R>(self, keys: &[Value], reach: impl FnOnce(&Array, &[i64]) -> Option<R>) -> Option<R> {
         let mut index = [0; QUICK_RANK];
         for (place, &key) in index.get_mut(..keys.len())?.iter_mut().zip(keys) {

@@ -68,7 +68,7 @@ pub fn ruby_integers<T: TryInto<i128> + Copy>(integers: &[T]) -> Value {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn ruby_number(number: Number) -> Value {
     match number {
         Number::Masked => undef(),

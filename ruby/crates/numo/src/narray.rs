@@ -47,7 +47,7 @@ impl NArray {
     }
 
     /// Runs an instance method.
-    #[inline]
+    #[inline(always)]
     pub fn receive(call: Call, method: fn(Self, Call) -> Result<Value>) -> Result<Value> {
         let Some(this) = Self::of(call.receiver) else {
             raise!(exception_type_error, "an instance of {} is not an NArray", call.receiver.class());
@@ -155,7 +155,7 @@ pub fn holds_objects(value: Value) -> bool {
 }
 
 /// A cell as Ruby sees it.
-#[inline]
+#[inline(always)]
 pub fn element(number: Number) -> Value {
     match number {
         Number::Bool(truth) => ruby_integer(u8::from(truth)),
