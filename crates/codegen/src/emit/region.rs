@@ -198,15 +198,26 @@ impl Emitter<'_, '_> {
         let in_lanes =
             |reduction: &Reduction| reduces_in_lanes(reduction.monoid).then(|| self.neutral_totals(reduction.monoid));
         let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
-        // The last vector is a second pass of the same loop. Its index is thus a plain induction variable,
-        // from which the C compiler derives every address.
+        let runs_tail = !plan.leaves_tail;
+        let whole = format!("{next} <= {stop} - {lanes}");
+        self.code.open(format_args!("for (; {}; {next} += {lanes})", if runs_tail { "" } else { &whole }));
         let index = self.code.define(CType::INDEX, next);
-        let last = self.code.define(CType::INDEX, format_args!("{stop} - {lanes}"));
         self.code.line(format_args!("u64 {fresh} = {all};"));
         let active = plan.masks_tail.then(|| self.declare_cell(ScalarType::Bool, true));
         active.iter().for_each(|active| self.assign_cell(active, &Cell::constant(true)));
-        self.code.open("for (;;)");
-        self.code.open(format_args!("for (; {index} <= {last}; {index} += {lanes})"));
+        if runs_tail {
+            self.code.open(format_args!("if (rd_unlikely(!({whole})))"));
+            self.code.line(format_args!("if ({next} >= {stop}) break;"));
+            if !plan.masks_tail {
+                self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
+            }
+            self.code.assign(fresh, format_args!("((1ull << ({stop} - {next})) - 1) << ({next} - {index})"));
+            if let Some(active) = &active {
+                let mask = self.mask_of_bits(fresh);
+                self.assign_cell(active, &mask);
+            }
+            self.code.close();
+        }
         // The scans advance in copies, which a retreat abandons.
         let scan_totals: Vec<Vec<Value>> = own_scans.iter().map(|scan| self.scans[scan].clone()).collect();
         for (&scan, totals) in own_scans.iter().zip(&scan_totals) {
@@ -214,7 +225,7 @@ impl Emitter<'_, '_> {
             self.scans.insert(scan, copies);
         }
         let staged = self.stage_rows(run.par, index);
-        self.region_mut().active = active.clone();
+        self.region_mut().active = active;
         self.iteration(run.par, run.stores, Cell::counting(index), |this| {
             this.region_mut().active = None;
             reductions
@@ -229,35 +240,15 @@ impl Emitter<'_, '_> {
             self.scans.insert(scan, totals);
         }
         self.code.close();
-        if plan.leaves_tail {
-            self.code.line("break;");
-        } else {
-            self.turn_to_tail([index, last], active, [next, stop, past]);
+        if runs_tail {
+            self.code.assign(next, stop);
         }
-        self.code.close();
         let retreat = self.region().retreat.clone();
         self.code.line(format_args!("{retreat}: __attribute__((unused));"));
-        self.code.line(format_args!("if ({index} > {next}) {next} = rd_min({index}, {stop});"));
         for (reduction, totals) in reductions.iter().zip(lane_totals) {
             let Some(totals) = totals else { continue };
             let merged = self.fold_lanes(reduction.monoid, &totals);
             self.combine_outside_lanes(reduction.monoid, &reduction.totals, &merged);
-        }
-    }
-
-    /// Ends the loop if no iteration is left, and else arranges one more vector: masked, or else overlapping.
-    fn turn_to_tail(&mut self, [index, last]: [Atom; 2], active: Option<Cell>, [next, stop, past]: [Atom; 3]) {
-        let Region { lanes, fresh, .. } = *self.region();
-        self.code.line(format_args!("if ({index} >= {stop}) break;"));
-        self.code.assign(next, index);
-        if active.is_none() {
-            self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
-        }
-        self.code.assign(last, index);
-        self.code.assign(fresh, format_args!("((1ull << ({stop} - {next})) - 1) << ({next} - {index})"));
-        if let Some(active) = active {
-            let mask = self.mask_of_bits(fresh);
-            self.assign_cell(&active, &mask);
         }
     }
 
