@@ -66,10 +66,13 @@ pub use gradient::{Trace, custom_adjoint, grad, value_and_grad};
 pub use kernel::{CellFunction, Frame, Kernel, Operands};
 pub use lower::{Cell, Code, Emit, ORIGIN, Output, cell_value};
 pub use ops::{
-    Along, BatchNorm, BatchStatistics, Bins, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces, Pooling, Quantiles,
-    Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
+    Along, BatchNorm, BatchStatistics, Bins, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces, Pooling,
+    Quantiles, Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
 };
-pub use plan::{DeviceRoutine, Region, Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads, with_tier};
+pub use plan::{
+    DeviceRoutine, Region, Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads,
+    with_tier,
+};
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};
 pub use view::{Boundary, INFER, Index, Neighbours, Viewed};

@@ -159,7 +159,9 @@ impl Array {
     pub fn with_address<R>(&self, read: impl FnOnce(*const u8, &[isize]) -> R) -> Result<R> {
         let Some((root, layout)) = self.stored() else { return self.copy()?.with_address(read) };
         let strides: SmallVec<[isize; 4]> = layout.strides.iter().map(|&stride| stride as isize).collect();
-        root.lend(Right::Read, || read(root.cell(if self.is_empty() { 0 } else { layout.offset }).cast_const(), &strides))
+        root.lend(Right::Read, || {
+            read(root.cell(if self.is_empty() { 0 } else { layout.offset }).cast_const(), &strides)
+        })
     }
 
     /// Lends the cells of a contiguous array to be changed, and leaves the mask as it is.

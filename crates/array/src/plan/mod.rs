@@ -41,9 +41,9 @@ use request::Request;
 use sketch::Sketcher;
 
 pub use background::wait_for_compiler;
+pub use device_routine::{DeviceRoutine, Region};
 pub use local::{Tier, canceller, threads, with_threads, with_tier};
 pub(crate) use local::{allocate, recycle};
-pub use device_routine::{DeviceRoutine, Region};
 pub use routine::Routine;
 pub use table::{Statistics, statistics};
 

@@ -256,6 +256,17 @@ fn fused_work_is_one_vectorised_loop() -> Result<()> {
 }
 
 #[test]
+fn a_strided_reduction_is_vectorised_along_its_rows() -> Result<()> {
+    let cells = Array::zeros(DType::F64, [100, 2000])?.slice(s![.., ..;2])?;
+    for reduction in [cells.sum(..), cells.max(1)] {
+        let text = reduction.explain()?;
+        let is_inner_vector = |line: &str| line.starts_with("  ") && line.contains("on its own axis");
+        assert!(text.lines().any(is_inner_vector), "{text}");
+    }
+    Ok(())
+}
+
+#[test]
 fn threads_see_whole_assignments() {
     let (a, b) = (Array::from(vec![0i64; 2000]), Array::from(vec![0i64; 2000]));
     std::thread::scope(|scope| {

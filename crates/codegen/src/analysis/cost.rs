@@ -6,6 +6,7 @@
 use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Var};
 
 use super::facts::{Facts, sink_inputs};
+use super::plan::TREE_LANES;
 use super::variance::{Kind, Variance, reduces_in_lanes, works_on_vectors};
 
 pub const NOMINAL_LANES: f64 = 8.0;
@@ -86,8 +87,8 @@ pub struct VectorCost<'a> {
     pub variance: &'a Variance,
     /// Prices a parallel loop that has the vectors to itself.
     pub inner: &'a dyn Fn(&Par) -> f64,
-    /// How many parallel loops lie between the vectorised one and the code being priced.
-    pub depth: usize,
+    /// Whether the code being priced lies in an inner loop whose constant extent would fill a vector by itself.
+    pub passes_over_vector: bool,
 }
 
 impl VectorCost<'_> {
@@ -137,8 +138,8 @@ impl VectorCost<'_> {
 
     fn read(&self, array: Var, indices: &[Operand]) -> f64 {
         match self.variance.usual_access(array, indices, self.facts) {
-            // The strides of a flat array are unknown, but those of a deep nest's outer loop are mostly the long ones.
-            Kind::Linear(None) if indices.len() == 1 && self.depth > 1 => DISTANT_LANES,
+            // The strides of a flat array are unknown, but the outer loop's are mostly the long ones.
+            Kind::Linear(None) if indices.len() == 1 && self.passes_over_vector => DISTANT_LANES,
             kind => self.memory(kind, array),
         }
     }
@@ -191,7 +192,9 @@ impl VectorCost<'_> {
                     Sink::Reduce(monoid) => self.block(&monoid.op.body),
                     _ => inputs.iter().map(|&input| self.registers(input)).sum(),
                 });
-                let body = Self { depth: self.depth + 1, ..*self }.block(&par.body);
+                let fills_vector = par.extent.as_int().is_some_and(|extent| extent >= TREE_LANES as i128);
+                let within = Self { passes_over_vector: self.passes_over_vector || fills_vector, ..*self };
+                let body = within.block(&par.body);
                 trips(par.extent) * self.lockstep(par.extent) * (2.0 + body + sinks.sum::<f64>())
             }
             Op::Scan { monoid, .. } => self.block(&monoid.op.body),

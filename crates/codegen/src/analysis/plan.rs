@@ -82,7 +82,7 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
     let otherwise = trips * cost::scalar_iteration(par, &best);
     let attempt = analyse(par, facts).and_then(|(affine, variance)| {
         let reductions = par.sinks.iter().filter(|sink| matches!(sink, Sink::Reduce(_))).count() as f64;
-        let vector = VectorCost { facts, variance: &variance, inner: &best, depth: 0 }.iteration(par);
+        let vector = VectorCost { facts, variance: &variance, inner: &best, passes_over_vector: false }.iteration(par);
         match SET_UP * (1.0 + reductions) + (trips / NOMINAL_LANES).ceil() * vector {
             cost if cost < otherwise => Ok((cost, (affine, variance))),
             _ if par.body.contains(|op| matches!(op, Op::Par(_))) => Err(INNER_AXIS),
@@ -110,8 +110,9 @@ fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Ve
         return None;
     }
     let (affine, variance) = analyse(par, facts).ok()?;
-    let vector =
-        VectorCost { facts, variance: &variance, inner: &cost::unvectorised, depth: 0 }.iteration(par) / NOMINAL_LANES;
+    let vector = VectorCost { facts, variance: &variance, inner: &cost::unvectorised, passes_over_vector: false }
+        .iteration(par)
+        / NOMINAL_LANES;
     (vector < cost::scalar_iteration(par, &cost::unvectorised)).then_some(((affine, variance), extents))
 }
 
