@@ -1,10 +1,10 @@
-//! The programs of `loops.ir`, at sizes around the vector widths and large enough for threads.
+//! The programs of `loops.ir` and `memory.ir`, at sizes around the vector widths and large enough for threads.
 
 use raido_ir::{Program, Scalar, ScalarType, Tensor};
 
 use crate::harness;
 
-const LOOPS: &str = include_str!("loops.ir");
+const LOOPS: &str = concat!(include_str!("loops.ir"), include_str!("memory.ir"));
 
 /// Small whole numbers, on which float arithmetic is exact in any order, unless `inexact`.
 fn arguments(rows: usize, columns: usize, inexact: bool) -> Vec<Tensor> {
