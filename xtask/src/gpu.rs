@@ -8,8 +8,8 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::python;
 use crate::steps::{Steps, command, fresh_folder, install_missing, root, target_folder};
+use crate::{python, rust};
 
 const SOURCES: &str = "benchmarks/gpu";
 const MOST_BUNDLE_BYTES: u64 = 50_000_000;
@@ -97,8 +97,7 @@ pub fn bundle(steps: &mut Steps) -> bool {
         );
         if bytes > MOST_BUNDLE_BYTES { Err(io::Error::other("it is too large")) } else { Ok(()) }
     };
-    steps.run_line("cargo build --locked --release --package raido --package bench-gpu")
-        && steps.attempt("gather the GPU bundle", gather).is_some()
+    rust::build_programs(steps) && steps.attempt("gather the GPU bundle", gather).is_some()
 }
 
 /// Copies a file or a folder, and gives its size.

@@ -30,9 +30,14 @@ pub fn check(steps: &mut Steps, python: Option<PathBuf>, full: bool) {
     steps.run(line, tests.env("RAIDO_CACHE", cache()).envs(full.then_some(("RAIDO_TEST_FULL", "1"))));
 }
 
+/// The command and the GPU benchmark. Built apart, they would each have their own copy of the crates.
+pub fn build_programs(steps: &mut Steps) -> bool {
+    steps.run_line("cargo build --locked --release --package raido --package bench-gpu")
+}
+
 /// Code for a target that this processor lacks is still compiled, and `raido test` says that it was not run.
 pub fn test_programs(steps: &mut Steps, full: bool) {
-    if !steps.run_line("cargo build --locked --release --package raido") {
+    if !build_programs(steps) {
         return;
     }
     let mut test = |flags: &str, variables: &[(&str, &str)]| {
