@@ -23,6 +23,8 @@
 pub mod composite;
 mod error;
 mod gpu;
+#[cfg(feature = "arrays")]
+mod host;
 mod instance;
 mod interface;
 mod object;
@@ -37,6 +39,8 @@ pub mod value;
 pub use composite::Composite;
 pub use error::Error;
 pub use gpu::GpuSettings;
+#[cfg(feature = "arrays")]
+pub use host::run_interruptibly;
 pub use instance::{Instance, Settings};
 pub use interface::{Interface, Signature, Slot};
 pub use object::Object;

@@ -1,0 +1,246 @@
+//! NumPy's arrays as Raido's, and Raido's as NumPy's, without a copy.
+
+#![allow(unsafe_code, reason = "cells pass between NumPy and the engine by their address")]
+
+mod api;
+
+use std::ptr::null_mut;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::{ffi, intern};
+use raido::array::{Foreign, with_device};
+use raido::{Array, DType};
+use smallvec::SmallVec;
+
+use crate::error::{Result, raise};
+use crate::gil;
+use api::{ArrayObject, C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE, api};
+
+pub(crate) use api::load;
+pub use api::name as dtype_name;
+
+/// An `ndarray`, of any subclass. A masked array's mask is no part of it.
+///
+/// Python code can give it another shape, so a slice from here is not kept while any runs.
+#[derive(Clone, Copy)]
+pub struct Ndarray<'a, 'py>(&'a Bound<'py, PyAny>);
+
+#[inline]
+fn is_instance(object: &Bound<'_, PyAny>, class: &Py<PyAny>) -> bool {
+    // SAFETY: both are live objects, and the second is a class.
+    unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), class.as_ptr().cast()) != 0 }
+}
+
+/// Whether it is one of NumPy's scalars, such as `numpy.float32(1)`.
+#[inline]
+pub fn is_scalar(object: &Bound<'_, PyAny>) -> bool {
+    is_instance(object, &api().generic)
+}
+
+impl<'a, 'py> Ndarray<'a, 'py> {
+    #[inline]
+    pub fn of(object: &'a Bound<'py, PyAny>) -> Option<Self> {
+        is_instance(object, &api().ndarray).then_some(Self(object))
+    }
+
+    /// Whether its class is `ndarray` itself.
+    #[inline]
+    pub fn is_exact(self) -> bool {
+        self.0.get_type_ptr().cast() == api().ndarray.as_ptr()
+    }
+
+    #[inline]
+    fn fields(self) -> &'a ArrayObject {
+        // SAFETY: it is an ndarray, and the GIL is held.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    #[inline]
+    fn descriptor(self) -> &'a api::Descriptor {
+        // SAFETY: an array always has one.
+        unsafe { &*self.fields().descriptor }
+    }
+
+    /// `None` for a type that Raido lacks. The order of the bytes is no part of a type.
+    #[inline]
+    pub fn dtype(self) -> Option<DType> {
+        self.descriptor().dtype()
+    }
+
+    #[inline]
+    fn per_axis<T>(self, first: *const T) -> &'a [T] {
+        match self.fields().rank {
+            0 => &[],
+            // SAFETY: an array with axes has an extent and a stride for each.
+            rank => unsafe { std::slice::from_raw_parts(first, rank as usize) },
+        }
+    }
+
+    #[inline]
+    pub fn shape(self) -> &'a [usize] {
+        self.per_axis(self.fields().dimensions)
+    }
+
+    /// In bytes.
+    #[inline]
+    pub fn strides(self) -> &'a [isize] {
+        self.per_axis(self.fields().strides)
+    }
+
+    /// The cell whose indices are all zero.
+    #[inline]
+    pub fn first(self) -> *mut u8 {
+        self.fields().data
+    }
+
+    #[inline]
+    pub fn is_writable(self) -> bool {
+        self.fields().flags & WRITEABLE != 0
+    }
+
+    /// Whether the engine can read its cells where they lie: aligned, in this machine's order, whole cells apart.
+    #[inline]
+    fn is_addressable(self, dtype: DType) -> bool {
+        let mut axes = self.shape().iter().zip(self.strides());
+        !self.descriptor().is_swapped()
+            && self.first().addr() & (dtype.part().bytes() - 1) == 0
+            && axes.all(|(&extent, &stride)| extent <= 1 || stride as usize & (dtype.bytes() - 1) == 0)
+    }
+
+    /// Whether its bytes, from [`Self::first`] on, are valid cells of `dtype` in row-major order.
+    #[inline]
+    pub fn is_plain(self, dtype: DType) -> bool {
+        self.fields().flags & C_CONTIGUOUS != 0
+            && self.dtype() == Some(dtype)
+            && self.is_addressable(dtype)
+            && (dtype != DType::Bool || self.is_dense_with_valid_booleans())
+    }
+
+    /// A view of other bytes as booleans may hold anything, and NumPy takes all but zero to be true.
+    fn is_dense_with_valid_booleans(self) -> bool {
+        let length = self.shape().iter().product();
+        if length == 0 || self.fields().flags & (C_CONTIGUOUS | F_CONTIGUOUS) == 0 {
+            return length == 0;
+        }
+        // SAFETY: the cells are a byte each, and lie side by side.
+        let bytes = unsafe { std::slice::from_raw_parts(self.first(), length) };
+        bytes.iter().fold(0, |bits, byte| bits | byte) <= 1
+    }
+
+    /// A read-only array over the same cells, which keeps them alive.
+    ///
+    /// They are copied only if they are byte-swapped or unaligned, or are booleans other than zero and one.
+    #[inline]
+    pub fn borrow(self) -> Result<Array> {
+        match self.dtype() {
+            None => raise!(PyTypeError, "Raido has no arrays of type {}", self.0.getattr("dtype")?),
+            Some(DType::Bool) if !self.is_dense_with_valid_booleans() => self.borrow_doubtful_booleans(),
+            Some(dtype) if self.is_addressable(dtype) => self.borrow_as(dtype),
+            Some(dtype) => Ndarray(&self.copy(dtype)?).borrow_as(dtype),
+        }
+    }
+
+    #[inline]
+    fn borrow_as(self, dtype: DType) -> Result<Array> {
+        let shift = dtype.bytes().trailing_zeros();
+        let strides: SmallVec<[isize; 4]> = self.strides().iter().map(|stride| stride >> shift).collect();
+        let (first, shape, owner) = (self.first(), self.shape(), Box::new(self.0.clone().unbind()));
+        // SAFETY: the owner keeps the cells. As with NumPy's own functions, it is for the user to keep other
+        // threads from writing them during an operation.
+        Ok(unsafe { Array::from_foreign(Foreign { dtype, first, shape, strides: &strides, writable: false, owner }) }?)
+    }
+
+    #[cold]
+    fn borrow_doubtful_booleans(self) -> Result<Array> {
+        let (bytes, py) = (self.borrow_as(DType::U8)?, self.0.py());
+        let mend = || {
+            let is_valid = bytes.max(..).eval()?.item::<u8>()? <= 1;
+            (!is_valid).then(|| bytes.ne(0).eval()).transpose()
+        };
+        gil::run(py, bytes.len(), || with_device(None, mend))?.map_or_else(|| self.borrow_as(DType::Bool), Ok)
+    }
+
+    /// A new `ndarray` with aligned cells of `dtype` in row-major order.
+    #[cold]
+    fn copy(self, dtype: DType) -> Result<Bound<'py, PyAny>> {
+        let py = self.0.py();
+        let arguments = (self.0, dtype_object(py, dtype)?, "C", "unsafe", false);
+        Ok(api().ndarray.bind(py).call_method1(intern!(py, "astype"), arguments)?)
+    }
+}
+
+/// The `numpy.dtype` of a type.
+#[inline]
+pub fn dtype_object<'py>(py: Python<'py>, dtype: DType) -> Result<&'py Bound<'py, PyAny>> {
+    match &api().descriptors[dtype as usize] {
+        Some(descriptor) => Ok(descriptor.bind(py)),
+        None => raise!(PyTypeError, "NumPy has no arrays of type {dtype}"),
+    }
+}
+
+/// The base of an `ndarray` whose cells are Raido's.
+#[pyclass(frozen, module = "raido._native")]
+struct Cells {
+    _array: Array,
+}
+
+/// An `ndarray` over an array's cells, without its mask. Those on a GPU, or behind a gather, are copied.
+#[inline]
+pub fn to_ndarray(py: Python<'_>, mut array: Array) -> Result<Bound<'_, PyAny>> {
+    if array.device().is_some() || array.strides().is_none() {
+        array = gil::run(py, array.len(), || array.lazy().to_device(None))?;
+    }
+    let (dtype, shape, writable) = (array.dtype(), SmallVec::<[_; 4]>::from_slice(array.shape()), array.is_writable());
+    let (first, strides) = array.with_address(|first, strides| {
+        let strides = strides.iter().map(|stride| stride.wrapping_mul(dtype.bytes() as isize));
+        (first.cast_mut(), strides.collect::<SmallVec<[_; 4]>>())
+    })?;
+    let base = Bound::new(py, Cells { _array: array })?.into_any();
+    // SAFETY: the array is stored on the host with this layout, and the base keeps it.
+    unsafe { wrap(base, dtype, first, (&shape, Some(&strides)), writable) }
+}
+
+/// An `ndarray` over cells that `base` keeps. Its strides are in bytes, and row-major if there are none.
+///
+/// # Safety
+/// While `base` lives, those cells can be read, and written if `writable`.
+#[inline]
+pub unsafe fn wrap<'py>(
+    base: Bound<'py, PyAny>,
+    dtype: DType,
+    first: *mut u8,
+    (shape, strides): (&[usize], Option<&[isize]>),
+    writable: bool,
+) -> Result<Bound<'py, PyAny>> {
+    let (py, api) = (base.py(), api());
+    let (class, descriptor) = (api.ndarray.as_ptr(), dtype_object(py, dtype)?.clone().into_ptr());
+    let (rank, strides) = (shape.len() as i32, strides.map_or(std::ptr::null(), <[isize]>::as_ptr));
+    let flags = if writable { WRITEABLE } else { 0 };
+    // SAFETY: the caller's promise. Each function takes over the reference that it is given, even if it fails.
+    unsafe {
+        let made =
+            (api.new_from_descriptor)(class, descriptor, rank, shape.as_ptr(), strides, first, flags, null_mut());
+        let made = Bound::from_owned_ptr_or_err(py, made)?;
+        if (api.set_base)(made.as_ptr(), base.into_ptr()) == 0 { Ok(made) } else { Err(PyErr::fetch(py).into()) }
+    }
+}
+
+/// NumPy's scalar, such as a `numpy.float32`, from the bytes of a cell.
+#[inline]
+pub fn scalar<'py>(py: Python<'py>, dtype: DType, cell: &[u8]) -> Result<Bound<'py, PyAny>> {
+    let descriptor = dtype_object(py, dtype)?.as_ptr();
+    // SAFETY: the function copies one cell of the descriptor's type, and the slice has that many bytes.
+    Ok(unsafe {
+        Bound::from_owned_ptr_or_err(py, (api().scalar)(cell[..dtype.bytes()].as_ptr(), descriptor, null_mut()))
+    }?)
+}
+
+/// The same as [`to_ndarray`], but a scalar for an array without axes, as NumPy's functions give.
+#[inline]
+pub fn to_ndarray_or_scalar(py: Python<'_>, array: Array) -> Result<Bound<'_, PyAny>> {
+    match array.rank() {
+        0 => array.with_bytes(|cell, _| scalar(py, array.dtype(), cell))?,
+        _ => to_ndarray(py, array),
+    }
+}
