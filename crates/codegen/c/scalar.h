@@ -9,7 +9,12 @@
 
 #define RD_INLINE static inline __attribute__((always_inline, unused))
 #define RD_OUTLINE static __attribute__((noinline, unused))
+/* What the units of a program share. A C library is one unit, and defines these itself. */
+#ifndef RD_SHARED
 #define RD_SHARED __attribute__((visibility("hidden")))
+#define RD_DECLARED_DATA extern RD_SHARED
+#define RD_DEFINED_DATA
+#endif
 #define rd_unlikely(condition) __builtin_expect(!!(condition), 0)
 #define rd_bitcast(From, To, value) (((union { From from; To to; }){value}).to)
 

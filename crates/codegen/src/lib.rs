@@ -13,6 +13,7 @@ mod target;
 
 use raido_ir::{OriginId, Program};
 
+pub use c::string_literal;
 pub use target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

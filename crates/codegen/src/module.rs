@@ -75,9 +75,10 @@ impl<'a> Module<'a> {
                     self.declare(format!("{ty} {name}({});", join(vec![ty; function.arity()], ", ")));
                 }
                 Symbol::Constant(id) => {
-                    self.declare(format!("extern RD_SHARED const char {name}[];"));
+                    let array = format!("const char {name}[{}]", program[id].bytes().len() + 1);
+                    self.declare(format!("RD_DECLARED_DATA {array};"));
                     let bytes = string_literal(program[id].bytes());
-                    self.definitions.push(format!("const char {name}[] __attribute__((aligned(64))) = {bytes};\n"));
+                    self.definitions.push(format!("RD_DEFINED_DATA {array} __attribute__((aligned(64))) = {bytes};\n"));
                 }
             }
         }

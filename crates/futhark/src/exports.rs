@@ -37,6 +37,8 @@ pub struct Export {
     pub doc: Option<String>,
     /// The tuning parameters that it reads.
     pub tunables: BTreeSet<String>,
+    /// How many statements at the start of the IR's entry point, before any pass, compute top-level constants.
+    pub prologue: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +125,7 @@ impl Exports {
                 attributes: Vec::new(),
                 doc: None,
                 tunables: tunables(program, entry.function),
+                prologue: 0,
             };
             exports.entries.push(export);
         }

@@ -20,6 +20,7 @@
 //!
 //! The compiler recurses on the nesting of a program: run it under [`with_large_stack`].
 
+mod c_library;
 pub mod composite;
 mod error;
 mod gpu;
@@ -36,6 +37,7 @@ mod source;
 mod target;
 pub mod value;
 
+pub use c_library::CLibrary;
 pub use composite::Composite;
 pub use error::Error;
 pub use gpu::GpuSettings;

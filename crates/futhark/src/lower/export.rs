@@ -45,6 +45,7 @@ impl Lowerer<'_> {
             attributes: entry.definition.attributes.iter().map(attribute_text).collect(),
             doc: self.documentation(entry.definition.span),
             tunables: Default::default(),
+            prologue: 0,
         }
     }
 

@@ -84,12 +84,14 @@ pub fn program(
     };
     let top = lowerer.scopes.root();
     lowerer.declare(&tree.declarations, top)?;
-    let entries = tree.entries.iter().map(|entry| lowerer.entry(entry, top)).collect::<Lowered<_>>()?;
+    let entries = tree.entries.iter().map(|entry| lowerer.entry(entry, top)).collect::<Lowered<Vec<_>>>()?;
+    let own: Vec<_> = entries.iter().map(|entry| lowerer.routines[entry.function.index()].body.stmts.len()).collect();
     let warnings =
         lowerer.warnings.iter().map(|&(span, text)| Diagnostic::warning(Category::Type, span, text)).collect();
     let mut exports = std::mem::take(&mut lowerer.exports);
     let program = lowerer.link(entries);
-    for (export, entry) in exports.entries.iter_mut().zip(&program.entries) {
+    for ((export, entry), own) in exports.entries.iter_mut().zip(&program.entries).zip(own) {
+        export.prologue = program[entry.function].body.stmts.len() - own;
         export.tunables = exports::tunables(&program, entry.function);
     }
     Ok(((program, exports), warnings))

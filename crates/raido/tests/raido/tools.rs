@@ -133,7 +133,6 @@ fn under_a_link_it_takes_that_name_and_refuses_absent_tools_by_theirs() {
     for tool in ["fmt", "doc", "literate", "lsp", "autotune", "hip", "wasm", "python"] {
         project.run(&format!("futhark {tool} p.fut"), "").ends_with(1, &[&format!("does not have Futhark's `{tool}`")]);
     }
-    project.run("futhark c --library p.fut", "").ends_with(1, &["no --library"]);
     project.run("futhark c p.fut", "").succeeds();
     assert_eq!(project.run("p", "").succeeds(), "1i32\n");
 }

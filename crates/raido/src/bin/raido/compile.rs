@@ -1,4 +1,4 @@
-//! `raido check`, the commands that write executables, and the flags of every command that reads a program.
+//! `raido check`, the commands that write executables and libraries, and the flags of every command that reads a program.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use raido::device::Api;
 use raido::ir::Program;
-use raido::{Error, Observer, Options, Rejection, Source, SourceOptions};
+use raido::{CLibrary, Error, Observer, Options, Rejection, Source, SourceOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::{OWN_EXECUTABLE, note};
@@ -131,8 +131,8 @@ pub struct Compile {
     /// Write a server, which keeps values between calls and obeys commands on standard input
     #[arg(long, conflicts_with = "executable")]
     server: bool,
-    /// Refused by name
-    #[arg(long, hide = true)]
+    /// Write a library with Futhark's C API: FILE.c, FILE.h and the manifest FILE.json
+    #[arg(long, conflicts_with_all = ["executable", "server"])]
     library: bool,
     /// Write an executable, as is done anyway
     #[arg(long, hide = true)]
@@ -143,18 +143,23 @@ pub struct Compile {
 
 impl Compile {
     pub fn execute(self, backend: Backend) -> Result<(), Error> {
-        if self.library {
-            return Err(Error::Usage("Raido has no --library: other programs can drive a --server executable".into()));
-        }
         let output = self.output.unwrap_or_else(|| self.file.with_extension(""));
         let options = self.flags.options(backend)?;
         let Source { program, exports, .. } = self.flags.load_source(&self.file, &self.entry_point)?;
-        if output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|file| file == output)) {
+        let (kind, written) = match self.library {
+            true => ("library", CLibrary::paths(&output).to_vec()),
+            false => ("executable", vec![output.clone()]),
+        };
+        let is_program = |path: PathBuf| self.file.canonicalize().is_ok_and(|file| file == path);
+        if written.iter().any(|path| path.canonicalize().is_ok_and(is_program)) {
             let file = self.file.display();
-            return Err(Error::Usage(format!("the executable would replace the program {file}: name it with -o")));
+            return Err(Error::Usage(format!("the {kind} would replace the program {file}: name it with -o")));
         }
         if program.entries.is_empty() && !self.flags.no_warnings {
             note(format!("warning: {} has no entry point: define `main`, or use `entry`", self.file.display()));
+        }
+        if self.library {
+            return CLibrary::new(program, &exports, &options)?.write(&output);
         }
         let object = raido::build(program, &options)?;
         if self.server { object.serving(exports) } else { object }.write_executable(Path::new(OWN_EXECUTABLE), &output)
