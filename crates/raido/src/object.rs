@@ -3,13 +3,14 @@
 //! An executable is a copy of the `raido` command followed by the program's code, its manifest
 //! in JSON and a trailer: the lengths of those two, their checksum, and a mark.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use raido_device::Api;
 use raido_ir::{Program, ScalarType, Type};
+use raido_runtime::Replacement;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Exports, Interface, Target, target, target_name};
@@ -70,18 +71,11 @@ impl Object {
     /// Writes `runner` with this program attached to `path`, which is replaced all at once.
     pub fn write_executable(&self, runner: &Path, path: &Path) -> Result<(), Error> {
         let runner = std::fs::read(runner).map_err(Error::reading(runner))?;
-        let write = || {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile_in(folder)?;
-            runner.chunks(PIECE).try_for_each(|piece| file.write_all(piece))?;
-            file.write_all(&self.attachment()?)?;
-            file.persist(path)?;
-            Ok(())
+        let write = |output: &mut io::BufWriter<File>| {
+            runner.chunks(PIECE).try_for_each(|piece| output.write_all(piece))?;
+            output.write_all(&self.attachment()?)
         };
-        // Renaming over something like /dev/null would replace it.
-        let is_special = path.metadata().is_ok_and(|file| !file.is_file());
-        if is_special { Err(io::Error::other("it is not a regular file")) } else { write() }
-            .map_err(Error::writing(path))
+        Replacement::of_executable(path).and_then(|replacement| replacement.write(write)).map_err(Error::writing(path))
     }
 
     fn attachment(&self) -> io::Result<Vec<u8>> {

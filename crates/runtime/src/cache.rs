@@ -111,7 +111,10 @@ impl Cache {
         if variable("RAIDO_NO_CACHE").is_some_and(|value| value != "0") || path("RAIDO_CACHE") == Some("none".into()) {
             return None;
         }
-        let default = || Some(path("XDG_CACHE_HOME").or(path("HOME").map(|home| home.join(".cache")))?.join("raido"));
+        // A relative one would put a cache in every working directory, and the XDG specification has it ignored.
+        let absolute = |name| path(name).filter(|folder| folder.is_absolute());
+        let default =
+            || Some(absolute("XDG_CACHE_HOME").or(absolute("HOME").map(|home| home.join(".cache")))?.join("raido"));
         path("RAIDO_CACHE").or_else(|| lock(&CHOSEN_ROOT).clone()).or_else(default)
     }
 

@@ -1,10 +1,11 @@
 //! Drives the C compiler: translation units in, the bytes of a shared object out.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use crate::cache::{Cache, Key, Provenance};
 use crate::{Error, HEADER};
@@ -55,7 +56,10 @@ impl Compiler {
         };
         let programs: Vec<_> = [self.program.clone()].into_iter().chain(wrapped).map(identify).collect();
         let fixed = [env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, FLAGS, LINK_FLAGS, HEADER];
-        Key::of(fixed.into_iter().chain(programs.iter().chain(&self.arguments).chain(units).map(String::as_str)))
+        // The source names its target, but `-march=native` overrides it, and machines may share a home folder.
+        let processor = self.arguments.iter().any(|argument| argument.ends_with("=native")).then(processor_features);
+        let varying = programs.iter().chain(&self.arguments).chain(&processor).chain(units);
+        Key::of(fixed.into_iter().chain(varying.map(String::as_str)))
     }
 
     /// Compiles the units, all at once and each after `abi.h`, and links them.
@@ -82,19 +86,20 @@ impl Compiler {
         let output = folder.join("program.so");
         let from_input = ["-x", "c", "-"].map(OsString::from);
         let linking = LINK_FLAGS.split(' ').map(OsString::from);
-        if let [unit] = units {
-            self.run(from_input.into_iter().chain(linking), Some(unit), &output)?;
+        let last = if let [unit] = units {
+            self.start(from_input.into_iter().chain(linking), Some(unit), &output)
         } else {
             let objects: Vec<_> = (0..units.len()).map(|unit| folder.join(format!("{unit}.o"))).collect();
-            let compile = |unit, object| self.run(from_input.iter().cloned().chain(["-c".into()]), Some(unit), object);
-            std::thread::scope(|scope| {
-                let start = |(unit, object): (_, _)| scope.spawn(move || compile(unit, object));
-                let pairs = units.iter().map(String::as_str).zip(objects.iter().map(PathBuf::as_path));
-                let running: Vec<_> = pairs.map(start).collect();
-                running.into_iter().try_for_each(|thread| thread.join().expect("running a compiler does not panic"))
-            })?;
-            self.run(objects.into_iter().map(OsString::from).chain(linking), None, &output)?;
-        }
+            let compile = |(unit, object): (&String, &PathBuf)| {
+                self.start(from_input.iter().cloned().chain(["-c".into()]), Some(unit), object)
+            };
+            let running: Vec<_> = units.iter().zip(&objects).map(compile).collect();
+            // Every compiler is waited for, even after one has failed.
+            let outcomes: Vec<_> = running.into_iter().map(|run| self.wait(run?)).collect();
+            outcomes.into_iter().collect::<Result<(), _>>()?;
+            self.start(objects.into_iter().map(OsString::from).chain(linking), None, &output)
+        };
+        self.wait(last?)?;
         std::fs::read(output).map_err(Error::Scratch)
     }
 
@@ -104,33 +109,61 @@ impl Compiler {
         &self.arguments[..options.unwrap_or(self.arguments.len())]
     }
 
-    fn run(&self, step: impl Iterator<Item = OsString>, unit: Option<&str>, output: &Path) -> Result<(), Error> {
+    /// The source and the messages are files beside `output`. Pipes would need threads, which a process that is
+    /// short of memory cannot start, and could raise `SIGPIPE` in the host.
+    fn start(&self, step: impl Iterator<Item = OsString>, unit: Option<&str>, output: &Path) -> Result<Run, Error> {
+        let source = |unit| {
+            let path = output.with_extension("c");
+            std::fs::write(&path, format!("{HEADER}\n{unit}\n")).and_then(|()| File::open(path))
+        };
+        let input = unit.map(source).transpose().map_err(Error::Scratch)?.map_or(Stdio::null(), Stdio::from);
+        let messages = output.with_extension("log");
         let (leading, options) = self.arguments.split_at(self.leading_words().len());
         let mut command = Command::new(&self.program);
         command.args(leading).args(FLAGS.split(' ')).args(options).args(step).arg("-o").arg(output);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-        let cannot_run = |source| Error::CannotRun { program: self.program.clone(), source };
-        let mut child = command.spawn().map_err(cannot_run)?;
-        let mut input = child.stdin.take().expect("the input is piped");
-        let ended = std::thread::scope(|scope| {
-            // A compiler that stops reading has failed, and its own message says why.
-            scope.spawn(move || unit.map(|unit| write!(input, "{HEADER}\n{unit}\n")));
-            child.wait_with_output()
-        });
-        let ended = ended.map_err(cannot_run)?;
-        if ended.status.success() {
+        command.stdin(input).stdout(Stdio::null()).stderr(File::create(&messages).map_err(Error::Scratch)?);
+        Ok(Run { child: command.spawn().map_err(|source| self.cannot_run(source))?, messages })
+    }
+
+    fn wait(&self, mut run: Run) -> Result<(), Error> {
+        let status = run.child.wait().map_err(|source| self.cannot_run(source))?;
+        if status.success() {
             return Ok(());
         }
-        let messages = String::from_utf8_lossy(&ended.stderr).lines().take(30).collect::<Vec<_>>().join("\n");
-        Err(Error::Rejected { program: self.program.clone(), status: ended.status, messages })
+        let messages = std::fs::read(run.messages).map_err(Error::Scratch)?;
+        let messages = String::from_utf8_lossy(&messages).lines().take(30).collect::<Vec<_>>().join("\n");
+        Err(Error::Rejected { program: self.program.clone(), status, messages })
     }
+
+    fn cannot_run(&self, source: std::io::Error) -> Error {
+        Error::CannotRun { program: self.program.clone(), source }
+    }
+}
+
+/// A compiler that has started, and the file that its messages go to.
+struct Run {
+    child: Child,
+    messages: PathBuf,
 }
 
 /// Generated C as a person reads it: complete in itself, under a comment that says where it came from.
 pub fn listing(origin: &str, source: &str) -> String {
-    // Nothing in the quoted text may end the comment, not even across a line that is continued.
+    // Nothing in the quoted text may end the comment, not even across a line that is continued. A compiler also
+    // ends a line at a carriage return.
     let quote = |line: &str| format!(" * {}", line.replace("*/", "* /")).trim_end().to_owned() + "\n";
-    format!("/*\n{} */\n\n{HEADER}\n{source}", origin.lines().map(quote).collect::<String>())
+    format!(
+        "/*\n{} */\n\n{HEADER}\n{source}",
+        origin.lines().flat_map(|line| line.split('\r')).map(quote).collect::<String>()
+    )
+}
+
+/// What the system says of the first processor's instructions.
+fn processor_features() -> String {
+    let lines = File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
+    lines
+        .map_while(Result::ok)
+        .find(|line| line.starts_with("flags") || line.starts_with("Features"))
+        .unwrap_or_default()
 }
 
 fn find_program(name: &str) -> Option<PathBuf> {

@@ -16,6 +16,7 @@ mod fork;
 mod library;
 mod memory;
 mod pool;
+mod replace;
 mod signal;
 mod stack;
 mod worker;
@@ -33,6 +34,7 @@ pub use footprint::release_executable_pages;
 pub use library::{EntryPoint, Library};
 pub use memory::Array;
 pub use pool::{MAX_THREADS, Pool, available_threads};
+pub use replace::{Replacement, replace_file};
 
 /// Why code could not be built or loaded.
 #[derive(Debug, thiserror::Error)]

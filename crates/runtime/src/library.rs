@@ -30,7 +30,7 @@ impl Library {
     /// # Safety
     /// `object` was built by a [`crate::Compiler`] from code that keeps to `abi.h` and suits this processor.
     pub unsafe fn load(object: &[u8]) -> Result<Self, Error> {
-        let written = match std::env::var_os("RAIDO_KEEP") {
+        let written = match std::env::var_os("RAIDO_KEEP").filter(|folder| !folder.is_empty()) {
             Some(folder) => kept_file(Path::new(&folder), object),
             None => memory_file(object),
         };

@@ -5,10 +5,11 @@ mod npy;
 mod npz;
 
 use std::fmt::Display;
-use std::fs::{File, Permissions};
-use std::io::{BufReader, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::{BufReader, BufWriter};
 use std::path::Path;
+
+use raido_runtime::Replacement;
 
 pub use npz::{Compression, load_npz, save_npz};
 
@@ -34,24 +35,13 @@ fn load<T>(path: &Path, read: impl FnOnce(BufReader<File>, u64) -> Result<T>) ->
 }
 
 /// Replaces a file all at once with what `write` writes, or else leaves it as it was. An error names the file.
-fn save(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+///
+/// `write` is also told whether it has to do without seeking.
+fn save(path: &Path, write: impl FnOnce(&mut BufWriter<File>, bool) -> Result<()>) -> Result<()> {
     let attempt = || {
-        // A link keeps leading to the file, and the file keeps its permissions.
-        let target = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(file_error)?;
-        let old = target.metadata().ok();
-        let Some(folder) = target.parent().filter(|_| old.as_ref().is_none_or(|old| old.is_file())) else {
-            refuse!(File, "it is not a regular file");
-        };
-        let new = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-        let new = new.map_err(file_error)?;
-        if let Some(old) = old {
-            new.as_file().set_permissions(old.permissions()).map_err(file_error)?;
-        }
-        let mut output = BufWriter::new(new.as_file());
-        write(&mut output)?;
-        output.flush().and_then(|()| new.as_file().sync_all()).map_err(file_error)?;
-        drop(output);
-        new.persist(&target).map(drop).map_err(file_error)
+        let replacement = Replacement::of(path).map_err(file_error)?;
+        let is_stream = replacement.is_stream();
+        replacement.write_with(file_error, |output| write(output, is_stream))
     };
     attempt().map_err(|cause| cause.within(format_args!("cannot write {}", path.display())))
 }

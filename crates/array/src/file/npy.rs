@@ -28,7 +28,7 @@ impl Array {
     ///
     /// The format has no masks, so a masked cell is an error: [`save_npz`](crate::save_npz) keeps them.
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), |output| self.write_npy(output))
+        save(path.as_ref(), |output, _| self.write_npy(output))
     }
 
     /// The same to a stream.

@@ -90,18 +90,27 @@ pub fn save_npz(
 ) -> Result<()> {
     let arrays: Vec<_> = arrays.into_iter().collect();
     let arrays: Vec<_> = arrays.iter().map(|(name, array)| (name.as_ref(), array.borrow())).collect();
-    save(path.as_ref(), |output| write_members(output, &arrays, compression))
+    save(path.as_ref(), |output, is_stream| {
+        check_names(&arrays)?;
+        match is_stream {
+            true => write_members(ZipWriter::new_stream(output), &arrays, compression),
+            false => write_members(ZipWriter::new(output), &arrays, compression),
+        }
+    })
 }
 
-fn write_members(output: impl Write + Seek, arrays: &[(&str, &Array)], compression: Compression) -> Result<()> {
-    check_names(arrays)?;
+fn write_members(
+    mut archive: ZipWriter<impl Write + Seek>,
+    arrays: &[(&str, &Array)],
+    compression: Compression,
+) -> Result<()> {
     let method = match compression {
         Compression::None => CompressionMethod::Stored,
         Compression::Deflate => CompressionMethod::Deflated,
     };
     // Like NumPy's, every member is ready to exceed 4 GiB.
     let options = SimpleFileOptions::default().compression_method(method).large_file(true);
-    let (mut archive, mut masks) = (ZipWriter::new(output), 0);
+    let mut masks = 0;
     for &(name, array) in arrays {
         let mut add = |suffix: &str, dtype: DType, bytes: &[u8]| {
             archive.start_file(format!("{name}{suffix}{EXTENSION}"), options).map_err(file_error)?;

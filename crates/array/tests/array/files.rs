@@ -85,7 +85,7 @@ fn saving_follows_a_link_and_keeps_permissions() -> Result<()> {
     Array::arange(2)?.save_npy(&link)?;
     assert_eq!(show(&Array::load_npy(&file)?), "[2] i64 [0, 1]");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_refused(Array::arange(2)?.save_npy(&folder), "not a regular file");
+    assert_refused(Array::arange(2)?.save_npy(&folder), "Is a directory");
     assert_refused(Array::arange(2)?.save_npy(folder.path().join("absent/file")), "cannot write");
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::alloc::{Layout, alloc, dealloc};
 use std::ptr::NonNull;
 
 use super::pages::{self, Extent};
+use super::sanitizer::Sanitizer;
 use crate::abi::CELLS;
 
 /// A vector load that starts at the last cell stays within the block.
@@ -43,6 +44,9 @@ const _: () = assert!(size_of::<Header>() <= CELLS);
 /// The class of a header that stands for memory of the host's, which is never freed.
 pub(super) const HOST: usize = CLASSES + 1;
 
+/// The class of a block that the [`Sanitizer`] watches, which no free list takes.
+const WATCHED: usize = CLASSES + 2;
+
 impl Header {
     pub fn of_host() -> Self {
         Self { references: 1, class: HOST, next: std::ptr::null_mut(), slot: 0, extent: Extent { start: 0, len: 0 } }
@@ -60,7 +64,11 @@ unsafe impl Sync for Block {}
 impl Block {
     /// A block with one reference, or `None` when memory has run out.
     pub fn new(bytes: usize) -> Option<Self> {
-        let (class, extent, start) = if bytes <= SMALL {
+        let sanitizer = Sanitizer::loaded();
+        let (class, extent, start) = if let Some(sanitizer) = sanitizer {
+            let start = sanitizer.allocate(bytes)?;
+            (WATCHED, Extent { start, len: CELLS + bytes }, start)
+        } else if bytes <= SMALL {
             let class = class_of(bytes);
             let len = CELLS + capacity_of(class) + MARGIN;
             // SAFETY: the size is not zero.
@@ -73,13 +81,14 @@ impl Block {
         let header = NonNull::new(std::ptr::with_exposed_provenance_mut::<Header>(start))?;
         // SAFETY: the memory is ours, aligned to `CELLS` and at least as long.
         unsafe { header.write(Header { references: 1, class, next: std::ptr::null_mut(), slot: 0, extent }) };
+        sanitizer.inspect(|sanitizer| sanitizer.forbid(start + size_of::<Header>(), start + CELLS));
         Some(Self(header))
     }
 
     /// A block whose first `bytes` Rust may read. Mapped pages always hold defined bytes, so those are left untouched.
     pub fn for_host(bytes: usize) -> Option<Self> {
         let block = Self::new(bytes)?;
-        if bytes <= SMALL {
+        if bytes <= SMALL || Sanitizer::loaded().is_some() {
             // SAFETY: the block holds that many.
             unsafe { block.cells().write_bytes(0, bytes) };
         }
@@ -108,6 +117,9 @@ impl Drop for Block {
         if class < CLASSES {
             // SAFETY: `new` allocated this pointer with this layout.
             unsafe { dealloc(self.header().cast(), small_layout(extent.len)) };
+        } else if class == WATCHED {
+            // SAFETY: the sanitizer's allocation starts with the header.
+            unsafe { libc::free(self.header().cast()) };
         } else {
             pages::lock().free(extent);
         }

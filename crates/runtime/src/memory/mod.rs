@@ -8,6 +8,7 @@ mod array;
 mod block;
 mod lists;
 pub(crate) mod pages;
+mod sanitizer;
 
 pub use array::Array;
 pub(crate) use block::{Block, Header};

@@ -3,6 +3,7 @@
 mod gradient;
 mod npy;
 mod program;
+mod replace;
 mod results;
 
 use magnus::{Error, Ruby, function, prelude::*};
@@ -19,6 +20,7 @@ fn init(ruby: &Ruby) -> Result<(), Error> {
     program::define(ruby, raido, native)?;
     gradient::define(native.singleton_class()?);
     npy::define(native.singleton_class()?);
+    replace::define(native.singleton_class()?);
     #[cfg(feature = "carray")]
     native.define_singleton_method("define_carray", function!(raido_ruby_carray::define, 0))?;
     #[cfg(feature = "jit")]

@@ -10,6 +10,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use raido::ir::{Scalar, ScalarType, Type};
 use raido::value::{Reader, Tolerance, parse_shaped_type};
 use raido::{Error, Value};
+use raido_runtime::Replacement;
 
 use crate::{cannot_print, note};
 
@@ -32,12 +33,8 @@ pub fn standard_input(wanted: &str) -> Result<Reader<'static>, Error> {
 }
 
 pub fn write_binary_file<'a>(path: &Path, values: impl IntoIterator<Item = &'a Value>) -> Result<(), Error> {
-    let write = || {
-        let mut file = BufWriter::new(File::create(path)?);
-        values.into_iter().try_for_each(|value| value.write_binary(&mut file))?;
-        file.flush()
-    };
-    write().map_err(Error::writing(path))
+    let write = |output: &mut BufWriter<File>| values.into_iter().try_for_each(|value| value.write_binary(output));
+    Replacement::of(path).and_then(|replacement| replacement.write(write)).map_err(Error::writing(path))
 }
 
 const BOUNDS: [(&str, ScalarType); 12] = [

@@ -1,8 +1,7 @@
 //! `raido run` and executables: read the arguments, call an entry point, write the results.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use raido::device::Api;
 use raido::{
     Error, GpuSettings, Instance, Interface, Object, Options, Settings, Signature, Value, release_executable_pages,
 };
-
+use raido_runtime::{Replacement, replace_file};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::{Backend, CompilerFlags};
@@ -188,8 +187,9 @@ impl Executable {
 
     fn drive(&self, mut instance: Instance) -> Result<(), Error> {
         let signature = instance.interface().find(&self.entry_point)?.1.clone();
-        let times_file =
-            self.write_runtime_to.as_deref().map(|path| create(path).map(|file| (file, path))).transpose()?;
+        // A path that cannot be written is found out before the waiting.
+        let times_file = self.write_runtime_to.as_deref();
+        times_file.iter().try_for_each(|path| Replacement::of(path).map(drop).map_err(Error::writing(path)))?;
         release_executable_pages();
         let arguments = read_arguments(&signature)?;
         release_executable_pages();
@@ -202,10 +202,10 @@ impl Executable {
         let (results, took) = self.call(&mut instance, arguments)?;
         times.push(took);
         release_executable_pages();
-        if let Some((mut file, path)) = times_file {
-            let mut after_warm_up = times.iter().skip(usize::from(runs.is_some()));
-            let written = after_warm_up.try_for_each(|took| writeln!(file, "{}", took.as_micros()));
-            written.and_then(|()| file.flush()).map_err(Error::writing(path))?;
+        if let Some(path) = times_file {
+            let after_warm_up = times.iter().skip(usize::from(runs.is_some()));
+            let lines: String = after_warm_up.map(|took| format!("{}\n", took.as_micros())).collect();
+            replace_file(path, lines).map_err(Error::writing(path))?;
         }
         match &self.image {
             Some(path) => save_image(&results, path),
@@ -217,10 +217,6 @@ impl Executable {
     fn call(&self, instance: &mut Instance, arguments: Vec<Value>) -> Result<(Vec<Value>, Duration), Error> {
         self.instance.logged(instance, &self.entry_point, |instance| instance.call_timed(&self.entry_point, arguments))
     }
-}
-
-fn create(path: &Path) -> Result<BufWriter<File>, Error> {
-    File::create(path).map(BufWriter::new).map_err(Error::writing(path))
 }
 
 pub fn read_arguments(signature: &Signature) -> Result<Vec<Value>, Error> {
@@ -251,7 +247,7 @@ fn save_image(results: &[Value], path: &Path) -> Result<(), Error> {
         return Err(Error::Usage(format!("--image needs one result, but there are {}", results.len())));
     };
     let mut png = Vec::new();
-    picture.write_png(&mut png).and_then(|()| std::fs::write(path, png)).map_err(Error::writing(path))
+    picture.write_png(&mut png).and_then(|()| replace_file(path, png)).map_err(Error::writing(path))
 }
 
 #[derive(Args)]

@@ -41,19 +41,7 @@ class CArray
     end
 
     # Replaces a file all at once, or else leaves it as it was. A link keeps leading to it.
-    def replace(path)
-      return File.open(path, "wb") { |device| write(device) } if File.exist?(path) && !File.file?(path)
-
-      target = File.realdirpath(path)
-      mode = File.exist?(target) ? File.stat(target).mode : 0o666 & ~File.umask
-      require "tempfile"
-      Tempfile.create(".carray", File.dirname(target), binmode: true) do |file|
-        file.chmod(mode)
-        write(file)
-        file.fsync
-        File.rename(file.path, target)
-      end
-    end
+    def replace(path) = Raido::Native.replace_file(path) { |fresh| File.open(fresh, "wb") { |file| write(file) } }
 
     private
 

@@ -113,7 +113,7 @@ impl Bench {
 
     fn save(&self, results: &Map<String, serde_json::Value>) -> Result<(), Error> {
         let Some(path) = &self.json else { return Ok(()) };
-        let write = || std::fs::write(path, serde_json::to_vec(results)?);
+        let write = || raido_runtime::replace_file(path, serde_json::to_vec(results)?);
         write().map_err(Error::writing(path))
     }
 

@@ -4,8 +4,7 @@ mod git;
 mod manifest;
 mod sync;
 
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use clap::{Args, Subcommand};
@@ -62,15 +61,9 @@ fn read_manifest() -> Result<Manifest, Error> {
     }
 }
 
-/// Replaces the file all at once.
 fn write_manifest(manifest: &Manifest) -> Result<(), Error> {
-    let write = || {
-        let permissions = std::fs::metadata(MANIFEST).map_or(PermissionsExt::from_mode(0o666), |old| old.permissions());
-        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(".")?;
-        file.write_all(manifest.to_string().as_bytes())?;
-        Ok(file.persist(MANIFEST).map(drop)?)
-    };
-    write().map_err(Error::writing(Path::new(MANIFEST)))
+    let path = Path::new(MANIFEST);
+    raido_runtime::replace_file(path, manifest.to_string()).map_err(Error::writing(path))
 }
 
 /// The requirement of a version that exists, tied to its commit.
