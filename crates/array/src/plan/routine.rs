@@ -171,7 +171,7 @@ impl Array {
 
     /// The positions in its root between which its cells lie.
     #[inline]
-    pub(super) fn reach(&self) -> Range<usize> {
+    pub(crate) fn reach(&self) -> Range<usize> {
         match self.layout() {
             _ if self.is_empty() => 0..0,
             Some(layout) => {
