@@ -87,7 +87,7 @@ pub fn optimise(program: &mut Program, options: &Options) -> Result<(), Error> {
             Pass::Improve(improve) if options.improve => improve(program),
             Pass::ForCpu(improve) if options.improve && options.for_cpu => improve(program),
             Pass::FollowUp(improve) if options.improve && follows_new_code => improve(program),
-            Pass::Differentiate if has_derivatives => differentiate(program)?,
+            Pass::Differentiate if has_derivatives => differentiate(program, options.for_cpu)?,
             _ => continue,
         }
         has_new_code = variables(program) != before;

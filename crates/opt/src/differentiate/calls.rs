@@ -29,6 +29,8 @@ pub struct Request {
 
 pub struct Functions<'a> {
     pub program: &'a mut Program,
+    /// Whether the derivatives are laid out for a CPU's caches.
+    pub for_cpu: bool,
     /// Whether each of the program's first functions is inlined.
     inlined: Vec<bool>,
     derived: FxHashMap<Request, FunctionId>,
@@ -36,7 +38,7 @@ pub struct Functions<'a> {
 }
 
 impl<'a> Functions<'a> {
-    pub fn new(program: &'a mut Program) -> Result<Self, DifferentiateError> {
+    pub fn new(program: &'a mut Program, for_cpu: bool) -> Result<Self, DifferentiateError> {
         let callees: Vec<_> = program.functions.iter().map(|function| calls_in(&function.body)).collect();
         for (id, function) in program.functions.iter().enumerate() {
             let mut differentiated = Vec::new();
@@ -50,7 +52,7 @@ impl<'a> Functions<'a> {
             }
         }
         let inlined = choose_inlined(program, &callees);
-        Ok(Self { program, inlined, derived: FxHashMap::default(), origin: None })
+        Ok(Self { program, for_cpu, inlined, derived: FxHashMap::default(), origin: None })
     }
 
     /// Stands for the source of a statement that has none.

@@ -32,14 +32,16 @@ pub enum DifferentiateError {
 }
 
 /// Removes every [`Op::Derivative`] and [`Op::CustomAdjoint`]. After an error the program is of no use.
-pub fn differentiate(program: &mut Program) -> Result<(), DifferentiateError> {
+///
+/// `for_cpu` is that of [`crate::Options`].
+pub fn differentiate(program: &mut Program, for_cpu: bool) -> Result<(), DifferentiateError> {
     let is_derivative = |op: &Op| matches!(op, Op::Derivative(_));
     let is_custom = |op: &Op| matches!(op, Op::CustomAdjoint { .. });
     if program.functions.iter().any(|function| function.body.contains(is_derivative)) {
         for function in program.functions.iter_mut().filter(|function| function.body.contains(is_custom)) {
             rebuild(function, reverse::expose_free_variables);
         }
-        let mut functions = Functions::new(program)?;
+        let mut functions = Functions::new(program, for_cpu)?;
         // Derivatives of functions join the list as they are asked for.
         let mut id = FunctionId(0);
         while let Some(function) = functions.program.functions.get(id.index()) {

@@ -21,7 +21,7 @@ fn derived(source: &str, args: &[Tensor], expected: &[Tensor]) -> Optimised {
 }
 
 fn refusal(source: &str) -> DifferentiateError {
-    differentiate(&mut parse(source).unwrap_or_else(|error| panic!("{error}"))).expect_err("it has no derivative")
+    differentiate(&mut parse(source).unwrap_or_else(|error| panic!("{error}")), true).expect_err("it has no derivative")
 }
 
 #[test]

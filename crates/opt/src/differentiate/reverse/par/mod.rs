@@ -13,7 +13,7 @@
 //! A term that leaves is still a formula, and the `Par` stores the values that the formula reads.
 //! For `y = W x` in each iteration, it stores `ȳ` and `x`, and not their outer product; the adjoint
 //! of `W` is then the matrix product `Σᵢ ȳᵢ xᵢᵀ`. Where that would store rows for every iteration of
-//! an outermost `Par`, it runs in [`blocks`].
+//! an outermost `Par`, it runs in [`blocks`] on a CPU. A GPU wants the product whole.
 
 mod blocks;
 mod sums;
@@ -202,7 +202,7 @@ impl Sweep<'_, '_> {
             departure.axis.is_none()
                 && widest(self, departure).is_some_and(|rank| (1..departure.term.axes.len()).contains(&rank))
         };
-        let in_blocks = self.depth == 0 && departures.iter().any(reuses_rows);
+        let in_blocks = self.functions.for_cpu && self.depth == 0 && departures.iter().any(reuses_rows);
         for departure in departures {
             let (widest, axes) = (widest(self, &departure), departure.term.axes.len());
             let (stmts, ()) = self.collect(|sweep| match (departure.axis, widest) {
