@@ -10,6 +10,7 @@ use std::sync::{Mutex, OnceLock};
 
 use raido_runtime::Buffer;
 
+use crate::driver::Place;
 use crate::memory::Memory;
 use crate::{Device, Result, fork, lock};
 
@@ -157,6 +158,24 @@ impl Cells {
         }
         self.small_transfers.store(0, Relaxed);
         Ok(self.memory.get().expect("a fresh side is allocated"))
+    }
+
+    /// The driver's handle of the device's side, for another library to read or write. Waits for the queue.
+    pub fn share(&self) -> Result<u64> {
+        let handle = self.memory(true)?.handle();
+        self.device.synchronise().map(|()| handle)
+    }
+
+    /// A copy of another library's memory on the device, which is complete on return.
+    ///
+    /// # Safety
+    /// The handle is one that this device's driver can use, and has that range, which is not empty.
+    pub unsafe fn copy_of(device: Device, handle: u64, offset: usize, bytes: usize) -> Result<Self> {
+        let (cells, driver) = (Self::blank(device, bytes), device.driver()?);
+        driver.wait_for_others()?;
+        // SAFETY: the caller's promise, and the new memory has that size.
+        unsafe { driver.copy(Place { memory: handle, offset }, cells.memory(true)?.place(0, bytes), bytes) }?;
+        device.synchronise().map(|()| cells)
     }
 
     /// The device's side, if it is fresh and reaching a part of it is still cheaper than moving the whole to

@@ -145,6 +145,11 @@ pub(crate) trait Driver: Send + Sync {
 
     fn synchronise(&self) -> Result<()>;
 
+    /// Waits for what other libraries have queued by default, where they can share the device's memory.
+    fn wait_for_others(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// How long the device takes over what `work` queues.
     fn time(&self, work: &mut dyn FnMut()) -> Result<Duration>;
 }

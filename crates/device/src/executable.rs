@@ -9,7 +9,8 @@ use raido_ir::{ConstantId, FunctionId, Op, Program, Type};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::device::Kernel;
-use crate::{Api, Cells, Device, Error, Result, Settings, Value, execute, lock};
+use crate::execute::Replays;
+use crate::{Api, Cells, Device, Error, Result, Settings, Value, lock};
 
 pub enum Argument {
     /// Only read.
@@ -50,6 +51,7 @@ pub struct Executable {
     pub(crate) schedule: Schedule,
     /// Whether a part on the CPU may change its arguments in place.
     pub(crate) cpu_stores: bool,
+    pub(crate) replays: Option<Replays>,
     functions: Vec<Prepared>,
     constants: Vec<OnceLock<Arc<Cells>>>,
     /// The dense copies that it has needed, by type and fastest axis.
@@ -68,7 +70,7 @@ type Variants = OnceLock<Box<Built>>;
 
 struct Built {
     variant: Variant,
-    kernel: Kernel,
+    kernel: Arc<Kernel>,
     others: Variants,
 }
 
@@ -92,6 +94,7 @@ impl Executable {
         Ok(Self {
             device,
             cpu_stores,
+            replays: Replays::of(&schedule).filter(|_| !settings.trace),
             settings: settings.clone(),
             functions: schedule.host.functions.iter().map(|_| Prepared::default()).collect(),
             constants: schedule.host.constants.iter().map(|_| OnceLock::new()).collect(),
@@ -106,24 +109,6 @@ impl Executable {
 
     pub fn schedule(&self) -> &Schedule {
         &self.schedule
-    }
-
-    /// Calls an entry point. It waits for the device only to read from it, or to learn whether a check has failed.
-    ///
-    /// An array that it gives is dense and the whole of its cells, which nothing else holds unless they were donated.
-    ///
-    /// # Safety
-    /// The arguments have the entry point's types and lie within their cells, which are this device's. Until it
-    /// returns nothing else writes them, or reads those that are donated. The program's indexing is in bounds,
-    /// and it stores to memory only if that is donated.
-    #[inline]
-    pub unsafe fn call(
-        &self,
-        entry: usize,
-        arguments: impl IntoIterator<Item = Argument>,
-        host: &mut dyn Host,
-    ) -> Result<Vec<Value>> {
-        execute::call(self, self.schedule.host.entries[entry].function, &mut arguments.into_iter(), host)
     }
 
     #[inline]
@@ -142,7 +127,12 @@ impl Executable {
 
     /// A variant of the kernel that `function` stands for.
     #[inline]
-    pub(crate) fn built(&self, function: FunctionId, kernel: &raido_gpu::Kernel, variant: Variant) -> Result<&Kernel> {
+    pub(crate) fn built(
+        &self,
+        function: FunctionId,
+        kernel: &raido_gpu::Kernel,
+        variant: Variant,
+    ) -> Result<&Arc<Kernel>> {
         let mut list = &self.functions[function.index()].variants;
         loop {
             let built = match list.get() {
@@ -164,7 +154,7 @@ impl Executable {
             let stem = folder.join(format!("{:016x}", FxBuildHasher.hash_one(&source)));
             whereabouts = format!("its text is in {}.*", stem.display());
             for (dialect, extension) in [(Dialect::Cuda, "cu"), (Dialect::OpenCl, "cl")] {
-                let text = format!("// {}\n{}", kernel.strategy, kernel.source(dialect, variant));
+                let text = kernel.source(dialect, variant);
                 let written =
                     std::fs::create_dir_all(folder).and_then(|()| std::fs::write(stem.with_extension(extension), text));
                 written.map_err(|cause| {
@@ -176,7 +166,7 @@ impl Executable {
             Error::Rejected(log) => Error::Rejected(format!("{} ({whereabouts})\n{log}", kernel.strategy)),
             other => other,
         })?;
-        Ok(Box::new(Built { variant, kernel: built, others: OnceLock::new() }))
+        Ok(Box::new(Built { variant, kernel: Arc::new(built), others: OnceLock::new() }))
     }
 
     /// The program that copies a view of type `ty` whose cells lie closest along `fastest`.

@@ -31,6 +31,7 @@ pub use device::Device;
 pub use driver::{Api, Properties};
 pub use error::{Error, Result};
 pub use executable::{Argument, Executable, Host, NoHost};
+pub use execute::Span;
 pub use memory::PoolFigures;
 pub use settings::Settings;
 pub use value::{Layout, Value, View};

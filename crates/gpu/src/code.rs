@@ -247,6 +247,16 @@ impl Code {
         self.send(&place, value.into());
     }
 
+    /// The indices in its source of a cell of a window.
+    pub fn through(&mut self, window: &Window, indices: &[Operand]) -> Vec<Operand> {
+        let mut position = window.start.clone();
+        for (axis, &at) in window.axes.iter().zip(indices) {
+            let distance = self.product([at, axis.step]);
+            position[axis.source] = self.plus(position[axis.source], distance);
+        }
+        position
+    }
+
     pub fn cell(&mut self, value: Operand, indices: &[Operand]) -> Operand {
         value.as_var().filter(|_| !indices.is_empty()).map_or(value, |array| self.index(array, indices).into())
     }

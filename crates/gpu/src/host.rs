@@ -45,6 +45,8 @@ pub fn lower(program: &Program, options: &Options) -> Schedule {
         let params: Vec<Type> = function.params.iter().map(|&param| function.vars[param]).collect();
         schedule.host.functions[id] = signature(&function.name, &params, &function.result_types());
     }
+    let is_loop = |op: &Op| matches!(op, Op::Loop(_));
+    schedule.loops = schedule.host.functions.iter().any(|function| function.body.contains(is_loop));
     let can_fail = schedule.kernels().any(|kernel| kernel.can_fail);
     for step in &mut schedule.steps {
         if let Some(Step::Launch(kernel)) = step {

@@ -19,7 +19,7 @@ mod schedule;
 
 pub use host::lower;
 pub use kernel::{Argument, Dialect, KERNEL_NAME, Kernel, Launch, Variant};
-pub use library::{dense_copy, sort};
+pub use library::{Sorted, dense_copy, sort, sort_rows};
 pub use schedule::{KernelCheck, Placement, Schedule, Step, status};
 
 /// What the lowering knows of a device. The defaults are those of an H100.

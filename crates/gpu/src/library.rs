@@ -25,8 +25,26 @@ pub fn dense_copy(ty: Type, fastest: usize) -> Program {
     program
 }
 
-/// A stable radix sort of unsigned integers. Its one entry gives the sorted keys and their former positions.
-pub fn sort(key: ScalarType) -> Program {
-    let text = include_str!("sort.ir").replace("KEY", key.name()).replace("DIGITS", &(key.bits() / 8).to_string());
-    raido_ir::parse(&text).expect("the sort is valid for every unsigned type")
+/// What a sort gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sorted {
+    Keys,
+    /// Where the sorted keys came from, as positions in row-major order.
+    Places,
+}
+
+/// A stable radix sort of a vector of unsigned integers. The optimiser drops the work for what is not `wanted`.
+pub fn sort(key: ScalarType, wanted: Sorted) -> Program {
+    sorting(include_str!("sort.ir"), key, wanted)
+}
+
+/// The same for each row of a matrix, with a vector as the result. Its work grows with the square of a row's length.
+pub fn sort_rows(key: ScalarType, wanted: Sorted) -> Program {
+    sorting(include_str!("rank.ir"), key, wanted)
+}
+
+fn sorting(text: &str, key: ScalarType, wanted: Sorted) -> Program {
+    let text = text.replace("KEY", key.name()).replace("DIGITS", &(key.bits() / 8).to_string());
+    let text = text.replace("RESULTS", if wanted == Sorted::Keys { "sorted" } else { "order" });
+    raido_ir::parse(&text).expect("the sorts are valid for every unsigned type")
 }

@@ -197,12 +197,7 @@ impl Normaliser<'_> {
         self.code.define(result, Op::Opaque(array.into()));
         let shape: Vec<Operand> = window.axes.iter().map(|axis| axis.extent).collect();
         self.code.each_cell(&shape, &mut |code, index| {
-            let mut position = window.start.clone();
-            for (axis, &at) in window.axes.iter().zip(index) {
-                let distance = code.product([at, axis.step]);
-                position[axis.source] = code.plus(position[axis.source], distance);
-            }
-            let cell = code.cell(value, index);
+            let (position, cell) = (code.through(window, index), code.cell(value, index));
             code.store(result, &position, cell);
         });
     }

@@ -28,6 +28,8 @@ pub struct Schedule {
     pub cpu: Program,
     /// For each function of `host`, the step that stands in for it. Such a function's body means nothing.
     pub steps: Vec<Option<Step>>,
+    /// Whether `host` has a sequential loop.
+    pub loops: bool,
     /// The checks within kernels, as the status record numbers them.
     pub checks: Vec<KernelCheck>,
     /// Where each of the source's loops runs.

@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use raido_device::{Argument, Cells, Device, Executable, Layout, NoHost, Settings, Value, View};
-use raido_ir::{Op, Program};
+use raido_ir::Program;
 
 use crate::array::check_present;
 use crate::graph::Kind;
@@ -40,11 +40,8 @@ impl Lowered {
 }
 
 fn suits_device(executable: &Executable) -> bool {
-    let (schedule, mut has_loop) = (executable.schedule(), false);
-    for function in &schedule.host.functions {
-        function.body.for_each_stmt(&mut |stmt| has_loop |= matches!(stmt.op, Op::Loop(_)));
-    }
-    schedule.cpu.entries.is_empty() && (!has_loop || schedule.kernels().next().is_some())
+    let schedule = executable.schedule();
+    schedule.cpu.entries.is_empty() && (!schedule.loops || schedule.kernels().next().is_some())
 }
 
 /// A program of the engine's own for each type of cell, which takes and gives unmasked real arrays.

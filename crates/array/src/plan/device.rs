@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use raido_device::{Argument, Cells, Device, Host, NoHost, Value, View};
+use raido_device::{Device, Host, NoHost, Span, Value, View};
 use raido_ir::ScalarType;
 use raido_runtime::Context;
 use smallvec::SmallVec;
@@ -54,12 +54,6 @@ impl Host for Cancellable<'_> {
     }
 }
 
-#[inline]
-fn flat(cells: Arc<Cells>, elem: ScalarType) -> Value {
-    let length = cells.bytes() >> elem.bytes().ilog2();
-    Value::dense(cells, elem, &[length])
-}
-
 /// Gives `take` each result, with its extents in the IR. Gives false, and does nothing, for a plan that needs the CPU.
 pub(super) fn run(
     device: Device,
@@ -73,35 +67,30 @@ pub(super) fn run(
     let plan = recent.plan(&description.key)?;
     let Some(executable) = plan.lowered.on(device, || lower::lower_for_device(&plan.key))? else { return Ok(false) };
 
-    let words = &mut description.words[..];
-    // SAFETY: the words outlive the call, which only reads them.
-    let words = unsafe { Cells::over(device, words.as_mut_ptr().cast(), size_of_val(words), None) };
-    let mut arguments = SmallVec::<[Argument; 8]>::new();
-    arguments.push(Argument::Borrowed(flat(Arc::new(words), ScalarType::I64)));
+    let mut spans = SmallVec::<[Span; 8]>::new();
     for root in &description.roots {
         // SAFETY: the root is guarded until the call has ended.
         let (cells, mask) = unsafe { (root.cells_on(device), root.mask_on(device)) };
-        arguments.push(Argument::Borrowed(flat(cells, root.dtype.part())));
-        arguments.extend(mask.map(|mask| Argument::Borrowed(flat(mask, ScalarType::Bool))));
+        spans.push(Span::whole(cells, root.dtype.part(), false));
+        mask.into_iter().for_each(|mask| spans.push(Span::whole(mask, ScalarType::Bool, false)));
     }
-    let mut targets = SmallVec::<[(Arc<Cells>, ScalarType); 2]>::new();
+    let first_target = spans.len();
     if let Some(root) = target {
         plan.signature.writes_mask.then(|| root.ensure_mask()).transpose()?;
         // SAFETY: the target lives on the device, and this is its writer.
         let (cells, mask) = unsafe { (root.cells_on(device), root.mask_on(device)) };
-        targets.extend(plan.signature.writes_values.then_some((cells, root.dtype.part())));
-        targets.extend(mask.filter(|_| plan.signature.writes_mask).map(|mask| (mask, ScalarType::Bool)));
-        arguments.extend(targets.iter().map(|(cells, elem)| Argument::Donated(flat(cells.clone(), *elem))));
+        spans.extend(plan.signature.writes_values.then(|| Span::whole(cells, root.dtype.part(), true)));
+        spans.extend(mask.filter(|_| plan.signature.writes_mask).map(|mask| Span::whole(mask, ScalarType::Bool, true)));
     }
     // SAFETY: the plan has this description's key, and the guards are held.
-    let results = unsafe { executable.call(0, arguments, &mut Cancellable(context)) }?;
+    let results = unsafe { executable.call_flat(&description.words, &spans, &mut Cancellable(context)) }?;
 
     let mut results = results.into_iter();
     let mut next =
         || if let Some(Value::Array(view)) = results.next() { view } else { unreachable!("a plan gives arrays") };
-    for (target, _) in targets {
+    for Span { cells: target, .. } in &spans[first_target..] {
         let updated = next().cells;
-        if !Arc::ptr_eq(&updated, &target) {
+        if !Arc::ptr_eq(&updated, target) {
             // SAFETY: the program has chosen to update a copy, and this is the target's writer.
             unsafe { target.copy_from(&updated, 0) }?;
         }

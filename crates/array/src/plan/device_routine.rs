@@ -1,9 +1,7 @@
 //! Runs the program of a [`super::Routine`] on a GPU, in place on the cells of arrays that live there.
 
-use std::sync::Arc;
-
-use raido_device::{Argument, Cells, Device, Executable, Layout, NoHost, Value, View};
-use raido_ir::{Op, Program, ScalarType};
+use raido_device::{Device, NoHost, Span};
+use raido_ir::{Program, ScalarType};
 use raido_runtime::Failure;
 
 use super::routine::guard_all;
@@ -41,20 +39,17 @@ impl DeviceRoutine {
         if regions.iter().any(|region| region.is_written && region.array.device() != Some(device)) {
             return Ok(None);
         }
-        let Some(executable) = self.0.on(device, || program.clone())?.filter(|built| !loops_on_host(built)) else {
+        // A launch for each iteration of a serial loop would be far slower than the CPU.
+        let Some(executable) = self.0.on(device, || program.clone())?.filter(|built| !built.schedule().loops) else {
             return Ok(None);
         };
         let claims = regions.iter().map(|region| (region.array, region.is_written));
         let _guards = guard_all(claims, |root, right| root.lock_on(device, right))?;
-        // SAFETY: the words outlive the call, which only reads them.
-        let cells = unsafe { Cells::over(device, words.as_mut_ptr().cast(), size_of_val(words), None) };
-        let mut arguments = vec![Argument::Borrowed(Value::dense(Arc::new(cells), ScalarType::I64, &[words.len()]))];
-        for region in regions {
-            // SAFETY: its root is guarded until the call has ended, and lives on the device if it is written.
-            arguments.push(unsafe { region.argument(device) }?);
-        }
+        // SAFETY: each root is guarded until the call has ended, and lives on the device if it is written.
+        let spans = regions.iter().map(|region| unsafe { region.span(device) }).collect::<Result<Vec<_>>>()?;
+        let words: Vec<i64> = words.iter().map(|word| word.cast_signed()).collect();
         // SAFETY: the caller's promise, and the guards are held.
-        match unsafe { executable.call(0, arguments, &mut NoHost) } {
+        match unsafe { executable.call_flat(&words, &spans, &mut NoHost) } {
             Ok(_) => Ok(Some(Ok(()))),
             Err(raido_device::Error::Failed(failure)) => Ok(Some(Err(failure))),
             Err(cause) => Err(cause.into()),
@@ -62,19 +57,10 @@ impl DeviceRoutine {
     }
 }
 
-/// A launch for each iteration of a serial loop would be far slower than the CPU.
-fn loops_on_host(executable: &Executable) -> bool {
-    let mut has_loop = false;
-    for function in &executable.schedule().host.functions {
-        function.body.for_each_stmt(&mut |stmt| has_loop |= matches!(stmt.op, Op::Loop(_)));
-    }
-    has_loop
-}
-
 impl Region<'_> {
     /// # Safety
     /// It is used only under its root's guard for the device, and written only if it lives there.
-    unsafe fn argument(&self, device: Device) -> Result<Argument> {
+    unsafe fn span(&self, device: Device) -> Result<Span> {
         let (root, reach) = (self.array.root(), self.array.reach());
         let (cells, elem, parts) = match self.is_mask {
             // SAFETY: the caller's promise.
@@ -85,9 +71,6 @@ impl Region<'_> {
         let Some(cells) = cells else {
             refuse!(Internal, "a fault in Raido: a kernel expects a mask that the array lacks");
         };
-        let layout =
-            Layout { offset: (reach.start * parts) as i64, ..Layout::row_major([(reach.len() * parts) as i64]) };
-        let pass = if self.is_written { Argument::Donated } else { Argument::Borrowed };
-        Ok(pass(Value::Array(View { cells, elem, layout })))
+        Ok(Span { cells, elem, range: reach.start * parts..reach.end * parts, is_donated: self.is_written })
     }
 }

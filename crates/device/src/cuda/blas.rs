@@ -1,34 +1,41 @@
 //! Matrix products through cuBLAS. 16-bit floats use the tensor cores, and are summed in `f32`.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 
-use cudarc::cublas::result::{CublasError, create_handle, gemm_strided_batched_ex, set_stream};
 use cudarc::cublas::sys::{self, cublasComputeType_t::*, cublasOperation_t::*, cudaDataType_t::*};
+use libloading::Library;
 use raido_ir::ScalarType;
 
-use super::{address, libraries};
+use super::libraries::{self, call};
+use super::{Raw, address, coefficients};
 use crate::driver::{Matrices, Product};
-use crate::error::Doing;
 use crate::{Result, lock};
 
-/// Threads take turns with a handle, whose workspace they would otherwise share.
-pub(super) struct Blas(Mutex<sys::cublasHandle_t>);
+pub(super) struct Blas {
+    library: &'static Library,
+    /// Threads take turns with it, since they would otherwise share its workspace.
+    handle: Mutex<Raw>,
+}
+
+fn check(library: &Library, status: c_int) -> Result<()> {
+    libraries::check(library, "cublasGetStatusString", status, "use cuBLAS")
+}
 
 impl Blas {
     /// A handle in the current context, or `None` where cuBLAS is not installed.
     pub fn open(stream: cudarc::driver::sys::CUstream) -> Result<Option<Self>> {
-        let open = || {
-            let handle = create_handle()?;
-            // SAFETY: both are alive, and the runtime's streams are the driver's.
-            unsafe { set_stream(handle, stream.cast()) }?;
-            // By default the parts of a long sum may be rounded to the result's type before they are added.
-            let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-            // SAFETY: the handle is alive.
-            unsafe { sys::cublasSetMathMode(handle, mode) }.result()?;
-            Ok::<_, CublasError>(Self(Mutex::new(handle)))
-        };
-        libraries::has_cublas().then(open).transpose().doing("start cuBLAS")
+        let Some(library) = libraries::cublas() else { return Ok(None) };
+        // By default the parts of a long sum may be rounded to the result's type before they are added.
+        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        let mut handle = std::ptr::null_mut();
+        // SAFETY: those are the functions' parameters, and the runtime's streams are the driver's.
+        unsafe {
+            check(library, call!(library, "cublasCreate_v2", &raw mut handle => *mut Raw))?;
+            check(library, call!(library, "cublasSetStream_v2", handle => Raw, stream.cast() => Raw))?;
+            check(library, call!(library, "cublasSetMathMode", handle => Raw, mode as c_int => c_int))?;
+        }
+        Ok(Some(Self { library, handle: Mutex::new(handle) }))
     }
 
     /// # Safety
@@ -42,25 +49,23 @@ impl Blas {
             _ => CUDA_R_64F,
         });
         let sums = if elem == ScalarType::F64 { CUBLAS_COMPUTE_64F } else { CUBLAS_COMPUTE_32F };
-        // The two coefficients have the type of the sums.
-        let (singles, doubles) = ([1_f32, 0.0], [1_f64, 0.0]);
-        let [one, zero]: [*const c_void; 2] = [0, 1].map(|at| match elem {
-            ScalarType::F64 => (&raw const doubles[at]).cast(),
-            _ => (&raw const singles[at]).cast(),
-        });
-        let turn = |matrices: Matrices| if matrices.is_transposed { CUBLAS_OP_T } else { CUBLAS_OP_N };
+        let [one, zero] = coefficients(elem);
+        let turn = |matrices: Matrices| if matrices.is_transposed { CUBLAS_OP_T } else { CUBLAS_OP_N } as c_int;
+        let handle = lock(&self.handle);
         // cuBLAS reads a row-major matrix as its transpose, so it is asked for rightᵀ · leftᵀ.
-        #[rustfmt::skip]
-        // SAFETY: the caller's promise. The coefficients are read before the call returns.
-        let outcome = unsafe {
-            gemm_strided_batched_ex(
-                *lock(&self.0), turn(right), turn(left), columns, rows, depth, one,
-                address(right.first) as *const c_void, cells, right.pitch, right.spacing,
-                address(left.first) as *const c_void, cells, left.pitch, left.spacing, zero,
-                address(result) as *mut c_void, result_cells, columns, i64::from(rows) * i64::from(columns),
-                count, sums, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+        // SAFETY: those are the function's parameters, and the caller's promise.
+        let status = unsafe {
+            call!(
+                self.library, "cublasGemmStridedBatchedEx",
+                *handle => Raw, turn(right) => c_int, turn(left) => c_int,
+                columns => c_int, rows => c_int, depth => c_int, one => *const c_void,
+                address(right.first) as Raw => Raw, cells as c_int => c_int, right.pitch => c_int, right.spacing => i64,
+                address(left.first) as Raw => Raw, cells as c_int => c_int, left.pitch => c_int, left.spacing => i64,
+                zero => *const c_void, address(result) as Raw => Raw, result_cells as c_int => c_int,
+                columns => c_int, i64::from(rows) * i64::from(columns) => i64, count => c_int,
+                sums as c_int => c_int, sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT as c_int => c_int,
             )
         };
-        outcome.doing("multiply matrices")
+        check(self.library, status)
     }
 }

@@ -2,16 +2,16 @@
 //!
 //! Its three passes take their arguments in one order: the two given arrays, the convolution, and the result.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
 use libloading::Library;
 use raido_ir::ScalarType;
 
-use super::{address, libraries};
+use super::libraries::{self, call};
+use super::{Raw, address, coefficients};
 use crate::driver::Place;
-use crate::error::Doing;
 use crate::{Convolution, Device, Error, Result, Tensor, lock};
 
 /// An algorithm that needs a larger workspace is passed over.
@@ -31,8 +31,6 @@ const FMA_MATH: c_int = 3;
 const DETERMINISTIC: c_int = 1;
 
 type Status = c_int;
-/// A handle, a descriptor or memory.
-type Raw = *mut c_void;
 
 /// `cudnnConvolutionFwdAlgoPerf_t`, and its twins for the other passes.
 #[repr(C)]
@@ -45,14 +43,6 @@ struct Candidate {
     determinism: c_int,
     math_type: c_int,
     reserved: [c_int; 3],
-}
-
-/// Calls the library's function of a name, whose parameters have the given types, and gives its status.
-macro_rules! call {
-    ($library:expr, $name:expr, $($argument:expr => $type:ty),* $(,)?) => {{
-        let function = $library.get::<unsafe extern "C" fn($($type),*) -> Status>($name.as_bytes());
-        function.doing("find a function of cuDNN")?($($argument),*)
-    }};
 }
 
 pub(super) struct Dnn {
@@ -101,12 +91,7 @@ impl Dnn {
         if !is_supported(library, status)? {
             return Ok(false);
         }
-        // The two coefficients are doubles for doubles, and singles for the rest.
-        let (singles, doubles) = ([1_f32, 0.0], [1_f64, 0.0]);
-        let [one, zero]: [*const c_void; 2] = [0, 1].map(|at| match convolution.elem {
-            ScalarType::F64 => (&raw const doubles[at]).cast(),
-            _ => (&raw const singles[at]).cast(),
-        });
+        let [one, zero] = coefficients(convolution.elem);
         let [first_cells, second_cells, result_cells] = places.map(|place| address(place) as Raw);
         // The candidates come in the order of their expected speed.
         let usable = |candidate: &&Candidate| candidate.status == SUCCESS && candidate.determinism == DETERMINISTIC;
@@ -127,8 +112,8 @@ impl Dnn {
                 Err(Error::OutOfMemory { .. }) => continue,
                 workspace => workspace?,
             };
-            // SAFETY: those are the function's parameters, and the caller's promise. The coefficients are read
-            // before it returns, and the workspace is reused only by work that is queued later.
+            // SAFETY: those are the function's parameters, and the caller's promise. The workspace is reused only
+            // by work that is queued later.
             let status = unsafe {
                 call!(
                     library, format!("cudnn{pass}"),
@@ -147,15 +132,7 @@ impl Dnn {
 }
 
 fn check(library: &Library, status: Status) -> Result<()> {
-    if status == SUCCESS {
-        return Ok(());
-    }
-    // SAFETY: that is the function's type, and it gives a constant string for any status.
-    let name = unsafe {
-        let describe = library.get::<unsafe extern "C" fn(Status) -> *const c_char>(b"cudnnGetErrorString");
-        CStr::from_ptr(describe.doing("find a function of cuDNN")?(status))
-    };
-    Err(name.to_string_lossy()).doing("use cuDNN")
+    libraries::check(library, "cudnnGetErrorString", status, "use cuDNN")
 }
 
 fn is_supported(library: &Library, status: Status) -> Result<bool> {

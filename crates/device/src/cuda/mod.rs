@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use cudarc::driver::result::{self as cu, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
+use raido_ir::ScalarType;
 use smallvec::SmallVec;
 
 use crate::driver::{Dispatch, Driver, Handle, Place, Product, cached};
@@ -18,6 +19,10 @@ use crate::error::Doing;
 use crate::{Api, Convolution, Device, Error, Properties, Result, Settings};
 use blas::Blas;
 use dnn::Dnn;
+use libraries::call;
+
+/// A library's handle, a descriptor or memory.
+type Raw = *mut c_void;
 
 pub(crate) struct Cuda {
     context: sys::CUcontext,
@@ -34,7 +39,8 @@ unsafe impl Send for Cuda {}
 unsafe impl Sync for Cuda {}
 
 pub(crate) fn list() -> Result<Vec<Properties>> {
-    libraries::require_driver()?;
+    let [major, minor] = libraries::driver_version()?;
+    let describe = |number| describe(number, format!("{major}.{minor}"));
     let none = |cause: &str| Error::Missing(format!("there is no CUDA device: {cause}"));
     cu::init().map_err(|cause| none(&format!("the NVIDIA driver is installed, but gives {cause}")))?;
     match cu::device::get_count().doing("count the devices")? {
@@ -43,19 +49,17 @@ pub(crate) fn list() -> Result<Vec<Properties>> {
     }
 }
 
-fn describe(number: i32) -> Result<Properties, DriverError> {
-    let (device, mut version) = (cu::device::get(number)?, 0);
+fn describe(number: i32, driver_version: String) -> Result<Properties, DriverError> {
+    let device = cu::device::get(number)?;
     // SAFETY: the device is one that the driver has given.
     let attribute = |which| unsafe { cu::device::get_attribute(device, which) }.map(|value| value as usize);
-    // SAFETY: it writes one integer.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
     let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     Ok(Properties {
         api: Api::Cuda,
         number: number as usize,
         name: cu::device::get_name(device)?,
         platform: "NVIDIA CUDA".to_owned(),
-        driver_version: format!("{}.{}", version / 1000, version % 1000 / 10),
+        driver_version,
         // SAFETY: the device is one that the driver has given.
         memory_bytes: unsafe { cu::device::total_mem(device) }?,
         compute_units: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
@@ -67,36 +71,48 @@ fn describe(number: i32) -> Result<Properties, DriverError> {
 
 impl Cuda {
     pub fn open(properties: &Properties) -> Result<Self> {
-        libraries::require_nvrtc()?;
-        let open = || {
-            // SAFETY: the device is one that the driver has given, and its context is never released.
-            let context = unsafe { cu::primary_ctx::retain(cu::device::get(properties.number as i32)?) }?;
-            // SAFETY: the context is alive.
-            unsafe { cu::ctx::set_current(context) }?;
-            Ok::<_, DriverError>((context, cu::stream::create(cu::stream::StreamKind::NonBlocking)?))
-        };
-        let (context, stream) = open().doing("open the device")?;
-        let (blas, dnn) = Default::default();
-        Ok(Self { context, stream, capability: properties.capability.unwrap_or(0), blas, dnn })
+        libraries::nvrtc()?;
+        let device = cu::device::get(properties.number as i32).doing("open the device")?;
+        // SAFETY: the device is one that the driver has given, and its context is never released.
+        let context = unsafe { cu::primary_ctx::retain(device) }.doing("open the device")?;
+        let (blas, dnn, capability) = (OnceLock::new(), OnceLock::new(), properties.capability.unwrap_or(0));
+        let opened = Self { context, stream: std::ptr::null_mut(), capability, blas, dnn };
+        let stream = opened.call("make a stream", || cu::stream::create(cu::stream::StreamKind::NonBlocking))?;
+        Ok(Self { stream, ..opened })
     }
 
-    /// Makes a call in this device's context, whichever one the thread has used last.
+    /// Does some work in this device's context. Any other that the thread had is put back, since that is how the
+    /// other libraries in the process know their current device.
+    #[inline]
+    fn within<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        // SAFETY: the context is this device's, which is never released, or was current a moment ago.
+        let enter = |context| unsafe { cu::ctx::set_current(context) }.doing("use the device");
+        match cu::ctx::get_current().doing("use the device")? {
+            Some(current) if current == self.context => work(),
+            other => {
+                enter(self.context)?;
+                let outcome = work();
+                other.map_or(Ok(()), enter).and(outcome)
+            }
+        }
+    }
+
     #[inline]
     fn call<T>(&self, action: &str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
-        // SAFETY: the context is never released.
-        unsafe { cu::ctx::set_current(self.context) }.and_then(|()| call()).doing(action)
+        self.within(|| call().doing(action))
     }
 
-    /// It leaves the context current, as cuBLAS needs.
     fn blas(&self) -> Result<Option<&Blas>> {
-        self.call("use the device", || Ok(()))?;
-        self.blas.get_or_init(|| Blas::open(self.stream)).as_ref().map(Option::as_ref).map_err(Error::clone)
+        let open = || self.within(|| Blas::open(self.stream));
+        self.blas.get_or_init(open).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
-    /// The same for cuDNN, if the settings ask for it.
+    /// There is none unless the settings ask for it.
     fn dnn(&self) -> Result<Option<&Dnn>> {
-        self.call("use the device", || Ok(()))?;
-        let open = || if Settings::from_environment()?.cudnn { Dnn::open(self.stream) } else { Ok(None) };
+        let open = || match Settings::from_environment()?.cudnn {
+            true => self.within(|| Dnn::open(self.stream)),
+            false => Ok(None),
+        };
         self.dnn.get_or_init(open).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
@@ -108,6 +124,16 @@ impl Cuda {
 
 fn address(place: Place) -> sys::CUdeviceptr {
     place.memory + place.offset as u64
+}
+
+/// A one and a zero to scale a library's sums by: doubles for doubles, and singles for the other floats.
+fn coefficients(elem: ScalarType) -> [*const c_void; 2] {
+    static SINGLES: [f32; 2] = [1.0, 0.0];
+    static DOUBLES: [f64; 2] = [1.0, 0.0];
+    [0, 1].map(|at| match elem {
+        ScalarType::F64 => (&raw const DOUBLES[at]).cast(),
+        _ => (&raw const SINGLES[at]).cast(),
+    })
 }
 
 impl Driver for Cuda {
@@ -174,7 +200,7 @@ impl Driver for Cuda {
         let &Dispatch { groups, group_size, shared_bytes, memories, words } = dispatch;
         // The driver is given the address of each parameter's value, and only reads there.
         let values = memories.iter().map(std::ptr::from_ref).chain([words.as_ptr()]);
-        let mut values: SmallVec<[*mut c_void; 16]> = values.map(|value| value.cast_mut().cast()).collect();
+        let mut values: SmallVec<[Raw; 16]> = values.map(|value| value.cast_mut().cast()).collect();
         let (grid, block) = ((groups as u32, 1, 1), (group_size as u32, 1, 1));
         // SAFETY: the caller's promise.
         self.call("launch a kernel", || unsafe {
@@ -189,7 +215,7 @@ impl Driver for Cuda {
     unsafe fn multiply(&self, product: &Product) -> Result<()> {
         let blas = self.blas()?.ok_or_else(|| Error::Missing("cuBLAS is not found".into()))?;
         // SAFETY: the caller's promise, and the context is current.
-        unsafe { blas.multiply(product) }
+        self.within(|| unsafe { blas.multiply(product) })
     }
 
     fn can_convolve(&self) -> Result<bool> {
@@ -198,7 +224,12 @@ impl Driver for Cuda {
 
     unsafe fn convolve(&self, device: Device, convolution: &Convolution, places: [Place; 3]) -> Result<bool> {
         // SAFETY: the caller's promise, and the context is current.
-        self.dnn()?.map_or(Ok(false), |dnn| unsafe { dnn.convolve(device, convolution, places) })
+        self.dnn()?.map_or(Ok(false), |dnn| self.within(|| unsafe { dnn.convolve(device, convolution, places) }))
+    }
+
+    fn wait_for_others(&self) -> Result<()> {
+        // SAFETY: the null stream is the current context's default one.
+        self.call("wait for the default stream", || unsafe { cu::stream::synchronize(std::ptr::null_mut()) })
     }
 
     fn synchronise(&self) -> Result<()> {
@@ -213,15 +244,18 @@ impl Driver for Cuda {
         };
         let start = self.call("record an event", mark)?;
         work();
-        self.call("time its work", || {
-            let end = mark()?;
-            self.wait()?;
-            // SAFETY: both events have been reached, and are not used again.
-            unsafe {
-                let milliseconds = cu::event::elapsed(start, end)?;
-                cu::event::destroy(start).and(cu::event::destroy(end))?;
-                Ok(Duration::from_secs_f32(milliseconds / 1e3))
-            }
-        })
+        let end = self.call("time its work", || mark().and_then(|end| self.wait().map(|()| end)))?;
+        let mut milliseconds = 0.0;
+        // cudarc would ask for a later form of this function, which drivers before CUDA 12.8 lack.
+        // SAFETY: those are its parameters. Both events have been reached, and are not used again.
+        self.within(|| unsafe {
+            let status = call!(
+                libraries::driver()?, "cuEventElapsedTime",
+                &raw mut milliseconds => *mut f32, start => sys::CUevent, end => sys::CUevent,
+            );
+            cu::event::destroy(start).and(cu::event::destroy(end)).doing("time its work")?;
+            if status == 0 { Ok(()) } else { Err(format!("error {status}")).doing("time its work") }
+        })?;
+        Ok(Duration::from_secs_f32(milliseconds / 1e3))
     }
 }

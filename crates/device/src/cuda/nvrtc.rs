@@ -1,11 +1,11 @@
 //! Compiles CUDA source with NVRTC, which needs neither a GPU nor its driver.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
 
-use cudarc::nvrtc::result::{compile_program, create_program};
-use cudarc::nvrtc::sys::{self, nvrtcProgram, nvrtcResult};
+use libloading::Library;
 
-use super::libraries;
+use super::libraries::{self, call};
 use crate::error::Doing;
 use crate::{Error, Result};
 
@@ -20,54 +20,81 @@ pub struct Compiled {
     pub log: String,
 }
 
-struct Program(nvrtcProgram);
+fn check(library: &Library, status: c_int) -> Result<()> {
+    libraries::check(library, "nvrtcGetErrorString", status, "use NVRTC")
+}
+
+struct Program {
+    library: &'static Library,
+    raw: *mut c_void,
+}
 
 impl Program {
+    fn new(source: &str) -> Result<Self> {
+        let (library, source) = (libraries::nvrtc()?, CString::new(source).doing("take a kernel's source")?);
+        let mut raw = null_mut();
+        // SAFETY: those are the function's parameters. It copies the source, which has no name and no headers.
+        let status = unsafe {
+            call!(
+                library, "nvrtcCreateProgram",
+                &raw mut raw => *mut *mut c_void, source.as_ptr() => *const c_char, null() => *const c_char,
+                0 => c_int, null() => *const *const c_char, null() => *const *const c_char,
+            )
+        };
+        check(library, status).map(|()| Self { library, raw })
+    }
+
     /// One of the things that NVRTC gives by its size and then its contents.
-    fn output(
-        &self,
-        size: unsafe fn(nvrtcProgram, *mut usize) -> nvrtcResult,
-        contents: unsafe fn(nvrtcProgram, *mut c_char) -> nvrtcResult,
-    ) -> Result<Vec<u8>> {
-        let mut length = 0;
-        // SAFETY: the program is alive, and this writes one size.
-        unsafe { size(self.0, &mut length) }.result().doing("measure NVRTC's output")?;
-        let mut bytes = vec![0_u8; length];
-        // SAFETY: this writes that many bytes.
-        unsafe { contents(self.0, bytes.as_mut_ptr().cast()) }.result().doing("give NVRTC's output")?;
-        Ok(bytes)
+    fn output(&self, name: &str) -> Result<Vec<u8>> {
+        let (&Self { library, raw }, mut length) = (self, 0);
+        // SAFETY: the program is alive. The first call writes one size, and the second that many bytes.
+        unsafe {
+            let measure = format!("nvrtcGet{name}Size");
+            check(library, call!(library, measure, raw => *mut c_void, &raw mut length => *mut usize))?;
+            let (give, mut bytes) = (format!("nvrtcGet{name}"), vec![0; length]);
+            check(library, call!(library, give, raw => *mut c_void, bytes.as_mut_ptr() => *mut u8)).map(|()| bytes)
+        }
+    }
+
+    fn text(&self, name: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output(name)?).trim_end_matches('\0').to_owned())
+    }
+
+    fn destroy(&mut self) -> Result<c_int> {
+        // SAFETY: the program is alive, and is not used again.
+        Ok(unsafe { call!(self.library, "nvrtcDestroyProgram", &raw mut self.raw => *mut *mut c_void) })
     }
 }
 
 impl Drop for Program {
     fn drop(&mut self) {
-        // SAFETY: the program is alive, and is not used again.
-        unsafe { sys::nvrtcDestroyProgram(&mut self.0) };
+        _ = self.destroy();
     }
 }
 
 /// What a cubin depends on, besides its source.
 pub(super) fn identity(capability: u32) -> Result<String> {
-    libraries::require_nvrtc()?;
-    let (mut major, mut minor) = (0, 0);
+    let (library, mut major, mut minor) = (libraries::nvrtc()?, 0, 0);
     // SAFETY: it writes two integers.
-    unsafe { sys::nvrtcVersion(&mut major, &mut minor) }.result().doing("tell NVRTC's version")?;
-    Ok(format!("NVRTC {major}.{minor} sm_{capability} {}", OPTIONS.join(" ")))
+    let status = unsafe { call!(library, "nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int) };
+    check(library, status).map(|()| format!("NVRTC {major}.{minor} sm_{capability} {}", OPTIONS.join(" ")))
 }
 
 /// `capability` is that of the GPU, such as 90 for `sm_90`.
 pub fn compile(source: &str, capability: u32) -> Result<Compiled> {
-    libraries::require_nvrtc()?;
-    let source = CString::new(source).doing("take a kernel's source")?;
-    let program = Program(create_program(&source, None).doing("take a kernel's source")?);
-    let architecture = format!("--gpu-architecture=sm_{capability}");
-    // SAFETY: the program is alive, and has not been compiled.
-    let outcome = unsafe { compile_program(program.0, &[&OPTIONS[..], &[&architecture]].concat()) };
-    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned();
-    let log = text(program.output(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog)?);
-    if let Err(cause) = outcome {
-        return Err(Error::Rejected(format!("{cause} for sm_{capability}\n{log}")));
+    let (program, architecture) = (Program::new(source)?, format!("--gpu-architecture=sm_{capability}"));
+    let options: Vec<String> = OPTIONS.iter().chain([&&*architecture]).map(|option| format!("{option}\0")).collect();
+    let options: Vec<*const u8> = options.iter().map(|option| option.as_ptr()).collect();
+    // SAFETY: the program is alive and has not been compiled, and each option ends in a zero.
+    let status = unsafe {
+        call!(
+            program.library, "nvrtcCompileProgram",
+            program.raw => *mut c_void, options.len() as c_int => c_int, options.as_ptr() => *const *const u8,
+        )
+    };
+    let log = program.text("ProgramLog")?;
+    if status != 0 {
+        return Err(Error::Rejected(format!("NVRTC's status is {status} for sm_{capability}\n{log}")));
     }
-    let ptx = text(program.output(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX)?);
-    Ok(Compiled { cubin: program.output(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN)?, ptx, log })
+    Ok(Compiled { cubin: program.output("CUBIN")?, ptx: program.text("PTX")?, log })
 }

@@ -93,6 +93,9 @@ fn bytes_of(elem: ScalarType, layout: &Layout) -> Result<usize> {
 impl Machine<'_> {
     #[inline]
     pub(super) fn cell(&mut self, array: Var, indices: &[Operand]) -> Result<Scalar> {
+        if let Some(recorder) = self.recorder.take() {
+            *self.recorder = recorder.read(self.array(array).cells());
+        }
         if self.array(array).cells().are_only_on_device() {
             self.check_kernels()?;
         }
@@ -136,8 +139,10 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn blank(&self, elem: ScalarType, layout: Layout) -> Result<Array> {
-        Ok(Array::of(Cells::blank(self.executable.device, bytes_of(elem, &layout)?), elem, layout))
+    fn blank(&mut self, elem: ScalarType, layout: Layout) -> Result<Array> {
+        let array = Array::of(Cells::blank(self.executable.device, bytes_of(elem, &layout)?), elem, layout);
+        *self.recorder = self.recorder.take().and_then(|recorder| recorder.blank(array.cells()));
+        Ok(array)
     }
 
     fn window(&self, array: &Array, Window { start, axes }: &Window) -> Array {
@@ -170,6 +175,7 @@ impl Machine<'_> {
 
     /// A dense copy with cells of its own.
     pub(super) fn copy(&mut self, array: &Array) -> Result<Array> {
+        *self.recorder = None;
         let copy = self.blank(array.elem, Layout::row_major(array.layout.extents.iter().copied()))?;
         let size = array.bytes()? / array.elem.bytes();
         if size == 0 {

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod product;
+mod replay;
 mod status;
 mod steps;
 
@@ -17,6 +18,9 @@ use raido_runtime::Failure;
 
 use crate::{Argument, Executable, Host, Result, Value};
 use arrays::Array;
+use replay::Recorder;
+pub(crate) use replay::Replays;
+pub use replay::Span;
 pub(crate) use status::Status;
 
 #[derive(Clone)]
@@ -36,6 +40,8 @@ struct Machine<'a> {
     status: Option<Status>,
     /// Room for the words of a launch.
     words: Vec<u64>,
+    /// Present while the call is being recorded.
+    recorder: &'a mut Option<Box<Recorder>>,
 }
 
 thread_local! {
@@ -43,12 +49,33 @@ thread_local! {
     static ROOM: Cell<(Vec<Slot>, Vec<Slot>, Vec<u64>)> = Cell::default();
 }
 
+impl Executable {
+    /// Calls an entry point. It waits for the device only to read from it, or to learn whether a check has failed.
+    ///
+    /// An array that it gives is dense and the whole of its cells, which nothing else holds unless they were donated.
+    ///
+    /// # Safety
+    /// The arguments have the entry point's types and lie within their cells, which are this device's. Until it
+    /// returns nothing else writes them, or reads those that are donated. The program's indexing is in bounds,
+    /// and it stores to memory only if that is donated.
+    #[inline]
+    pub unsafe fn call(
+        &self,
+        entry: usize,
+        arguments: impl IntoIterator<Item = Argument>,
+        host: &mut dyn Host,
+    ) -> Result<Vec<Value>> {
+        call(self, entry, &mut arguments.into_iter(), host, &mut None)
+    }
+}
+
 /// The caller has made the promises of [`Executable::call`], on which all of this module's unsafe code relies.
-pub(crate) fn call(
+fn call(
     executable: &Executable,
-    function: FunctionId,
+    entry: usize,
     arguments: &mut dyn Iterator<Item = Argument>,
     host: &mut dyn Host,
+    recorder: &mut Option<Box<Recorder>>,
 ) -> Result<Vec<Value>> {
     let slot = |argument| match argument {
         Argument::Borrowed(Value::Scalar(value)) | Argument::Donated(Value::Scalar(value)) => Slot::Scalar(value),
@@ -57,8 +84,8 @@ pub(crate) fn call(
     };
     let (slots, mut stack, words) = ROOM.try_with(Cell::take).unwrap_or_default();
     stack.extend(arguments.map(slot));
-    let mut machine = Machine { executable, host, slots, frame: 0, stack, status: None, words };
-    let outcome = machine.call(function).and_then(|()| machine.results());
+    let mut machine = Machine { executable, host, slots, frame: 0, stack, status: None, words, recorder };
+    let outcome = machine.call(executable.schedule.host.entries[entry].function).and_then(|()| machine.results());
     // An error of the host's may be only the consequence of a kernel's.
     let outcome = machine.check_kernels().and(outcome);
     let Machine { mut slots, mut stack, status, words, .. } = machine;

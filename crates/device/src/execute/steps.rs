@@ -21,6 +21,7 @@ impl Machine<'_> {
         };
         status.serial += 1;
         let (serial, status_memory, mut words) = (status.serial, status.memory, std::mem::take(&mut self.words));
+        let recorder = self.recorder.take();
         let array = |operand: &Operand| match self.slot(operand.as_var()?) {
             Slot::Array(array) => Some(array),
             Slot::Scalar(_) => None,
@@ -34,19 +35,25 @@ impl Machine<'_> {
         words.clear();
         let mut arguments = SmallVec::<[Argument; 16]>::new();
         operands.iter().for_each(|operand| arguments.push(argument(operand)));
-        let Some(launch) = kernel.bind(&arguments, serial, &mut words) else { return Ok(()) };
+        let Some(launch) = kernel.bind(&arguments, serial, &mut words) else {
+            drop(arguments);
+            *self.recorder = recorder;
+            return Ok(());
+        };
         drop(arguments);
         let built = self.executable.built(function, kernel, launch.variant)?;
         let scratch = (launch.scratch_bytes > 0).then(|| device.allocate(launch.scratch_bytes)).transpose()?;
         let mut memories = SmallVec::<[Handle; 16]>::new();
         memories.extend([status_memory, scratch.as_ref().map_or(status_memory, |scratch| scratch.handle())]);
-        for (operand, &is_written) in operands.iter().zip(&kernel.writes) {
-            if let Some(array) = array(operand) {
-                memories.push(array.cells().memory(is_written)?.handle());
-            }
+        let passed = operands.iter().zip(&kernel.writes);
+        let arrays = passed.filter_map(|(operand, &is_written)| Some((array(operand)?.cells(), is_written)));
+        for (cells, is_written) in arrays.clone() {
+            memories.push(cells.memory(is_written)?.handle());
         }
         let (groups, group_size, shared_bytes) = (launch.groups, launch.variant.group_size, launch.shared_bytes);
         let dispatch = Dispatch { groups, group_size, shared_bytes, memories: &memories, words: &words };
+        *self.recorder =
+            recorder.filter(|_| scratch.is_none()).and_then(|recorder| recorder.launch(built, &dispatch, arrays));
         self.status.iter_mut().for_each(|status| status.is_in_doubt |= kernel.can_fail);
         let describe = || format!("{}, in {groups} groups of {group_size}", kernel.strategy);
         // SAFETY: this is the launch that the kernel has planned for these arguments.

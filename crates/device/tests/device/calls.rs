@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use raido_device::{Argument, Error, Executable, Host, NoHost, Result, Value};
+use raido_device::{Argument, Error, Executable, Host, NoHost, Result, Span, Value};
+use raido_ir::ScalarType;
 use raido_runtime::FailureKind;
 
-use crate::{executable, integer, numbers, opencl, vector};
+use crate::{cells_of, executable, integer, numbers, opencl, vector};
 
 const DOUBLING: &str = "entry fn main(xs: []f64, steps: i64) {
   last = for step < steps with ys = xs {
@@ -30,6 +31,31 @@ fn data_stays_on_the_device_across_a_loop_and_only_a_read_waits() {
     assert_eq!((counts.launches, counts.uploads, counts.downloads, counts.status_reads), (10, 1, 0, 0));
     assert!(counts.allocations <= 3, "{counts:?}");
     assert_eq!(numbers(&results[0]), [1024.0, -512.0, 3072.0]);
+}
+
+#[test]
+fn a_repeated_call_follows_its_words_and_its_cells() {
+    let Some((device, _turn)) = opencl() else { return };
+    // The second program's extent depends on a cell, so that no call of it is like the last.
+    for (extent, lengths) in [("dim(xs, 0)", [3, 3, 3, 3, 3, 3]), ("i64(xs[0])", [1, 1, 1, 2, 2, 1])] {
+        let text = format!(
+            "entry fn main(words: []i64, xs: []f64) {{
+               scale = f64(words[0])
+               total = par i < dim(xs, 0) -> reduce commutative(0.0) add {{ yield xs[i] }}
+               ys = par i < {extent} -> store {{ yield add(mul(xs[i], scale), total) }}
+               yield ys
+             }}"
+        );
+        let (program, calls) =
+            (executable(device, &text), [(2, 1.0), (2, 1.0), (2, 1.5), (2, 2.0), (3, 2.0), (2, 1.0)]);
+        for ((scale, first), length) in calls.into_iter().zip(lengths) {
+            let xs = [first, 10.0, 100.0];
+            let spans = [Span::whole(cells_of(device, xs), ScalarType::F64, false)];
+            // SAFETY: the program takes one word and one such vector.
+            let results = unsafe { program.call_flat(&[scale], &spans, &mut NoHost) }.unwrap();
+            assert_eq!(numbers(&results[0]), xs.map(|x| x * scale as f64 + first + 110.0)[..length]);
+        }
+    }
 }
 
 #[test]

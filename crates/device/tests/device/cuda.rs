@@ -10,19 +10,43 @@ use crate::{cells_of, executable, is_alone, numbers, vector};
 
 /// The stand-in's device, if this is the process in which the test `name` is to do its work.
 fn stand_in(name: &str) -> Option<Device> {
+    is_beside_stand_in(name, &[]).then(|| Device::named("cuda").unwrap())
+}
+
+fn is_beside_stand_in(name: &str, variables: &[&str]) -> bool {
     let folder = tempfile::tempdir().unwrap();
-    let is_child = is_alone(name, |command| {
+    is_alone(name, |command| {
         let (library, source) =
             (folder.path().join("nvidia.so"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device/nvidia.c"));
         assert!(Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&library).status().unwrap().success());
-        for name in ["libcuda.so", "libcuda.so.1", "libnvrtc.so", "libnvrtc.so.13", "libcublas.so", "libcublas.so.13"] {
+        for name in ["libcuda.so", "libcuda.so.1", "libnvrtc.so.13", "libcublas.so.13", "libcudnn.so.9"] {
             std::os::unix::fs::symlink(&library, folder.path().join(name)).unwrap();
         }
-        std::os::unix::fs::symlink(&library, folder.path().join("libcudnn.so.9")).unwrap();
-        command.env("RAIDO_GPU_CUDNN", "1");
+        command.envs(variables.iter().chain(&["RAIDO_GPU_CUDNN"]).map(|name| (name, "1")));
         command.envs(["LD_LIBRARY_PATH", "RAIDO_CUDA_LIBRARIES", "RAIDO_CACHE"].map(|name| (name, folder.path())))
-    });
-    is_child.then(|| Device::named("cuda").unwrap())
+    })
+}
+
+#[test]
+fn no_code_is_compiled_that_the_driver_could_not_load() {
+    if !is_beside_stand_in("cuda::no_code_is_compiled_that_the_driver_could_not_load", &["OLD_DRIVER"]) {
+        return;
+    }
+    match Device::named("cuda") {
+        Err(error) => assert!(error.to_string().starts_with("NVRTC 12, which compiles"), "{error}"),
+        Ok(_) => eprintln!("skipped: this machine has an NVRTC 12 of its own"),
+    }
+}
+
+#[test]
+fn another_librarys_context_stays_current() {
+    use cudarc::driver::result::ctx;
+    let Some(device) = stand_in("cuda::another_librarys_context_stays_current") else { return };
+    let other = std::ptr::dangling_mut();
+    // SAFETY: the stand-in only keeps the address.
+    unsafe { ctx::set_current(other) }.unwrap();
+    cells_of(device, [1.0]).upload().unwrap();
+    assert_eq!(ctx::get_current().unwrap(), Some(other));
 }
 
 #[test]

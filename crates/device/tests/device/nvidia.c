@@ -30,7 +30,7 @@ static char *within(uint64_t address, size_t bytes) {
 }
 
 int cuInit(unsigned flags) { REQUIRE(flags == 0); is_initialised = 1; return 0; }
-int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
+int cuDriverGetVersion(int *version) { *version = getenv("OLD_DRIVER") ? 12040 : 13000; return 0; }
 int cuDeviceGetCount(int *count) { REQUIRE(is_initialised); *count = 1; return 0; }
 int cuDeviceGet(int *device, int number) { REQUIRE(is_initialised && number == 0); *device = 7; return 0; }
 int cuDeviceGetName(char *name, int length, int device) { snprintf(name, length, "Stand-in %d", device); return 0; }
@@ -44,6 +44,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(void **made, int device) { REQUIRE(device == 7); *made = &context; return 0; }
+int cuCtxGetCurrent(void **found) { *found = current; return 0; }
 int cuCtxSetCurrent(void *given) { current = given; return 0; }
 int cuStreamCreate(void **made, unsigned flags) { IN_CONTEXT; *made = &stream; return 0; }
 int cuStreamSynchronize(void *given) { ON_STREAM(given); is_busy = 0; return 0; }
@@ -120,7 +121,7 @@ int cuEventCreate(void **event, unsigned flags) { IN_CONTEXT; *event = calloc(1,
 int cuEventRecord(char *event, void *given) { ON_STREAM(given); *event = 1; return 0; }
 int cuEventDestroy_v2(void *event) { free(event); return 0; }
 
-int cuEventElapsedTime_v2(float *milliseconds, char *start, char *end) {
+int cuEventElapsedTime(float *milliseconds, char *start, char *end) {
     REQUIRE(*start && *end && !is_busy);
     *milliseconds = 250;
     return 0;

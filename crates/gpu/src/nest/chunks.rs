@@ -7,10 +7,10 @@
 
 use raido_ir::{Monoid, Op, Operand, Par, Prim, Stmt, Type, Var};
 
+use super::product::has_inner_loops;
 use super::{Context, Version, Walk};
-use crate::code::{
-    self, Code, Refusal, Target, has_check, has_loop, is_parallel, is_scan, operands, reductions, scans,
-};
+use crate::analysis::size::Sizes;
+use crate::code::{self, Code, Refusal, Target, has_check, has_loop, is_scan, operands, reductions, scans};
 use crate::host::Lowering;
 use crate::kernel::{Form, Level};
 
@@ -48,6 +48,11 @@ impl Cut<'_> {
         let index = Stmt { results: vec![self.par.index], op: Op::Prim(Prim::Add, vec![start, step.into()]) };
         fold(code, step, count, [vec![index], body].concat(), folds)
     }
+}
+
+/// The fewest iterations of a chunk for each thread of its group.
+fn least_work(par: &Par) -> i64 {
+    if par.body.stmts.iter().any(|stmt| has_loop(&stmt.op)) { 1 } else { LIGHT_WORK }
 }
 
 /// A loop as a statement, to be analysed.
@@ -101,6 +106,7 @@ impl Lowering<'_> {
         par: &Par,
         extent: Operand,
         results: &[Var],
+        sizes: &Sizes,
     ) -> Result<Vec<Stmt>, Refusal> {
         if context.levels.len() == raido_ir::MAX_RANK {
             return Err("its arrays have too many axes");
@@ -115,11 +121,12 @@ impl Lowering<'_> {
         // Each way gives the number of totals, and their arrays.
         let finish = |totals: Totals, count: Operand| [vec![count], operands(&totals.arrays)].concat();
         let mut ways = Vec::new();
-        if !is_scan && par.body.stmts.iter().any(|stmt| is_parallel(&stmt.op)) {
+        if has_inner_loops(par) {
             let iterations = self.code.times(points, extent);
             let are_few = self.code.lt(iterations, threads / 64);
+            let is_product = self.is_large_product(&context.within(par.index, extent), &par.body.stmts, sizes);
             ways.push((
-                are_few,
+                self.code.or(are_few, is_product),
                 self.attempt(|lowering| Ok(finish(lowering.unfused(context, par, extent, &folds)?, extent))),
             ));
         }
@@ -177,8 +184,7 @@ impl Lowering<'_> {
             return cut;
         }
         let most = self.code.ceiling(Operand::index((self.options.threads as i64 / group).max(1)), points);
-        let work = if body.iter().any(|stmt| has_loop(&stmt.op)) { 1 } else { LIGHT_WORK };
-        self.cut(par, extent, most, (group * work).into(), Form::Group)
+        self.cut(par, extent, most, (group * least_work(par)).into(), Form::Group)
     }
 
     /// Maps first, with all the parallelism of the body, and leaves every value as a total.
@@ -264,12 +270,12 @@ impl Lowering<'_> {
         self.code.collapse(&mut par);
         let (handles, bins, fit) = self.bins(context, &par, par.extent)?;
         let version = self.version(|lowering| {
-            // A chunk is at least as long as the bins that its group has to clear and add.
+            // A chunk has at least as much work as the bins that its group has to clear and add.
             let (code, group) = (&mut lowering.code, lowering.options.group_size as i64);
             let rounds = code.ceiling(bins, group * LIGHT_WORK);
             let rounds = code.max(rounds, 1i64);
             let (unit, most) =
-                (code.times(rounds, group * LIGHT_WORK), (lowering.options.threads as i64 / group).max(1));
+                (code.times(rounds, group * least_work(&par)), (lowering.options.threads as i64 / group).max(1));
             let cut = lowering.cut(&par, par.extent, most.into(), unit, Form::Group);
             let stmts = lowering.code.aside(|code| {
                 with_own_bins(code, &handles, par.body.stmts.clone(), |code, body| _ = cut.run(code, body, Vec::new()));

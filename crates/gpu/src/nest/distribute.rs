@@ -49,7 +49,7 @@ impl Lowering<'_> {
     }
 
     /// Whether a statement can have launches, or a host array, of its own.
-    fn can_leave(&self, sizes: &Sizes, stmt: &Stmt) -> bool {
+    pub(super) fn can_leave(&self, sizes: &Sizes, stmt: &Stmt) -> bool {
         let vars = &self.code.vars;
         let are_regular = || stmt.results.iter().all(|&result| sizes.exact_shape(vars, result.into()).is_some());
         match &stmt.op {
@@ -109,7 +109,7 @@ impl Lowering<'_> {
             versions.push((true.into(), self.version(|lowering| lowering.nest(&inner, par.body.stmts.clone()))));
             self.choose(versions)?;
         } else {
-            state.waiting = self.in_chunks(context, par, extent, results)?;
+            state.waiting = self.in_chunks(context, par, extent, results, &state.sizes)?;
         }
         forget_checks(&mut state.context);
         Ok(())

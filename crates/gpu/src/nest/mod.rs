@@ -11,7 +11,7 @@ mod product;
 mod tiles;
 mod transpose;
 
-use raido_ir::{Block, Op, Operand, Stmt, Type, Var};
+use raido_ir::{Block, Op, Operand, Prim, Stmt, Type, Var};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::access::{Slope, Slopes};
@@ -140,8 +140,14 @@ impl Lowering<'_> {
         } else if work.iter().all(is_axis) && (work.len() == 1 || context.is_root()) {
             self.distribute(context.clone(), stmts, &[]).map(drop)
         } else {
-            let mut versions = self.products(context, &stmts);
-            versions.extend(self.whole_versions(context, &stmts));
+            let mut versions = self.products(context, &stmts, &sizes);
+            let hides_product = self.hides_product(context, &stmts, &sizes);
+            for (mut suits, version) in self.whole_versions(context, &stmts) {
+                if hides_product.as_var().is_some() {
+                    suits = self.code.prim(Prim::Select, &[hides_product, false.into(), suits]);
+                }
+                versions.push((suits, version));
+            }
             versions.push((
                 true.into(),
                 self.version(|lowering| lowering.distribute(context.clone(), stmts, &[]).map(drop)),

@@ -7,6 +7,7 @@ use raido_ir::{Axis, Monoid, Op, Operand, Par, Prim, ScalarType, Stmt, Var, Wind
 use super::{Context, Lowered, Version};
 use crate::Step;
 use crate::analysis::access::{Slope, Slopes};
+use crate::analysis::size::Sizes;
 use crate::code::{
     Code, Reach, VarSet, has_check, is_cheap, is_map, is_parallel, operands, reductions, scans, vars_of,
 };
@@ -17,6 +18,8 @@ use crate::normalise::sole_prim;
 /// The most bytes of a tuple of totals, and the most statements that give one.
 const TOTAL_BYTES: usize = 8;
 const STATEMENTS: usize = 40;
+/// The most results, for each thread of the device, that are stored only so that a contraction can be tiled.
+const STORED_RESULTS: i64 = 1024;
 
 pub(super) struct Contraction<'a> {
     pub context: &'a Context,
@@ -35,9 +38,55 @@ pub(super) struct Contraction<'a> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn products(&mut self, context: &Context, stmts: &[Stmt]) -> Vec<Version> {
-        let Some(contraction) = self.contraction(context, stmts) else { return Vec::new() };
-        let threads = 1i64 << (self.options.group_size.min(256).ilog2() / 2);
+    /// The side of the square of threads that computes a tile.
+    fn tile_threads(&self) -> i64 {
+        1 << (self.options.group_size.min(256).ilog2() / 2)
+    }
+
+    /// Host code for whether some statements hold a large contraction that only their distribution would bring out,
+    /// as each layer of a network does once the layers are fused row by row. `sizes` covers them.
+    pub(super) fn hides_product(&mut self, context: &Context, stmts: &[Stmt], sizes: &Sizes) -> Operand {
+        let (mut context, mut found) = (context.clone(), Vec::new());
+        for stmt in stmts {
+            match &stmt.op {
+                op if is_cheap(op) => context.prelude.push(stmt.clone()),
+                _ if !self.can_leave(sizes, stmt) => {}
+                Op::Par(par) => {
+                    let Some(extent) = sizes.exact(par.extent).filter(|_| has_inner_loops(par)) else { continue };
+                    let inner = context.within(par.index, extent.emit_extent(&mut self.code));
+                    found.push(self.is_large_product(&inner, &par.body.stmts, sizes));
+                    found.push(self.hides_product(&inner, &par.body.stmts, sizes));
+                }
+                op => found.extend(op.blocks().iter().map(|block| self.hides_product(&context, &block.stmts, sizes))),
+            }
+        }
+        found.retain(|found| found.as_var().is_some());
+        found.into_iter().reduce(|a, b| self.code.or(a, b)).unwrap_or(false.into())
+    }
+
+    /// Host code for whether some statements are a contraction whose tiles gain more than storing its results costs.
+    pub(super) fn is_large_product(&mut self, context: &Context, stmts: &[Stmt], sizes: &Sizes) -> Operand {
+        let Some(Contraction { square, depth, .. }) = self.contraction(context, stmts, sizes) else {
+            return false.into();
+        };
+        let (least, threads) = (2 * self.tile_threads(), self.options.threads as i64);
+        let points = self.code.product(context.extents());
+        let bounds = [
+            (least.into(), square[0].extent),
+            (least.into(), square[1].extent),
+            (least.into(), depth),
+            ((threads / 4).into(), points),
+            (points, (threads * STORED_RESULTS).into()),
+        ];
+        bounds.into_iter().fold(true.into(), |all: Operand, (lesser, greater): (Operand, Operand)| {
+            let holds = self.code.le(lesser, greater);
+            self.code.and(all, holds)
+        })
+    }
+
+    pub(super) fn products(&mut self, context: &Context, stmts: &[Stmt], sizes: &Sizes) -> Vec<Version> {
+        let Some(contraction) = self.contraction(context, stmts, sizes) else { return Vec::new() };
+        let threads = self.tile_threads();
         let code = &mut self.code;
         let [tall, wide] = contraction.square.map(|level| code.le(2 * threads, level.extent));
         let (is_square, is_deep) = (code.and(tall, wide), code.le(threads / 2, contraction.depth));
@@ -58,7 +107,7 @@ impl Lowering<'_> {
         versions
     }
 
-    fn contraction<'a>(&mut self, context: &'a Context, stmts: &'a [Stmt]) -> Option<Contraction<'a>> {
+    fn contraction<'a>(&mut self, context: &'a Context, stmts: &'a [Stmt], sizes: &Sizes) -> Option<Contraction<'a>> {
         let at = stmts.iter().position(|stmt| !is_cheap(&stmt.op))?;
         let ([_, .., i, j], Op::Par(par), after) = (&context.levels[..], &stmts[at].op, &stmts[at + 1..]) else {
             return None;
@@ -93,7 +142,7 @@ impl Lowering<'_> {
             loads.push((stmt.results[0], usize::from(on_j), by_k.access(&stmt.op) == Some(Slope::One)));
         }
         let has_both = [0, 1].iter().all(|&side| loads.iter().any(|load| load.1 == side));
-        let depth = context.sizes(&self.code, stmts).exact(par.extent).filter(|_| has_both && loads.len() <= 4)?;
+        let depth = sizes.exact(par.extent).filter(|_| has_both && loads.len() <= 4)?;
         let depth = depth.emit_extent(&mut self.code);
         Some(Contraction { context, square: [*i, *j], par, depth, totals, inputs, loads, before, after })
     }
@@ -114,11 +163,16 @@ impl Lowering<'_> {
         let (shape, place): (Vec<_>, Vec<_>) =
             [batch, i, j].iter().map(|level| (level.extent, Operand::Var(level.index))).unzip();
 
-        // A result that is only stored needs no second kernel.
-        if let [Stmt { op: Op::Emit { handle, indices, values }, .. }] = contraction.after
+        // A result that is only stored needs no second kernel, even if it is rounded to the factors' type first.
+        let narrowing = Op::Prim(Prim::Convert(self.code.vars[a].elem), operands(totals));
+        let (stored, rest) = match contraction.after {
+            [first, rest @ ..] if first.op == narrowing => (&first.results[..], rest),
+            all => (totals, all),
+        };
+        if let [Stmt { op: Op::Emit { handle, indices, values }, .. }] = rest
             && let target = &self.code.targets[*handle]
             && target.reach == Reach::Filled
-            && let (&[array], true) = (&target.arrays[..], *values == operands(totals))
+            && let (&[array], true) = (&target.arrays[..], *values == operands(stored))
             && let Some(skipped) = [0, 1].into_iter().find(|&skipped| *indices == place[skipped..])
             && (skipped == 0 || batch.extent.as_int() == Some(1))
             && !crate::code::bound_in(&contraction.before).contains(&array)
@@ -134,6 +188,11 @@ impl Lowering<'_> {
         let rest = contraction.finished(&self.code, [(totals[0], Op::Index(c, place))].into_iter());
         self.threads(&Context { prelude: Vec::new(), ..context.clone() }, &rest)
     }
+}
+
+/// Whether a loop could become an axis of a contraction.
+pub(super) fn has_inner_loops(par: &Par) -> bool {
+    scans(&par.body.stmts).next().is_none() && par.body.stmts.iter().any(|stmt| is_parallel(&stmt.op))
 }
 
 impl Contraction<'_> {
@@ -181,7 +240,12 @@ impl Contraction<'_> {
     /// The host's view of all the cells that a load reads, if its indices are linear in the levels.
     fn matrices(&self, code: &mut Code, load: Var, levels: [Level; 3]) -> Option<Var> {
         let Op::Index(array, indices) = self.definition(load.into())? else { return None };
-        let address = code.targets.slice(&self.inputs, vars_of(indices).chain([*array]).collect(), |_| false);
+        let (mut array, mut indices, mut stmts) = (*array, indices.clone(), self.inputs.clone());
+        while let Some(Op::View(source, window)) = self.definition(array.into()) {
+            stmts.extend(code.aside(|code| indices = code.through(window, &indices)));
+            array = *source;
+        }
+        let address = code.targets.slice(&stmts, vars_of(&indices).chain([array]).collect(), |_| false);
         let all: Vec<Var> = self.context.levels.iter().map(|level| level.index).chain([self.par.index]).collect();
         let mut varying: VarSet = all.iter().copied().collect();
         for stmt in &address {
@@ -195,7 +259,7 @@ impl Contraction<'_> {
         let at = |code: &mut Code, one: Option<Var>| {
             let bindings: Vec<_> =
                 all.iter().map(|&index| (index, Operand::index((Some(index) == one).into()))).collect();
-            code.copied(&address, &bindings, indices)
+            code.copied(&address, &bindings, &indices)
         };
         let (start, mut axes) = (at(code, None), Vec::new());
         for level in levels {
@@ -206,6 +270,6 @@ impl Contraction<'_> {
             let next = at(code, Some(level.index))[source];
             axes.push(Axis { source, extent: level.extent, step: code.minus(next, start[source]) });
         }
-        Some(code.view(*array, Window { start, axes }))
+        Some(code.view(array, Window { start, axes }))
     }
 }

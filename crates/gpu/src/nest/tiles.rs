@@ -33,24 +33,26 @@ impl Lowering<'_> {
             let tiles = Tiles { contraction, threads, corner, places };
             let totals = tiles.accumulate(code);
 
-            let results: Vec<Var> =
-                contraction.totals.iter().map(|&total| code.blank(total, vec![side.into(); 2])).collect();
+            // The totals go through arrays of the thread's own, so that what follows them is written out only once.
             code.each(threads * threads, |code, _| {
-                for (place, totals) in tiles.cells().zip(totals.chunks(results.len())) {
-                    results.iter().zip(totals).for_each(|(&array, &total)| code.store(array, &place, total));
+                let results: Vec<Var> =
+                    contraction.totals.iter().map(|&total| code.blank(total, vec![(OWN * OWN).into()])).collect();
+                for (cell, totals) in (0i64..).zip(totals.chunks(results.len())) {
+                    results.iter().zip(totals).for_each(|(&array, &total)| code.store(array, &[cell.into()], total));
                 }
-            });
-            code.each(side * side, |code, cell| {
-                let place = [code.quot(cell, side), code.rem(cell, side)];
-                let [tall, wide] = [0, 1].map(|axis| {
-                    code.define(square[axis].index, Op::Prim(Prim::Add, vec![corner[axis], place[axis]]));
-                    code.lt(square[axis].index, square[axis].extent)
+                code.each(OWN * OWN, |code, cell| {
+                    let steps = [code.quot(cell, OWN), code.rem(cell, OWN)];
+                    let [tall, wide] = [0, 1].map(|axis| {
+                        let place = code.position(steps[axis], threads, own[axis]);
+                        code.define(square[axis].index, Op::Prim(Prim::Add, vec![corner[axis], place]));
+                        code.lt(square[axis].index, square[axis].extent)
+                    });
+                    let reads = contraction.totals.iter().zip(&results);
+                    let rest =
+                        contraction.finished(code, reads.map(|(&total, &array)| (total, Op::Index(array, vec![cell]))));
+                    let exists = code.and(tall, wide);
+                    code.when(exists, rest);
                 });
-                let reads = contraction.totals.iter().zip(&results);
-                let rest =
-                    contraction.finished(code, reads.map(|(&total, &array)| (total, Op::Index(array, place.to_vec()))));
-                let exists = code.and(tall, wide);
-                code.when(exists, rest);
             });
         });
         self.launch(&space, &stmts, Form::Lanes { lane, size: (threads * threads) as usize }, "a tiled contraction")

@@ -154,8 +154,9 @@ impl Printer<'_> {
                 self.define(param, &from_bits(ty.elem, &take()));
                 continue;
             }
-            let (constant, restrict) =
-                (if is_written { "" } else { "const " }, if self.variant.is_aliased { "" } else { "RESTRICT " });
+            // A compiler takes a restricted pointer's cells to be one thread's, and may keep them across a barrier.
+            let restrict = if is_written || self.variant.is_aliased { "" } else { "RESTRICT " };
+            let constant = if is_written { "" } else { "const " };
             pointers += &format!("GLOBAL {constant}{} *{restrict}{}, ", c_type(ty.elem), name(param));
             let start = format!("(offset){}", take());
             let extents = (0..ty.rank).map(|_| format!("(i64){}", take())).collect();

@@ -1,6 +1,6 @@
 //! What decides speed: the strategies, launches and reads that real sizes get.
 
-use raido_gpu::{Options, lower};
+use raido_gpu::{Options, Sorted, lower};
 use raido_ir::ScalarType;
 
 use crate::rehearsal::{Rehearsal, rehearse};
@@ -87,6 +87,7 @@ fn options_turn_on_the_library_and_the_single_pass() {
     let options = Options { library: true, single_pass_scan: true, ..Options::default() };
     let square: Shapes = &[&[2048, 2048], &[2048, 2048]];
     assert_eq!(rehearse(&program("product"), &options, square).steps, ["the library"]);
+    assert_eq!(rehearse(&program("half_product"), &options, square).steps, ["the library"]);
     assert_eq!(rehearse(&program("shortest_paths"), &options, square).steps, ["a tiled contraction"]);
     assert_eq!(
         rehearse(&program("recurrence"), &options, &[&[LONG]]).steps,
@@ -95,8 +96,19 @@ fn options_turn_on_the_library_and_the_single_pass() {
 }
 
 #[test]
+fn large_products_are_brought_out_of_fused_rows() {
+    let large: Shapes = &[&[4096, 512], &[1024, 512], &[1024, 256]];
+    for (library, strategy) in [(false, "a tiled contraction"), (true, "the library")] {
+        let seen = rehearse(&program("layers"), &Options { library, ..Options::default() }, large);
+        assert_eq!(seen.steps.iter().filter(|&&step| step == strategy).count(), 2, "{:?}", seen.steps);
+        assert!(seen.launches.iter().all(|(launch, _)| launch.scratch_bytes == 0));
+    }
+    assert_eq!(on_an_h100("layers", &[&[4096, 8], &[1024, 8], &[1024, 8]]).steps, ["a group for each row"]);
+}
+
+#[test]
 fn a_sort_never_waits_for_the_device() {
-    let seen = rehearse(&raido_gpu::sort(ScalarType::U32), &Options::default(), &[&[LONG]]);
+    let seen = rehearse(&raido_gpu::sort(ScalarType::U32, Sorted::Places), &Options::default(), &[&[LONG]]);
     assert_eq!((seen.steps.len(), seen.reads), (1 + 4 * 5, 0), "{:?}", seen.steps);
     assert!(seen.launches.iter().all(|(launch, _)| launch.scratch_bytes == 0));
 }

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use raido_device::{Api, Argument, Cells, Device, Executable, NoHost, Settings, Value};
+use raido_gpu::Sorted;
 use raido_ir::{Builder, Operand, Prim, Program, Scalar, ScalarType, Tensor, Type};
 
 use crate::rehearsal::rehearse;
@@ -112,6 +113,7 @@ cases! {
     tuples_are_locked: "best_of_each" [&[5003], &[8], &[8]] "a histogram in shared memory",
     products_are_tiled: "product" [&[37, 23], &[23, 50]] "a tiled contraction",
     any_operator_is_tiled: "shortest_paths" [&[37, 23], &[50, 23]] "a tiled contraction",
+    fused_products_are_tiled: "layers" [&[19, 9], &[21, 9], &[21, 11]] "a tiled contraction",
     groups_run_loops: "relax" [&[9, 50], &[5]] "a group for each row",
     loops_move_to_the_host: "relax" [&[2, 50], &[3]] "a thread for each cell",
     ragged_rows_are_padded: "ragged" [&[250], &[100]] "a thread for each cell",
@@ -197,17 +199,46 @@ fn the_first_failure_is_reported() {
 }
 
 #[test]
-fn the_sort_is_stable() {
+fn the_sorts_are_stable() {
     let Some(device) = opencl() else { return };
     let mut random = fastrand::Rng::with_seed(2);
-    let mut keys: Vec<(u32, i64)> = (0..4500).map(|at| (random.u32(..) & 0xf1_03_80_c1, at)).collect();
-    let column = |keys: &[(u32, i64)], cell: fn(&(u32, i64)) -> Scalar| {
-        Tensor::from_cells(cell(&keys[0]).ty(), &keys.iter().map(cell).collect::<Vec<_>>())
-    };
-    let unsorted = [column(&keys, |key| key.0.into())];
-    keys.sort_unstable();
-    let expected = [column(&keys, |key| key.0.into()), column(&keys, |key| key.1.into())];
-    for settings in small_devices() {
-        assert!(run(device, &settings, &raido_gpu::sort(ScalarType::U32), &unsorted).unwrap() == expected);
+    type Sort = fn(ScalarType, Sorted) -> Program;
+    for (sort, shape) in [(raido_gpu::sort as Sort, vec![4500]), (raido_gpu::sort_rows, vec![45, 100])] {
+        let mut keys: Vec<(u32, i64)> = (0..4500).map(|at| (random.u32(..) & 0xf1_03_80_c1, at)).collect();
+        let column = |keys: &[(u32, i64)], cell: fn(&(u32, i64)) -> Scalar| {
+            Tensor::from_cells(cell(&keys[0]).ty(), &keys.iter().map(cell).collect::<Vec<_>>())
+        };
+        let unsorted = [column(&keys, |key| key.0.into()).reshaped(shape.clone())];
+        keys.chunks_mut(shape[shape.len() - 1]).for_each(<[_]>::sort_unstable);
+        let expected = [column(&keys, |key| key.0.into()), column(&keys, |key| key.1.into())];
+        for (wanted, expected) in [Sorted::Keys, Sorted::Places].into_iter().zip(expected) {
+            for settings in small_devices() {
+                assert!(run(device, &settings, &sort(ScalarType::U32, wanted), &unsorted).unwrap()[0] == expected);
+            }
+        }
+    }
+}
+
+/// Each value lies just past a tie of the narrow type, which a first rounding to a wider float would land on.
+#[test]
+fn wide_numbers_are_rounded_to_halves_once() {
+    let Some(device) = opencl() else { return };
+    let whole = (1_i128 << 60) + (1 << 52) + 1;
+    let cases = [
+        ("bf16", [whole, -whole].map(|x| Scalar::from_int(ScalarType::I64, x))),
+        ("bf16", [whole, 8 * whole - 7].map(|x| Scalar::from_int(ScalarType::U64, x))),
+        ("bf16", [0x4040_0001, -0x4040_0001].map(|x| Scalar::from_int(ScalarType::I32, x))),
+        ("bf16", [1.0, -1.0].map(|sign| Scalar::from(sign * (1.0 + 2f64.powi(-8) + 1e-15)))),
+        ("f16", [1.0 + 2f64.powi(-11) + 1e-15, 2f64.powi(-25) + 1e-22].map(Scalar::from)),
+    ];
+    for (half, values) in cases {
+        let wide = values[0].ty();
+        let program = parse(&format!(
+            "entry fn main(xs: []{wide}) {{ ys = par i < dim(xs, 0) -> store {{ yield {half}(xs[i]) }}; yield ys }}"
+        ));
+        let arguments = vec![Tensor::from_cells(wide, &values)];
+        let found = run(device, &small_devices()[0], &program, &arguments).unwrap();
+        assert!(found[0].cells().all(|cell| cell.bits() % 2 == 1), "{wide} to {half} has rounded a tie to even");
+        assert!(found == raido_eval::run(&program, &program.entries[0], arguments, &Default::default()).unwrap());
     }
 }

@@ -1,8 +1,9 @@
-//! Sorting on a GPU: cells become unsigned keys, which a stable radix sort orders one column at a time.
+//! Sorting on a GPU: cells become unsigned keys, which a stable sort orders one column at a time.
 
 #![allow(unsafe_code, reason = "the sort trusts its operand's type")]
 
 use raido_device::Device;
+use raido_gpu::Sorted;
 use raido_ir::{Operand, Prim, Scalar, ScalarType};
 
 use super::keys::Comparison;
@@ -10,15 +11,33 @@ use crate::device::StandardProgram;
 use crate::ops::lanes;
 use crate::{Array, Cell, CellFunction, Code, DType, Emit, Expr, Result};
 
-static SORT: StandardProgram = StandardProgram::new(|key| raido_gpu::sort(key.part()));
+/// Counting takes work in proportion to a lane's length for each key. It is chosen up to this length, where that comes
+/// to about the work of the radix sorts, or up to so many keys in all, which it ranks while those are being launched.
+const SHORT_LANE: usize = 512;
+const FEW_KEYS: usize = 2048;
 
-/// The keys in order, and their places before that.
-fn sort(device: Device, keys: &Expr) -> Result<(Array, Array)> {
-    // SAFETY: the keys are 32-bit or 64-bit unsigned integers along one axis.
-    let [sorted, places] = &unsafe { SORT.call(device, &[&keys.eval()?]) }?[..] else {
-        unreachable!("a sort gives two")
+/// Whether lanes are sorted by counting, each on its own.
+fn are_short(size: usize, length: usize) -> bool {
+    length <= SHORT_LANE || size <= FEW_KEYS
+}
+
+/// Sorts keys along one axis: in lanes of that `length` if they [`are_short`], and otherwise as a whole.
+fn sort(device: Device, keys: Expr, length: usize, wanted: Sorted) -> Result<Array> {
+    static WHOLE: [StandardProgram; 2] = [
+        StandardProgram::new(|key| raido_gpu::sort(key.part(), Sorted::Keys)),
+        StandardProgram::new(|key| raido_gpu::sort(key.part(), Sorted::Places)),
+    ];
+    static BY_LANES: [StandardProgram; 2] = [
+        StandardProgram::new(|key| raido_gpu::sort_rows(key.part(), Sorted::Keys)),
+        StandardProgram::new(|key| raido_gpu::sort_rows(key.part(), Sorted::Places)),
+    ];
+    let keys = keys.eval()?;
+    let (programs, keys) = match are_short(keys.len(), length) {
+        true => (&BY_LANES, keys.reshape([keys.len() / length, length])?),
+        false => (&WHOLE, keys),
     };
-    Ok((sorted.clone(), places.clone()))
+    // SAFETY: the keys are 32-bit or 64-bit unsigned integers, with the program's number of axes.
+    Ok(unsafe { programs[wanted as usize].call(device, &[&keys]) }?.remove(0))
 }
 
 /// The type that a real one's cells are widened to, and that of their keys.
@@ -115,7 +134,7 @@ fn positions(device: Device, keys: &[Array], comparison: Comparison) -> Result<A
     let (shape, size) = (keys[0].shape(), keys[0].len());
     let length = lanes::split(shape).1;
     let mut columns = Vec::new();
-    if size > length {
+    if size > length && !are_short(size, length) {
         let lane = Expr::positions([size]).floor_div(length);
         columns.push(lane.cast(if size / length > u32::MAX as usize { DType::U64 } else { DType::U32 }));
     }
@@ -132,9 +151,10 @@ fn positions(device: Device, keys: &[Array], comparison: Comparison) -> Result<A
         columns.push(comparison.unsigned_keys(&values)?);
     }
     let (last, earlier) = columns.split_last().expect("there is a key");
-    let mut order = sort(device, &last.flatten())?.1;
+    let mut order = sort(device, last.flatten(), length, Sorted::Places)?;
     for column in earlier.iter().rev() {
-        order = order.lazy().take(sort(device, &column.flatten().take(&order, 0))?.1, 0).eval()?;
+        let places = sort(device, column.flatten().take(&order, 0), length, Sorted::Places)?;
+        order = order.lazy().take(places, 0).eval()?;
     }
     order.reshape(shape)
 }
@@ -148,10 +168,12 @@ pub(super) fn order(device: Device, keys: &[Array], comparison: Comparison) -> R
 /// The sorted lanes of an array that is not empty.
 pub(super) fn arrange(device: Device, cells: &Array, comparison: Comparison) -> Result<Array> {
     let (dtype, comparison) = (cells.dtype(), Comparison { signed_zeros: true, ..comparison });
-    if cells.has_mask() || dtype.is_complex() || cells.len() > lanes::split(cells.shape()).1 {
+    let length = lanes::split(cells.shape()).1;
+    if cells.has_mask() || dtype.is_complex() || (cells.len() > length && !are_short(cells.len(), length)) {
         return cells.lazy().flatten().take(positions(device, std::slice::from_ref(cells), comparison)?, 0).eval();
     }
-    let (keys, wide) = (sort(device, &comparison.exact_keys(&cells.lazy())?.flatten())?.0, widths(dtype).0);
+    let (keys, wide) = (comparison.exact_keys(&cells.lazy())?.flatten(), widths(dtype).0);
+    let keys = sort(device, keys, length, Sorted::Keys)?;
     let sorted = Expr::call(&DECODE, wide, &[keys.lazy(), Expr::scalar(0, wide)]);
     comparison.directed(sorted)?.cast(dtype).reshape(cells.shape()).eval()
 }

@@ -88,14 +88,15 @@ impl Explain {
 
 /// Prints what `show` makes of each kernel's text, in the form that large dense arrays get.
 fn print_kernels(schedule: &Schedule, api: Api, show: fn(String) -> Result<String, Error>) -> Result<(), Error> {
-    schedule.kernels().try_for_each(|kernel| {
-        print(format_args!("// {}\n{}\n", kernel.strategy, show(kernel.source(api.into(), kernel.usual_variant()))?))
-    })
+    let mut sources = schedule.kernels().map(|kernel| kernel.source(api.into(), kernel.usual_variant()));
+    sources.try_for_each(|source| print(show(source)? + "\n"))
 }
 
 fn ptx(source: String) -> Result<String, Error> {
     let compiled = nvrtc::compile(&source, 90)?;
-    Ok(compiled.log.lines().map(|line| format!("// {line}\n")).collect::<String>() + &compiled.ptx)
+    let log: String = compiled.log.lines().map(|line| format!("// {line}\n")).collect();
+    let strategy = source.lines().next().unwrap_or_default();
+    Ok(format!("{strategy}\n{log}{}", compiled.ptx))
 }
 
 /// The loops that the entry points can reach.
