@@ -11,7 +11,17 @@ const RUBY_PARTS: [&str; 5] = ["raido.gemspec", "exe", "ext/raido/extconf.rb", "
 const NOTICES: [&str; 3] = ["LICENSE-APACHE", "LICENSE-MIT", "README.md"];
 
 /// What lies under `workspace/`. The lock file holds only with every member present.
-const RUST_PARTS: [&str; 7] = ["Cargo.toml", "Cargo.lock", "crates", "ruby/crates", "ruby/ext", "benchmarks", "xtask"];
+const RUST_PARTS: [&str; 9] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "crates",
+    "python/Cargo.toml",
+    "python/src",
+    "ruby/crates",
+    "ruby/ext",
+    "benchmarks",
+    "xtask",
+];
 
 /// Names that no build reads.
 const LEFT_OUT: [&str; 4] = ["tests", "compare", "target", "__pycache__"];

@@ -13,6 +13,9 @@ use std::ops::{Index, Range};
 use raido_ir::{FunctionId, Op, Program, ScalarType, Type};
 use serde::{Deserialize, Serialize};
 
+/// Starts the message of a call whose arguments' sizes do not fit their types.
+pub const WRONG_SIZES: &str = "Entry point arguments have invalid sizes. ";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exports {
     /// Every type that an entry point mentions, at any depth, each after its parts. No two have one name.
@@ -60,6 +63,8 @@ pub struct SourceType {
     /// For a sum that is a part of a parameter, the shape that each leaf needs when it is another variant's: the
     /// sizes that the type fixes, and zero for the rest.
     pub blank_shapes: Vec<Vec<usize>>,
+    /// Whether a module type hides its definition.
+    pub is_abstract: bool,
 }
 
 /// An abstract type has the kind of its definition.
@@ -172,7 +177,7 @@ impl Exports {
         };
         let name = name.filter(is_free).map_or_else(|| self.spell(&kind), str::to_owned);
         self.find_type(&name).unwrap_or_else(|| {
-            self.types.push(SourceType { name, kind, doc, blank_shapes: Vec::new() });
+            self.types.push(SourceType { name, kind, doc, blank_shapes: Vec::new(), is_abstract: false });
             TypeId(self.types.len() - 1)
         })
     }

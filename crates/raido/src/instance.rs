@@ -1,20 +1,17 @@
 //! Calls a program's entry points, as native code, on a GPU or in the evaluator.
 
-#![allow(unsafe_code, reason = "here native code is entered, once its target and argument types have been checked")]
+#![allow(unsafe_code, reason = "here native code is entered, once its argument types have been checked")]
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use raido_ir::Program;
-use raido_runtime::{Argument, Canceller, Context, Library, ResultLayout, available_threads};
+use raido_runtime::{Argument, Canceller, Context, available_threads};
 
 use crate::gpu::Gpu;
 use crate::object::Code;
 use crate::value::tensor;
-use crate::{
-    Device, Error, GpuSettings, Interface, MAX_THREADS, Object, Options, Value, optimise, runs_here, target,
-    target_name,
-};
+use crate::{Device, Error, GpuSettings, Interface, Loaded, MAX_THREADS, Object, Options, Value, optimise};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -47,7 +44,7 @@ pub struct Instance {
 }
 
 enum Engine {
-    Native { context: Context, library: Library },
+    Native { context: Context, loaded: Loaded },
     Gpu(Box<Gpu>),
     Evaluator { program: Program, settings: raido_eval::Settings },
 }
@@ -55,23 +52,14 @@ enum Engine {
 impl Instance {
     /// An object for a GPU is lowered for the device here, and it is an error if there is none.
     pub fn native(object: &Object, settings: Settings) -> Result<Self, Error> {
-        let (target, threaded, library) = match &object.code {
-            Code::Native { target, threaded, library } => (*target, *threaded, library),
-            Code::Gpu { api, program } => {
-                let engine = Engine::Gpu(Box::new(Gpu::new(program, *api, settings)?));
-                return Ok(Self { interface: object.interface.clone(), engine });
+        let engine = match &object.code {
+            Code::Gpu { api, program } => Engine::Gpu(Box::new(Gpu::new(program, *api, settings)?)),
+            Code::Native { threaded, .. } => {
+                let loaded = Loaded::new(object)?;
+                let threads = if *threaded { settings.thread_count()? } else { 1 };
+                Engine::Native { context: Context::new(threads, settings.tuning), loaded }
             }
         };
-        if !runs_here(target) {
-            let (built, here) = (target_name(target), target_name(target::fastest_here()));
-            return Err(Error::Usage(format!(
-                "the program is compiled for {built}, which this processor lacks: compile it with RAIDO_TARGET={here}"
-            )));
-        }
-        let threads = if threaded { settings.thread_count()? } else { 1 };
-        // SAFETY: an object holds what the code generator and the C compiler made, and its target runs here.
-        let library = unsafe { Library::load(library) }?;
-        let engine = Engine::Native { context: Context::new(threads, settings.tuning), library };
         Ok(Self { interface: object.interface.clone(), engine })
     }
 
@@ -103,7 +91,7 @@ impl Instance {
     /// The address of a symbol of its native code.
     pub(crate) fn address(&self, name: &str) -> Result<*mut std::ffi::c_void, Error> {
         match &self.engine {
-            Engine::Native { library, .. } => Ok(library.address(name)?),
+            Engine::Native { loaded, .. } => Ok(loaded.library.address(name)?),
             _ => Err(Error::Internal(format!("only native code has the symbol {name}"))),
         }
     }
@@ -132,9 +120,11 @@ impl Instance {
         unsafe { self.call_unchecked(index, arguments) }
     }
 
+    /// Calls an entry point by its number, on arguments that may be the host's own memory.
+    ///
     /// # Safety
     /// The arguments have the types of that entry point's inputs, and their booleans are zeros and ones.
-    pub(crate) unsafe fn call_unchecked(
+    pub unsafe fn call_unchecked(
         &mut self,
         index: usize,
         arguments: Vec<Argument>,
@@ -145,13 +135,12 @@ impl Instance {
                 // SAFETY: the caller's promise.
                 return unsafe { gpu.call_from_host(index, &arguments, signature.inputs().map(|(_, ty)| ty)) };
             }
-            Engine::Native { context, library } => {
-                let types = || signature.results.iter().flat_map(|slot| &slot.types);
-                let layouts: Vec<_> =
-                    types().map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
+            Engine::Native { context, loaded } => {
+                let (entry, layouts) = loaded.entry(index);
                 // SAFETY: the entry point was generated from this signature, which gives the layouts too.
-                let results = unsafe { context.call(library.entry(index)?, arguments, &layouts) }?;
-                results.into_iter().zip(types()).map(|(array, ty)| Value { elem: ty.elem, array }).collect()
+                let results = unsafe { context.call(entry, arguments, layouts) }?;
+                let types = signature.results.iter().flat_map(|slot| &slot.types);
+                results.into_iter().zip(types).map(|(array, ty)| Value { elem: ty.elem, array }).collect()
             }
             Engine::Evaluator { program, settings } => {
                 let tensors = arguments.into_iter().zip(signature.inputs()).map(|(argument, (_, ty))| {

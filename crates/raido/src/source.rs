@@ -72,7 +72,8 @@ impl Source {
         Ok(raido_futhark::type_of(path, &mut read_instead(path, text), name, &options.for_front_end())?)
     }
 
-    fn compile(path: &Path, load: &mut Loader, options: &SourceOptions) -> Result<Self, Error> {
+    /// A Futhark program whose files, the one at `path` among them, come from `load`.
+    pub fn compile(path: &Path, load: &mut Loader, options: &SourceOptions) -> Result<Self, Error> {
         let compile = || raido_futhark::compile(path, load, &options.for_front_end());
         let Compiled { program, exports, warnings } = timed(options.observer, "check and lower", compile)?;
         Ok(Self { program, exports, warnings })

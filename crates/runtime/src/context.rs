@@ -1,6 +1,7 @@
 //! Calls entry points: passes arguments in, takes results out and reclaims the rest.
 
 mod direct;
+mod hosted;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use crate::worker::Team;
 use crate::{Array, EntryPoint, Failure, MAX_THREADS, abi};
 
 pub use direct::{Buffer, Span};
+pub use hosted::{HostArgument, HostResult};
 
 pub enum Argument<'a> {
     /// Only read.
@@ -78,6 +80,11 @@ impl Context {
 
     pub fn canceller(&self) -> Canceller {
         Canceller(Arc::clone(&self.team.cancelled))
+    }
+
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.team.cancelled.load(Relaxed) != 0
     }
 
     /// How many buffers successful calls have neither freed nor returned. They are reclaimed all the
@@ -178,6 +185,11 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        pages::lock().trim();
+        release_free_pages();
     }
+}
+
+/// Gives the system back the pages that are kept for later calls.
+pub fn release_free_pages() {
+    pages::lock().trim();
 }

@@ -10,7 +10,7 @@ use super::scope::{Meaning, Scope};
 use super::size::Extent;
 use super::value::Value;
 use super::{Lowered, Lowerer, Site};
-use crate::exports::{Export, Field, Param, TypeId};
+use crate::exports::{Export, Field, Param, TypeId, WRONG_SIZES};
 
 /// The fields of a tuple.
 pub(super) fn components(ty: &Type) -> Option<&[(Name, Type)]> {
@@ -76,8 +76,11 @@ impl<'p> Lowerer<'p> {
         for (pattern, (value, _)) in entry.definition.params.iter().zip(&received) {
             self.bind(pattern, value, scope);
         }
-        let preamble = "Entry point arguments have invalid sizes. ";
-        received.iter().map(|(value, layout)| self.check_shapes(value, layout, &openings, span, preamble)).collect()
+        let check = |(position, (value, layout)): (usize, &(Value, Layout))| {
+            let preamble = format!("{WRONG_SIZES}In `{}`: ", self.parameter_name(entry, position));
+            self.check_shapes(value, layout, &openings, span, &preamble)
+        };
+        received.iter().enumerate().map(check).collect()
     }
 
     /// The extents of each leaf of a type, with zero for those that are not constants.

@@ -23,7 +23,7 @@ impl Lowerer<'_> {
         let names = Names { scope, arguments: &[] };
         let mut params = Vec::new();
         for (position, param) in entry.params.iter().enumerate() {
-            let name = param.id.map_or_else(|| format!("arg{position}"), |id| self.tree.name(id).to_string());
+            let name = self.parameter_name(entry, position);
             let ty = self.describe(&param.ty, &param.declared, names);
             params.push(Param { name, ty, is_consumed: param.stars.any() });
         }
@@ -47,6 +47,10 @@ impl Lowerer<'_> {
             tunables: Default::default(),
             prologue: 0,
         }
+    }
+
+    pub(super) fn parameter_name(&self, entry: &Entry, position: usize) -> String {
+        entry.params[position].id.map_or_else(|| format!("arg{position}"), |id| self.tree.name(id).to_string())
     }
 
     /// The leaves of those of `parts` that are `()`.
@@ -105,7 +109,10 @@ impl Lowerer<'_> {
             texts.fold(self.tree.name(id).to_string(), |text, argument| format!("{text} {argument}"))
         };
         let declared = DeclaredType { text: declared.text.clone().or_else(|| Some(own_name())), ..declared.clone() };
-        self.describe(definition, &declared, Names { scope: home, arguments: &arguments })
+        let described = self.describe(definition, &declared, Names { scope: home, arguments: &arguments });
+        let ty = &mut self.exports.types[described.0];
+        ty.is_abstract |= declared.text.as_ref() == Some(&ty.name);
+        described
     }
 
     /// The `-- |` comment above the declaration whose name is at `span`.

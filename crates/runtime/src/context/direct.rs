@@ -133,22 +133,32 @@ impl Context {
             has_copies = true;
         }
         for (at, (result, layout)) in made.iter().zip(layouts).enumerate() {
-            let shape = &result.shape[..layout.rank];
-            if made[at + 1..].iter().any(|later| later.owner == result.owner) {
-                let bytes = shape.iter().fold(layout.cell_bytes, |size, &extent| size.wrapping_mul(extent as usize));
-                let copy = Buffer::new(Some(bytes))?;
-                // SAFETY: both hold that many bytes, and the later result keeps the owner alive.
-                unsafe { copy.cells().copy_from_nonoverlapping(result.cells, bytes) };
-                take(copy, shape);
-            } else {
-                // SAFETY: the owner is in the ledger, and this is the last result that has it.
-                let block = unsafe { self.team.ledger.remove(result.owner) };
-                take(Buffer { offset: result.cells.addr().wrapping_sub(block.cells().addr()), block }, shape);
-            }
+            // SAFETY: the caller's promise, and each result is claimed once, in order.
+            take(unsafe { self.claim(&made[at..], layout) }?, &result.shape[..layout.rank]);
         }
         if has_copies {
             self.reclaim();
         }
         Ok(())
+    }
+
+    /// The cells of the first of `remaining`, which are copied if a later result has the same owner.
+    ///
+    /// # Safety
+    /// An entry point has just returned these results, the first is an array of this layout, and none is claimed yet.
+    #[inline]
+    pub(super) unsafe fn claim(&self, remaining: &[abi::Value], layout: &ResultLayout) -> Result<Buffer, Failure> {
+        let result = &remaining[0];
+        if remaining[1..].iter().any(|later| later.owner == result.owner) {
+            let extents = result.shape[..layout.rank].iter();
+            let bytes = extents.fold(layout.cell_bytes, |size, &extent| size.wrapping_mul(extent as usize));
+            let copy = Buffer::new(Some(bytes))?;
+            // SAFETY: both hold that many bytes, and the later result keeps the owner alive.
+            unsafe { copy.cells().copy_from_nonoverlapping(result.cells, bytes) };
+            return Ok(copy);
+        }
+        // SAFETY: the owner is in the ledger, and this is the last result that has it.
+        let block = unsafe { self.team.ledger.remove(result.owner) };
+        Ok(Buffer { offset: result.cells.addr().wrapping_sub(block.cells().addr()), block })
     }
 }

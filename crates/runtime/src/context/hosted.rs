@@ -20,7 +20,11 @@ pub enum HostResult {
     Scalar(u64),
     Made(Buffer, Extents),
     /// It starts `offset` bytes into the donated argument of that number.
-    InPlace { argument: usize, offset: usize, shape: Extents },
+    InPlace {
+        argument: usize,
+        offset: usize,
+        shape: Extents,
+    },
 }
 
 // SAFETY: only `call_on_host` follows the pointer, and its caller vouches for the cells.
