@@ -18,7 +18,7 @@ entry audio_filter [n] [k] (samples: [n]i16) (taps: [k]i16) =
 
 entry extremes [n] (xs: [n]u16) = (u16.minimum xs, u16.maximum xs)
 
-entry half_axpy [n] (a: f16) (xs: [n]f16) (ys: [n]f16) = map2 (\x y -> a * x + y) xs ys
+entry half_axpy [n] (xs: [n]f16) (ys: [n]f16) = map2 (\x y -> 0.75 * x + y) xs ys
 
 entry half_layer [n] [m] (weights: [n][m]f16) (xs: [m]f16) =
   map (\row -> f32.sum (map2 (\w x -> f32.f16 w * f32.f16 x) row xs)) weights

@@ -1,78 +1,73 @@
 # frozen_string_literal: true
 
-# One side of the benchmark. It answers each line of JSON on standard input with one on standard output.
+# The worker for the suite that its argument names. docs/benchmarking.md describes the protocol.
 
 require "json"
-require_relative "harness"
+require_relative "suite"
 
 module Bench
-  # Prepares, times and checks one row at a time.
+  # Each public method answers the request of its name. A process has one contender, and so one call at a time.
   class Worker
-    # Raido compiles hot work in the background meanwhile.
-    WARM_SECONDS = 0.3
     SAMPLES = 61
 
-    def initialize(suite, side)
+    def initialize(suite)
       @suite = suite
-      @side = side
-      require (side == :rival && suite.rival) || suite.raido
     end
 
-    # Gives the seconds that a call takes once it is warm.
-    def prepare(number)
-      @work = nil
+    def rows = @suite.rows
+
+    def prepare(contender:, name:, cells:, **)
+      @call = @suite.prepare(contender, name, cells)
       GC.start
-      @work = @suite.rows.fetch(number).prepare.call(@side)
-      @work.call
-      deadline = now + (@side == :raido ? WARM_SECONDS : WARM_SECONDS / 4)
-      calls = 1
-      calls *= 2 while (seconds = time(calls)) && now < deadline
-      seconds
     end
 
-    # Seconds a call, with the collections that its garbage causes.
-    def time(calls)
+    def first(**)
       start = now
-      work = @work
-      done = 0
-      work.call while (done += 1) <= calls
-      (now - start) / calls
+      @result = @call.call
+      now - start
     end
 
-    # Numbers that stand for the result of a call on fresh inputs.
-    def result(number)
-      @work = nil
-      digest(@suite.rows.fetch(number).prepare.call(@side).call)
+    def digest(**)
+      parts(@result)
+    ensure
+      @result = nil
+    end
+
+    # The collections that the calls' garbage causes are part of their time.
+    def time(calls:, **)
+      start = now
+      call = @call
+      done = 0
+      call.call while (done += 1) <= calls
+      now - start
     end
 
     private
 
     def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
-    def digest(result)
-      case result
-      when Array then result.flat_map { |part| digest(part) }
-      when Complex then result.rect
-      when true, false then [result ? 1 : 0]
-      else result.respond_to?(:shape) ? digest(sample(result)) : [Float(result)]
-      end
+    # Of an array, its shape and evenly spread cells.
+    def parts(result)
+      return [[number(result)]] unless result.respond_to?(:shape)
+
+      [result.shape, Array.new(SAMPLES) { |at| number(result[at * (result.size - 1) / (SAMPLES - 1)]) }]
     end
 
-    # Cells spread evenly over an array.
-    def sample(array)
-      return array.to_a if array.size <= SAMPLES
-
-      Array.new(SAMPLES) { |at| array[at * (array.size - 1) / (SAMPLES - 1)] }
-    end
+    def number(cell) = { true => 1, false => 0 }.fetch(cell) { Float(cell) }
   end
 end
 
+# Whatever a library prints must not pass for a reply.
 replies = $stdout.dup
 replies.sync = true
 $stdout.reopen($stderr)
-worker = Bench::Worker.new(Bench.suites.fetch(ARGV[0]), ARGV[1].to_sym)
+require_relative "suites/#{ARGV.fetch(0)}"
+worker = Bench::Worker.new(Bench.declared)
 $stdin.each_line do |line|
-  replies.puts JSON.generate({ value: worker.public_send(*JSON.parse(line)) }, allow_nan: true)
+  arguments = JSON.parse(line, symbolize_names: true)
+  replies.puts JSON.generate({ value: worker.public_send(arguments.delete(:request), **arguments) }, allow_nan: true)
+rescue LoadError => e
+  replies.puts JSON.generate({ absent: e.message })
 rescue StandardError, NotImplementedError => e
   replies.puts JSON.generate({ error: "#{e.class}: #{e.message.lines.first&.chomp}" })
 end

@@ -1,13 +1,11 @@
-//! The tasks that need Python: the array benchmark, and the lints of its code and of the NumPy tests.
+//! Python's virtual environments, and the lints of the benchmarks and of the NumPy tests.
 
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
-use crate::steps::{Steps, cache, command, install_packages, root, target_folder, works};
+use crate::steps::{Steps, command, install_packages, target_folder, works};
 
-const BENCHMARK: &str = "benchmarks/arrays";
-const GPU_REPORT: &str = "benchmarks/gpu/gpu_report.py";
-const NUMPY_TESTS: &str = "crates/array/tests/numpy";
+const LINTED: &str = "benchmarks/harness benchmarks/arrays/peers benchmarks/gpu/gpu_report.py crates/array/tests/numpy";
 
 /// The Python of a virtual environment in the target folder, with the packages that the file `requirements` lists.
 pub fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<PathBuf> {
@@ -21,33 +19,15 @@ pub fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<
 }
 
 pub fn lint_environment(steps: &mut Steps) -> Option<PathBuf> {
-    environment(steps, "lint-venv", &format!("{BENCHMARK}/requirements-lint.txt"))
+    environment(steps, "lint-venv", "benchmarks/requirements-lint.txt")
 }
 
 /// Gives the Python that it has used, which has NumPy.
 pub fn lint(steps: &mut Steps) -> Option<PathBuf> {
     let python = lint_environment(steps)?;
     for tool in ["ruff format --check --config", "ruff check --config", "mypy --config-file"] {
-        let line = format!("{tool} {BENCHMARK}/pyproject.toml {BENCHMARK}/compare {NUMPY_TESTS} {GPU_REPORT}");
+        let line = format!("{tool} benchmarks/pyproject.toml {LINTED}");
         steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')));
     }
     Some(python)
-}
-
-pub fn bench_arrays(options: &[String]) -> ExitCode {
-    let mut steps = Steps::default();
-    if let Some(python) = environment(&mut steps, "bench-venv", &format!("{BENCHMARK}/requirements.txt"))
-        && steps.run_line("cargo build --locked --release --package bench-arrays")
-    {
-        let mut compare = Command::new(python);
-        compare
-            .args(["-B", "-m", "compare", "--raido"])
-            .arg(target_folder().join("release/bench-arrays"))
-            .args(options);
-        compare.env("PYTHONPATH", root().join(BENCHMARK)).env("RAIDO_CACHE", cache());
-        // These can hold OpenBLAS to a slower kernel than the processor's own.
-        compare.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
-        steps.run("the array benchmark", &mut compare);
-    }
-    steps.sum_up()
 }

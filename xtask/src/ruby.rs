@@ -1,4 +1,4 @@
-//! The gem's tests, lints and benchmark.
+//! The gem's tests and lints.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,10 +32,9 @@ struct Built {
 
 impl Built {
     /// `other` is a Ruby that is not on the path, and the folder that keeps its build apart.
-    fn new(steps: &mut Steps, release: bool, other: Option<(PathBuf, PathBuf)>) -> Option<Self> {
-        let (profile, output) = if release { ("release", "release") } else { ("dev", "debug") };
-        let line = format!("cargo build --locked --profile {profile} --package raido-ruby");
-        let mut build = command(&line);
+    fn new(steps: &mut Steps, other: Option<(PathBuf, PathBuf)>) -> Option<Self> {
+        let line = "cargo build --locked --package raido-ruby";
+        let mut build = command(line);
         let (name, (ruby, target)) = match other {
             Some((ruby, target)) => {
                 let headers = format!("-idirafter '{}'", root().join("ruby/ext/raido/include").display());
@@ -45,7 +44,7 @@ impl Built {
             None => ("Ruby".to_owned(), ("ruby".into(), target_folder())),
         };
         steps.run(&format!("{line}, for {name}"), &mut build).then_some(())?;
-        let (output, extension) = (target.join(output), target.join(output).join("ruby"));
+        let (output, extension) = (target.join("debug"), target.join("debug/ruby"));
         steps.attempt("copy the extension", || {
             fresh_folder(&extension.join("raido"))?;
             fs::copy(output.join("libraido_ruby.so"), extension.join("raido/raido_ruby.so"))
@@ -87,11 +86,11 @@ pub fn test(steps: &mut Steps, full: bool) {
     steps.run_line("rubocop --config ruby/.rubocop.yml --cache false ruby benchmarks/ruby examples");
     // The command's own name differs between installations.
     steps.run_line("ruby -e load(Gem.activate_bin_path('rbs','rbs')) -- -I ruby/sig validate --silent");
-    let Some(built) = Built::new(steps, false, None) else { return };
+    let Some(built) = Built::new(steps, None) else { return };
     built.test(steps, if full { &["RAIDO_TEST_FULL"] } else { &[] });
     if full {
         built.test(steps, &["RAIDO_TEST_STRESS"]);
-        if let Some(built) = install_newest(steps).and_then(|newest| Built::new(steps, false, Some(newest))) {
+        if let Some(built) = install_newest(steps).and_then(|newest| Built::new(steps, Some(newest))) {
             built.test(steps, &[]);
         }
     }
@@ -110,14 +109,4 @@ fn install_newest(steps: &mut Steps) -> Option<(PathBuf, PathBuf)> {
     let (prefix, line) = (folder.join("conda"), format!("micromamba create --yes --channel conda-forge ruby={NEWEST}"));
     let ruby = prefix.join("bin/ruby");
     (ruby.exists() || steps.run(&line, command(&line).arg("--prefix").arg(prefix))).then_some((ruby, folder))
-}
-
-pub fn bench(steps: &mut Steps, options: &[String]) {
-    if install_tools(steps)
-        && let Some(built) = Built::new(steps, true, None)
-    {
-        let mut compare = built.command();
-        compare.args(["benchmarks/ruby/compare.rb", "--extension"]).arg(&built.extension).args(options);
-        steps.run("the Ruby benchmark", &mut compare);
-    }
 }

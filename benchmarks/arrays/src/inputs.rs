@@ -1,15 +1,33 @@
-//! The operands of every row: the same cells as `compare/inputs.py` makes for the peers.
+//! The operands of every row: the same cells as `peers/inputs.py` makes, which describes the layouts.
 
 use raido_array::{Array, DType, s};
+use serde::Deserialize;
 
 use crate::Result;
 
-pub const BINS: usize = 1000;
+const INTEGER_RANGE: f64 = 100.0;
 const MASKED_FRACTION: f64 = 0.1;
 
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Layout {
+    Contiguous,
+    Strided,
+    Reversed,
+    Broadcast,
+    Transposed,
+}
+
+#[derive(Deserialize)]
+pub struct Inputs {
+    shape: Vec<usize>,
+    layout: Layout,
+    dtype: String,
+}
+
 /// Numbers from 0 to 1, by SplitMix64.
-fn uniform(shape: [usize; 2], seed: u64) -> Result<Array> {
-    Ok(Array::build::<f64>(shape, |cells| {
+fn uniform(shape: &[usize], seed: u64) -> raido_array::Result<Array> {
+    Array::build::<f64>(shape, |cells| {
         for (at, cell) in (seed << 40..).zip(cells) {
             let bits = at.wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let bits = (bits ^ (bits >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
@@ -17,42 +35,40 @@ fn uniform(shape: [usize; 2], seed: u64) -> Result<Array> {
             *cell = (bits >> 11) as f64 / (1u64 << 53) as f64;
         }
         Ok(())
-    })?)
+    })
 }
 
-/// Three matrices. Strided ones are every other column, and broadcast ones a matrix, a row and a column.
-pub struct Inputs {
-    stored: [Array; 3],
-    step: i64,
+fn filled(shape: &[usize], seed: u64, dtype: DType) -> raido_array::Result<Array> {
+    let numbers = uniform(shape, seed)?;
+    match dtype {
+        DType::F64 => Ok(numbers),
+        DType::Bool => numbers.ge(0.5).eval(),
+        _ if dtype.is_integer() => (numbers * INTEGER_RANGE).cast(dtype).eval(),
+        _ => numbers.lazy().cast(dtype).eval(),
+    }
 }
 
 impl Inputs {
-    pub fn new(rows: usize, columns: usize, layout: &str) -> Result<Self> {
-        let ([a, b, c], step) = match layout {
-            "contiguous" => ([[rows, columns]; 3], 1),
-            "strided" => ([[rows, 2 * columns]; 3], 2),
-            "broadcast" => ([[rows, columns], [1, columns], [rows, 1]], 1),
-            _ => return Err(format!("there is no layout `{layout}`").into()),
-        };
-        Ok(Self { stored: [uniform(a, 1)?, uniform(b, 2)?, uniform(c, 3)?], step })
-    }
-
-    fn views(&self, of: impl Fn(&Array) -> raido_array::Result<Array>) -> Result<[Array; 3]> {
-        let [a, b, c] = self.stored.each_ref().map(|matrix| of(matrix)?.slice(s![.., ..;self.step]));
-        Ok([a?, b?, c?])
-    }
-
-    pub fn operands(&self) -> Result<[Array; 3]> {
-        self.views(|matrix| Ok(matrix.clone()))
-    }
-
-    /// The operands, with the least cells of each masked.
-    pub fn masked(&self) -> Result<[Array; 3]> {
-        self.views(|matrix| matrix.masked_where(matrix.lt(MASKED_FRACTION)).eval())
-    }
-
-    pub fn labels(&self) -> Result<Array> {
-        let [a, ..] = self.operands()?;
-        Ok((a * BINS as f64).cast(DType::I64).flatten().eval()?)
+    /// The operand of this number, from 0. Its least cells may be masked.
+    pub fn operand(&self, number: usize, is_masked: bool) -> Result<Array> {
+        let dtype = DType::ALL.into_iter().find(|dtype| dtype.name() == self.dtype);
+        let dtype = dtype.ok_or_else(|| format!("there is no type `{}`", self.dtype))?;
+        let mut shape = self.shape.clone();
+        match (self.layout, number, &mut shape[..]) {
+            (Layout::Strided, _, [_, columns]) => *columns *= 2,
+            (Layout::Broadcast, 1, [extent, _]) | (Layout::Broadcast, 2, [_, extent]) => *extent = 1,
+            (Layout::Transposed, 1, shape) => shape.reverse(),
+            _ => {}
+        }
+        let mut stored = filled(&shape, number as u64 + 1, dtype)?;
+        if is_masked {
+            stored = stored.masked_where(stored.lt(MASKED_FRACTION)).eval()?;
+        }
+        Ok(match self.layout {
+            Layout::Strided => stored.slice(s![.., ..;2])?,
+            Layout::Reversed => stored.flip(-1)?,
+            Layout::Transposed if number == 1 => stored.transpose()?,
+            _ => stored,
+        })
     }
 }

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Eager operators, each of which makes a new array, beside the original CArray.
-Bench.suite "eager", raido: "raido/carray", rival: "carray" do
+Bench.suite raido: "raido/carray", rival: "carray", peer: "CArray" do
   operations = {
     "a + b" => [:float64, ->(a, b, _) { -> { a + b } }],
     "a * 2.5" => [:float64, ->(a, _, _) { -> { a * 2.5 } }],
@@ -15,12 +15,36 @@ Bench.suite "eager", raido: "raido/carray", rival: "carray" do
     "a.sum" => [:float64, ->(a, _, _) { -> { a.sum } }]
   }
 
-  { "10" => 10, "10^4" => 10**4, "10^6" => 10**6, "10^7" => 10**7 }.each do |label, cells|
+  numbers = lambda do |type, *shape|
+    [97, 89, 83].map { |period| (CArray.int32(*shape).seq!(3, 7) % period).to_type(type) + 1 }
+  end
+
+  [10, 10**4, 10**6, 10**7].each do |cells|
     operations.each do |name, (type, operation)|
-      row "#{name}, #{label} cells", group: cells == 10 ? "10 cells" : "from 10^4 cells", tolerance: 1e-6 do
-        operands = [97, 89, 83].map { |period| (CArray.int32(cells).seq!(3, 7) % period).to_type(type) + 1 }
-        operation.call(*operands)
+      also = cells == 10 && name == "a + b" ? %w[cold] : []
+      row(name, group: cells == 10 ? "small calls" : "operators", cells:, tolerance: 1e-6, also:) do
+        operation.call(*numbers.call(type, cells))
       end
+    end
+  end
+
+  # CArray 2 takes an axis without its keyword.
+  sum = ->(a, axis, side) { side == :raido ? -> { a.sum(axis:) } : -> { a.sum(axis) } }
+  [[1001, 999], [333_333, 3]].product([0, 1]) do |shape, axis|
+    row "sum of #{shape.join(' x ')} over axis #{axis}", group: "axes and views", cells: shape.inject(:*) do |side|
+      sum.call(numbers.call(:float64, *shape).first, axis, side)
+    end
+  end
+
+  {
+    "strided sum" => ->(a, _) { -> { a[nil, [nil, 2]].sum } },
+    "reversed + b" => ->(a, b) { -> { a[nil, -1..0] + b } },
+    "transposed copy" => ->(a, _) { -> { a.transpose + 0 } },
+    "selected sum" => ->(a, b) { -> { a[b > 45].sum } },
+    "masked a * b, summed" => ->(a, b) { (a[a < 10] = UNDEF) && -> { (a * b).sum } }
+  }.each do |name, operation|
+    row name, group: "axes and views", cells: 1001 * 999 do
+      operation.call(*numbers.call(:float64, 1001, 999).first(2))
     end
   end
 end

@@ -4,12 +4,12 @@
 
 Bench.autoload :CRival, File.expand_path("../c_rival", __dir__)
 
-Bench.suite "kernels", raido: "raido/jit" do
+Bench.suite raido: "raido/jit", peer: "C" do
   def noise(*shape, seed: 1) = CArray.float64(*shape).random!(rng: CArray::Rng.new(seed:))
 
   def c(...) = Bench::CRival.job(...)
 
-  row "Mandelbrot, 512 x 512", group: "applications" do |side|
+  row "Mandelbrot, 512 x 512", group: "applications", also: %w[threads busy cold] do |side|
     n = 512
     limit = 200
     counts = CArray.int32(n, n)
@@ -31,7 +31,7 @@ Bench.suite "kernels", raido: "raido/jit" do
     end
   end
 
-  row "heat equation, 20 steps of 256 x 256", group: "applications" do |side|
+  row "heat equation, 20 steps of 256 x 256", group: "applications", also: %w[threads busy] do |side|
     n = 256
     rate = 0.2
     u = noise(n, n)
@@ -168,7 +168,7 @@ Bench.suite "kernels", raido: "raido/jit" do
     end
   end
 
-  row "matrix product, 256 x 256", group: "applications" do |side|
+  row "matrix product, 256 x 256", group: "applications", work: { f64: 2 * (256**3) } do |side|
     n = 256
     a = noise(n, n)
     b = noise(n, n, seed: 2)
@@ -209,7 +209,7 @@ Bench.suite "kernels", raido: "raido/jit" do
     end
   end
 
-  row "potentials of 1024 bodies", group: "applications" do |side|
+  row "potentials of 1024 bodies", group: "applications", work: { div64: 2 * (1024**2) } do |side|
     n = 1024
     x, y, z = (1..3).map { |seed| noise(n, seed:) }
     potential = CArray.float64(n)
@@ -230,12 +230,21 @@ Bench.suite "kernels", raido: "raido/jit" do
     end
   end
 
-  # The rival only reads the three locals through the block's binding, which any such call has to do.
-  row "jit_each on 8 cells / reading its 3 locals", group: "call cost", tolerance: nil do |side|
+  row "jit_each", group: "call cost", cells: 8, peer: nil do
     a = noise(8)
     out = CArray.float64(8)
     gain = 2.5
-    next -> { CArray.jit_each { out = a * gain } } if side == :raido
+    lambda do
+      CArray.jit_each { out = a * gain }
+      out
+    end
+  end
+
+  # Any such call has to do this much.
+  row "reading a block's 3 locals", group: "call cost", cells: 8, peer: nil do
+    a = noise(8)
+    out = CArray.float64(8)
+    gain = 2.5
 
     def read_locals(&block)
       scope = block.binding

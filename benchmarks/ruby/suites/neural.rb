@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # A network's layers, beside the same arithmetic as a Numo program would spell it: a slice for each cell of the window.
-Bench.suite "neural", raido: "raido/numo" do
+Bench.suite raido: "raido/numo", peer: "slices" do
   numbers = ->(*shape) { Numo::NMath.sin(Numo::SFloat.new(*shape).seq) }
 
   # The windows of 3 by 3 cells, as a matrix with a row for each channel and cell.
@@ -18,7 +18,7 @@ Bench.suite "neural", raido: "raido/numo" do
   [[64, 1, 28, 16], [32, 32, 32, 32], [32, 128, 8, 128]].each do |samples, channels, side, outputs|
     label = "#{samples} x #{channels} x #{side} x #{side} to #{outputs}"
 
-    row "conv, #{label}", group: "convolution", tolerance: 1e-3 do |who|
+    row "conv, #{label}", group: "neural", tolerance: 1e-3 do |who|
       x = numbers.call(samples, channels, side, side)
       w = numbers.call(outputs, channels, 3, 3)
       next -> { x.conv(w, pad: 1) } if who == :raido
@@ -26,7 +26,7 @@ Bench.suite "neural", raido: "raido/numo" do
       -> { w.reshape(outputs, true).dot(columns.call(x)).reshape!(outputs, samples, side, side).swapaxes(0, 1).dup }
     end
 
-    row "conv_grad_w, #{label}", group: "convolution", tolerance: 1e-3 do |who|
+    row "conv_grad_w, #{label}", group: "neural", tolerance: 1e-3 do |who|
       x = numbers.call(samples, channels, side, side)
       gy = numbers.call(samples, outputs, side, side)
       next -> { x.conv_grad_w(gy, [outputs, channels, 3, 3], pad: 1) } if who == :raido
@@ -35,12 +35,12 @@ Bench.suite "neural", raido: "raido/numo" do
     end
   end
 
-  row "max_pool", group: "others" do |who|
+  row "max_pool", group: "neural" do |who|
     x = numbers.call(32, 32, 32, 32)
     who == :raido ? -> { x.max_pool(2) } : -> { x.reshape(32, 32, 16, 2, 16, 2).max(3, 5) }
   end
 
-  row "batch_norm", group: "others", tolerance: 1e-3 do |who|
+  row "batch_norm", group: "neural", tolerance: 1e-3 do |who|
     x = numbers.call(32, 32, 32, 32)
     gamma = beta = numbers.call(1, 32, 1, 1)
     next -> { x.batch_norm(gamma, beta, axis: [0, 2, 3]) } if who == :raido

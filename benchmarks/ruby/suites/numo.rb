@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Numo's everyday methods, beside the original Numo::NArray.
-Bench.suite "numo", raido: "raido/numo", rival: "numo/narray" do
+Bench.suite raido: "raido/numo", rival: "numo/narray", peer: "Numo" do
   operations = {
     "a + b" => ->(a, b) { -> { a + b } },
     "a * 2.5" => ->(a, _) { -> { a * 2.5 } },
@@ -22,10 +22,55 @@ Bench.suite "numo", raido: "raido/numo", rival: "numo/narray" do
     "a[2..7]" => ->(a, _) { -> { a[2..7] } }
   }
 
-  { "10" => [10, operations.merge(subscripts)], "10^6" => [10**6, operations] }.each do |label, (cells, rows)|
+  numbers = lambda do |type, *shape|
+    [97, 89].map { |period| Numo.const_get(type).cast((Numo::Int32.new(*shape).seq(3, 7) % period) + 1) }
+  end
+
+  { "small calls" => [10, operations.merge(subscripts)], "operators" => [10**6, operations] }.each do |group, part|
+    cells, rows = part
     rows.each do |name, operation|
-      row "#{name}, #{label} cells", group: "#{label} cells" do
-        operation.call(*[97, 89].map { |period| Numo::DFloat.cast(Numo::Int32.new(cells).seq(3, 7) % period) + 1 })
+      also = cells == 10 && name == "a + b" ? %w[cold] : []
+      row(name, group:, cells:, also:) { operation.call(*numbers.call(:DFloat, cells)) }
+    end
+  end
+
+  along_axes = {
+    "a.sum(0)" => ->(a, _) { -> { a.sum(0) } },
+    "a.max(1)" => ->(a, _) { -> { a.max(1) } },
+    "a.cumsum(1)" => ->(a, _) { -> { a.cumsum(1) } },
+    "a - row" => ->(a, b) { -> { a - b[0, true] } },
+    "a.transpose.dup" => ->(a, _) { -> { a.transpose.dup } },
+    "a.reverse(1) + b" => ->(a, b) { -> { a.reverse(1) + b } }
+  }
+  [[1001, 999], [333_333, 3]].product(along_axes.to_a) do |shape, (name, operation)|
+    row "#{name}, #{shape.join(' x ')}", group: "axes and views", cells: shape.inject(:*) do
+      operation.call(*numbers.call(:DFloat, *shape))
+    end
+  end
+
+  {
+    "a[a < b]" => ->(a, b) { -> { a[a < b].dup } },
+    "a[places]" => ->(a, b) { Numo::Int32.cast(b * 10_007).then { |places| -> { a[places].dup } } },
+    "a[a < b] = 0" => ->(a, b) { -> { a.dup.tap { |copy| copy[a < b] = 0 } } },
+    "bincount" => ->(a, _) { Numo::Int32.cast(a).then { |labels| -> { labels.bincount } } }
+  }.each do |name, operation|
+    row(name, group: "selections", cells: 1_000_003) { operation.call(*numbers.call(:DFloat, 1_000_003)) }
+  end
+
+  %i[UInt8 Int16 Int64 SFloat DComplex].each do |type|
+    row "(a * b + a).abs, #{type}", group: "types", cells: 1_000_003 do
+      a, b = numbers.call(type, 1_000_003)
+      -> { ((a * b) + a).abs }
+    end
+  end
+
+  [100, 10_007].each do |cells|
+    row "heat, 100 steps", group: "stepping", cells: do
+      start, = numbers.call(:DFloat, cells)
+      lambda do
+        rod = start.dup
+        100.times { rod[1..-2] += 0.1 * (rod[0..-3] - (2.0 * rod[1..-2]) + rod[2..]) }
+        rod
       end
     end
   end

@@ -1,1 +1,0 @@
-"""Times Raido's arrays beside NumPy, numpy.ma, numexpr, Numba and JAX."""
