@@ -31,7 +31,8 @@ static void rd_consume(rd_object *object) {
   object->is_consumed = true;
 }
 
-static void rd_pass_arguments(const rd_signature *signature, const void *const *given, rd_value *arguments) {
+/* Gives the number of leaves that the code takes. */
+static int rd_pass_arguments(const rd_signature *signature, const void *const *given, rd_value *arguments) {
   int leaves = 0, count = 0;
   for (int i = 0; i < signature->param_count; i++) {
     rd_read_leaves(signature->params[i].type, given[i], arguments + leaves);
@@ -49,6 +50,7 @@ static void rd_pass_arguments(const rd_signature *signature, const void *const *
     if (arguments[i].owner) arguments[i].owner->references = rd_holders(arguments[i].owner) > 0;
   for (int i = 0; i < count; i++)
     if (arguments[i].owner) arguments[i].owner->references++;
+  return count;
 }
 
 /* The code has left its results at the start of the object's leaves. */
@@ -72,17 +74,11 @@ static i64 rd_nanoseconds(void) {
   return (i64)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static int rd_run_watched(struct futhark_context *ctx, const rd_signature *signature, const rd_value *arguments,
-                          rd_value *results) {
-  if (!rd_is_logging(ctx) && !rd_is_profiling(ctx)) return rd_run_engine(ctx, signature->number, arguments, results);
-  i64 start = rd_nanoseconds();
-  int code = rd_run_engine(ctx, signature->number, arguments, results);
-  i64 took = rd_nanoseconds() - start;
+static void rd_note_call(struct futhark_context *ctx, const rd_signature *signature, int code, i64 took) {
   if (rd_is_logging(ctx))
     fprintf(ctx->log, "Entry point %s %s %lld us\n", signature->name, code ? "failed after" : "took",
             (long long)took / 1000);
   if (rd_is_profiling(ctx) && !code) rd_add_event(ctx, (rd_event){signature->name, took});
-  return code;
 }
 
 static int rd_check_call(struct futhark_context *ctx, const rd_signature *signature, const void *out,
@@ -101,8 +97,11 @@ static int rd_call(struct futhark_context *ctx, const rd_signature *signature, v
   if (code) return code;
   rd_object *result = rd_new_object(ctx, signature->result);
   if (!result) return FUTHARK_OUT_OF_MEMORY;
-  rd_pass_arguments(signature, given, arguments);
-  code = rd_run_watched(ctx, signature, arguments, result->leaves);
+  int count = rd_pass_arguments(signature, given, arguments);
+  bool is_timed = rd_is_logging(ctx) || rd_is_profiling(ctx);
+  i64 start = is_timed ? rd_nanoseconds() : 0;
+  code = rd_run_engine(ctx, signature->number, count, arguments, result->leaves);
+  if (is_timed) rd_note_call(ctx, signature, code, rd_nanoseconds() - start);
   if (!code) return rd_deliver(result, rd_take_results(signature, result), out);
   /* It holds nothing, whatever the code has written to it. */
   free(result);

@@ -21,6 +21,12 @@ static int rd_find_tuning_param(const char *name) {
   return -1;
 }
 
+/* Null for a parameter that is not set. */
+static const i64 *rd_tuning(const struct futhark_context_config *cfg, const char *name) {
+  int i = rd_find_tuning_param(name);
+  return i >= 0 && cfg->tuning[i].is_set ? &cfg->tuning[i].value : NULL;
+}
+
 struct futhark_context_config *futhark_context_config_new(void) {
   return calloc(1, sizeof(struct futhark_context_config));
 }

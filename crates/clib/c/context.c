@@ -21,7 +21,8 @@ struct futhark_context {
 
 /* The back end, and the checks of the program's top-level constants. */
 static int rd_start_engine(struct futhark_context *ctx);
-static int rd_run_engine(struct futhark_context *ctx, int entry, const rd_value *arguments, rd_value *results);
+static int rd_run_engine(struct futhark_context *ctx, int entry, int count, const rd_value *arguments,
+                         rd_value *results);
 static void rd_stop_engine(struct futhark_context *ctx);
 static const rd_entry *rd_constant_checks(void);
 
@@ -113,7 +114,7 @@ struct futhark_context *futhark_context_new(struct futhark_context_config *cfg) 
   pthread_mutex_init(&ctx->lock, NULL);
   ctx->log = stderr;
   if (is_possible) rd_start(ctx);
-  else if (threads < 0) rd_refuse(ctx, RD_MISUSE, "RAIDO_THREADS is `%s`, which is not a count", getenv("RAIDO_THREADS"));
+  else if (threads < 0) rd_refuse(ctx, RD_MISUSE, "RAIDO_THREADS is `%s`, which is no count", getenv("RAIDO_THREADS"));
   else rd_refuse(ctx, RD_MISUSE, "%ld threads are asked for, but the most is %d", threads, RD_MOST_THREADS);
   rd_register(ctx);
   return ctx;

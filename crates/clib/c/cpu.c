@@ -42,7 +42,9 @@ static int rd_start_engine(struct futhark_context *ctx) {
   return rd_refuse(ctx, RD_MISUSE, "RAIDO_TARGET is `%s`, for which the program is not compiled", wanted);
 }
 
-static int rd_run_engine(struct futhark_context *ctx, int entry, const rd_value *arguments, rd_value *results) {
+static int rd_run_engine(struct futhark_context *ctx, int entry, int count, const rd_value *arguments,
+                         rd_value *results) {
+  (void)count;
   return rd_enter_code(&ctx->team, ((const rd_entry *)ctx->engine)[entry], arguments, results);
 }
 

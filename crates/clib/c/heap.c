@@ -3,6 +3,9 @@
    A block is *held* while a value of the user's has cells in it, and otherwise *loose*. Between calls nothing needs a
    loose block, so freeing them all both empties the caches and reclaims what a failed call has left. */
 
+/* For the path that inner loops take. Unless its command line optimises, gcc inlines nothing else. */
+#define RD_QUICK static inline __attribute__((always_inline))
+
 enum {
   /* A vector load that starts at the last cell stays within the block. */
   RD_MARGIN = 64,
@@ -44,13 +47,13 @@ typedef struct {
 } rd_heap;
 
 /* Classes step by 64 bytes up to 512, and then four to a doubling. */
-static int rd_class_of(i64 bytes) {
+RD_QUICK int rd_class_of(i64 bytes) {
   u64 last = bytes ? bytes - 1 : 0;
   int step = 61 - __builtin_clzll(last | 256);
   return 4 * (step - 6) + (int)(last >> step);
 }
 
-static i64 rd_capacity(int size_class) {
+RD_QUICK i64 rd_capacity(int size_class) {
   return size_class < 4 ? (size_class + 1) * 64 : (i64)(size_class % 4 + 5) << (size_class / 4 + 5);
 }
 
@@ -68,13 +71,13 @@ static void rd_unlink(rd_block *block) {
   block->next->previous = block->previous;
 }
 
-static void rd_push_spare(rd_block **first, i64 *bytes, rd_block *block) {
+RD_QUICK void rd_push_spare(rd_block **first, i64 *bytes, rd_block *block) {
   block->next_spare = first[block->size_class];
   first[block->size_class] = block;
   *bytes += rd_capacity(block->size_class);
 }
 
-static rd_block *rd_pop_spare(rd_block **first, i64 *bytes, int size_class) {
+RD_QUICK rd_block *rd_pop_spare(rd_block **first, i64 *bytes, int size_class) {
   rd_block *block = first[size_class];
   if (!block) return NULL;
   first[size_class] = block->next_spare;
@@ -138,7 +141,7 @@ static rd_block *rd_take_from_heap(rd_heap *heap, int size_class) {
 }
 
 /* A loose block with one reference, or null. */
-static rd_buffer *rd_take(rd_heap *heap, rd_small_spares *own, i64 bytes) {
+RD_QUICK rd_buffer *rd_take(rd_heap *heap, rd_small_spares *own, i64 bytes) {
   if (bytes < 0 || bytes > rd_capacity(RD_CLASSES - 1)) return NULL;
   int size_class = rd_class_of(bytes);
   rd_block *block = size_class < RD_SMALL_CLASSES ? rd_pop_spare(own->first, &own->bytes, size_class) : NULL;
@@ -147,7 +150,7 @@ static rd_buffer *rd_take(rd_heap *heap, rd_small_spares *own, i64 bytes) {
   return &block->buffer;
 }
 
-static void rd_give_back(rd_heap *heap, rd_small_spares *own, rd_buffer *buffer) {
+RD_QUICK void rd_give_back(rd_heap *heap, rd_small_spares *own, rd_buffer *buffer) {
   rd_block *block = (rd_block *)buffer;
   if (block->size_class >= RD_SMALL_CLASSES) {
     pthread_mutex_lock(&heap->lock);

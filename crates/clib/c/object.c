@@ -26,10 +26,12 @@ typedef struct rd_type {
   /* For an array. */
   int rank;
   const struct rd_type *element;
-  /* For a sum, whose first leaf is the number of its variant. Where the type fixes extents for the arrays of the
-     other variants, these are all the leaves' extents in a row. */
+  /* For a sum, whose first leaf is the number of its variant. */
   int variants;
+  /* If an entry point takes the sum, then for each axis of its leaves in a row: the extent that the type fixes or zero,
+     and the position of the first axis that has the same size. */
   const i64 *blank_shapes;
+  const int *equal_extents;
 } rd_type;
 
 typedef struct {

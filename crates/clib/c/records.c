@@ -41,21 +41,36 @@ static int rd_project(struct futhark_context *ctx, const rd_type *type, void *ou
 
 static int rd_variant(const void *sum) { return sum ? (u8)((const rd_object *)sum)->leaves->bits : -1; }
 
+/* The extent for an axis of another variant: that of an axis of the payload that has the same size, if there is one. */
+static i64 rd_blank_extent(const rd_object *sum, int variant, int wanted) {
+  const rd_type *type = sum->type;
+  if (!type->blank_shapes) return 0;
+  int position = 0;
+  for (int p = 0; p < type->part_count; p++) {
+    const rd_part *part = &type->parts[p];
+    for (int i = part->first_leaf; i < part->first_leaf + part->type->leaf_count; i++)
+      for (int axis = 0; axis < type->leaves[i].rank; axis++, position++)
+        if (part->variant == variant && type->equal_extents[position] == type->equal_extents[wanted])
+          return sum->leaves[i].shape[axis];
+  }
+  return type->blank_shapes[wanted];
+}
+
 /* Gives the other variants arrays of zeros. */
 static int rd_fill_blanks(rd_object *sum, int variant) {
   const rd_type *type = sum->type;
-  const i64 *extents = type->blank_shapes;
-  for (const rd_part *part = type->parts; part != type->parts + type->part_count; part++)
-    for (int i = part->first_leaf; i < part->first_leaf + part->type->leaf_count; i++) {
+  int position = 0;
+  for (int p = 0; p < type->part_count; p++) {
+    const rd_part *part = &type->parts[p];
+    for (int i = part->first_leaf; i < part->first_leaf + part->type->leaf_count; position += type->leaves[i++].rank) {
+      if (part->variant == variant) continue;
       const rd_leaf *leaf = &type->leaves[i];
       rd_value *value = &sum->leaves[i];
-      if (part->variant != variant) {
-        if (extents) memcpy(value->shape, extents, leaf->rank * sizeof *extents);
-        if (rd_fill(sum->ctx, leaf, value, NULL)) return FUTHARK_OUT_OF_MEMORY;
-        memset(rd_contents(leaf, value), 0, rd_bytes_of(leaf, value));
-      }
-      if (extents) extents += leaf->rank;
+      for (int axis = 0; axis < leaf->rank; axis++) value->shape[axis] = rd_blank_extent(sum, variant, position + axis);
+      if (rd_fill(sum->ctx, leaf, value, NULL)) return FUTHARK_OUT_OF_MEMORY;
+      memset(rd_contents(leaf, value), 0, rd_bytes_of(leaf, value));
     }
+  }
   return 0;
 }
 

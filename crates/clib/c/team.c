@@ -138,9 +138,8 @@ static void rd_note_failure(rd_worker *worker, i32 kind, const char *place, cons
 }
 
 static i64 rd_tunable(rd_worker *worker, const char *name, i64 fallback) {
-  const struct futhark_context_config *config = ((rd_member *)worker)->team->config;
-  int i = rd_find_tuning_param(name);
-  return i >= 0 && config->tuning[i].is_set ? config->tuning[i].value : fallback;
+  const i64 *value = rd_tuning(((rd_member *)worker)->team->config, name);
+  return value ? *value : fallback;
 }
 
 static bool rd_team_init(rd_team *team, const struct futhark_context_config *config, int threads) {

@@ -14,6 +14,8 @@ use std::collections::BTreeSet;
 use raido_codegen::Target;
 use raido_futhark::exports::Exports;
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// One translation unit of the code generator's.
 pub struct Unit {
     pub text: String,
@@ -25,6 +27,8 @@ pub struct Unit {
 pub enum Engine {
     /// With several forms, the library chooses one when a context is made.
     Cpu { threaded: bool, forms: Vec<(Target, Unit)> },
+    /// `program` is the text of the optimised IR, for the shared library of `raido-clib-gpu`.
+    Gpu { api: &'static str, program: String },
 }
 
 pub struct Contents<'a> {
@@ -45,6 +49,7 @@ impl Engine {
         match self {
             Self::Cpu { threaded: false, .. } => "c",
             Self::Cpu { threaded: true, .. } => "multicore",
+            Self::Gpu { api, .. } => api,
         }
     }
 
@@ -53,6 +58,7 @@ impl Engine {
         match self {
             Self::Cpu { threaded: false, .. } => "",
             Self::Cpu { threaded: true, .. } => include_str!("../c/api_multicore.h"),
+            Self::Gpu { .. } => include_str!("../c/api_gpu.h"),
         }
     }
 }
@@ -65,18 +71,19 @@ impl Contents<'_> {
 
 pub fn generate(contents: &Contents) -> Library {
     let (api, backend) = (api::Api::of(contents.exports), contents.engine.backend());
-    let version = concat!("Raido ", env!("CARGO_PKG_VERSION"));
     let declarations = [include_str!("../c/api.h"), contents.engine.declarations(), &api.declarations].concat();
     let declarations = format!("#define FUTHARK_BACKEND_{backend}\n\n{declarations}\n#ifdef __cplusplus\n}}\n#endif\n");
     let manifest = serde_json::json!({
         "backend": backend,
-        "version": version,
+        "version": format!("Raido {VERSION}"),
         "entry_points": api.entry_points,
         "types": api.types,
     });
     Library {
-        source: source::assemble(contents, version, &declarations, &api.definitions),
-        header: format!("/* A Futhark program's C API, written by {version}. */\n\n#pragma once\n\n{declarations}"),
+        source: source::assemble(contents, &declarations, &api.definitions),
+        header: format!(
+            "/* A Futhark program's C API, written by Raido {VERSION}. */\n\n#pragma once\n\n{declarations}"
+        ),
         manifest: format!("{manifest:#}\n"),
     }
 }

@@ -2,7 +2,7 @@
 
 use raido_codegen::{Target, string_literal};
 
-use crate::{Contents, Engine, Unit, namespace, tables};
+use crate::{Contents, Engine, Unit, VERSION, namespace, tables};
 
 macro_rules! files {
     ($($name:literal),*) => {
@@ -30,16 +30,17 @@ const PRIVATE: &str = "#define RD_SHARED static __attribute__((noinline))\n\
                        #define RD_DEFINED_DATA static\n";
 
 /// `declarations` is the text of the header, and `definitions` that of the typed functions.
-pub fn assemble(contents: &Contents, version: &str, declarations: &str, definitions: &str) -> String {
+pub fn assemble(contents: &Contents, declarations: &str, definitions: &str) -> String {
     let tuning_names: String =
         contents.tuning_params().iter().map(|name| string_literal(name.as_bytes()) + ", ").collect();
     let nothing = Unit { text: String::new(), entries: 0 };
     let checks = embed(contents.constant_checks.as_ref().unwrap_or(&nothing), "constants");
     let (code, backend) = match &contents.engine {
         Engine::Cpu { forms, .. } => (embed_forms(forms), files!("cpu.c")),
+        Engine::Gpu { api, program } => (embed_text(api, program), files!("gpu.c")),
     };
     [
-        &format!("/* A Futhark program as a C library, written by {version}. Link it with -lm -pthread. */\n"),
+        &format!("/* A Futhark program as a C library, written by Raido {VERSION}. Link it with -lm -pthread. */\n"),
         files!("system.h"),
         &format!("\n{declarations}\n{}", raido_runtime::HEADER),
         &format!("\nstatic const char *const rd_tuning_names[] = {{{tuning_names}NULL}};\n"),
@@ -66,6 +67,15 @@ fn embed_forms(forms: &[(Target, Unit)]) -> String {
         text += &format!("\n#ifdef RD_WITH_{}{}#endif\n", target.name(), embed(unit, target.name()));
     }
     text
+}
+
+fn embed_text(api: &str, program: &str) -> String {
+    let line = |line: &str| format!("\n  {}", string_literal(line.as_bytes()));
+    let lines: String = program.split_inclusive('\n').map(line).collect();
+    format!(
+        "\n#define RD_VERSION \"{VERSION}\"\n#define RD_GPU_API \"{api}\"\n\n\
+         static const char rd_gpu_program[] = \"\"{lines};\n"
+    )
 }
 
 /// The unit in a namespace, with the table `rd_NAMESPACE_entries`, which ends with null.

@@ -60,6 +60,7 @@ fn describe_type(exports: &Exports, id: TypeId) -> String {
             ("kind", "RD_SUM".to_owned()),
             ("variants", variants.len().to_string()),
             ("blank_shapes", array("const i64", ty.blank_shapes.concat())),
+            ("equal_extents", array("const int", &ty.equal_extents)),
         ],
     });
     define("rd_type", &type_address(id), &fields)

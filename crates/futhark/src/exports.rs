@@ -63,9 +63,14 @@ pub struct SourceType {
     /// For a sum that is a part of a parameter, the shape that each leaf needs when it is another variant's: the
     /// sizes that the type fixes, and zero for the rest.
     pub blank_shapes: Vec<Vec<usize>>,
+    /// For each of those extents in a row, the position of the first that has the same size in the type.
+    pub equal_extents: Vec<usize>,
     /// Whether a module type hides its definition.
     pub is_abstract: bool,
 }
+
+/// An axis in a type: its constant extent or zero, and its size unless each value decides that for itself.
+pub(crate) type Axis<S> = (usize, Option<S>);
 
 /// An abstract type has the kind of its definition.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -98,6 +103,24 @@ impl Index<TypeId> for Exports {
 
     fn index(&self, id: TypeId) -> &SourceType {
         &self.types[id.0]
+    }
+}
+
+impl SourceType {
+    /// The [`Self::blank_shapes`] of a sum, with the sizes that they share with its variant's payload. `given` has
+    /// the shape of each leaf of that payload.
+    pub fn blank_shapes_beside<'a>(&self, given: impl Fn(usize) -> Option<&'a [usize]>) -> Vec<Vec<usize>> {
+        let shapes = self.blank_shapes.iter().enumerate();
+        let axes = shapes.flat_map(|(leaf, shape)| (0..shape.len()).map(move |axis| (leaf, axis)));
+        let mut shown = vec![None; self.equal_extents.len()];
+        for ((leaf, axis), &first) in axes.zip(&self.equal_extents) {
+            shown[first] = shown[first].or(given(leaf).map(|shape| shape[axis]));
+        }
+        let mut shapes = self.blank_shapes.clone();
+        for (extent, &first) in shapes.iter_mut().flatten().zip(&self.equal_extents) {
+            *extent = shown[first].unwrap_or(*extent);
+        }
+        shapes
     }
 }
 
@@ -177,21 +200,29 @@ impl Exports {
         };
         let name = name.filter(is_free).map_or_else(|| self.spell(&kind), str::to_owned);
         self.find_type(&name).unwrap_or_else(|| {
-            self.types.push(SourceType { name, kind, doc, blank_shapes: Vec::new(), is_abstract: false });
+            let (blank_shapes, equal_extents) = Default::default();
+            self.types.push(SourceType { name, kind, doc, blank_shapes, equal_extents, is_abstract: false });
             TypeId(self.types.len() - 1)
         })
     }
 
-    /// `shapes` has the sizes that a parameter's type fixes for each leaf of `id`, after `outer` enclosing axes.
-    pub(crate) fn fix_shapes(&mut self, id: TypeId, shapes: &[Vec<usize>], outer: usize) {
+    /// `shapes` has what a parameter's type says of each leaf of `id`, after `outer` enclosing axes.
+    pub(crate) fn fix_shapes<S: PartialEq>(&mut self, id: TypeId, shapes: &[Vec<Axis<S>>], outer: usize) {
         let (parts, first): (Vec<_>, _) = match self[id].kind.clone() {
             Kind::Primitive => return,
             Kind::Array { element, rank, .. } => return self.fix_shapes(element, shapes, outer + rank),
             Kind::Record(fields) => (fields.iter().map(|field| field.ty).collect(), 0),
             Kind::Sum(variants) => {
-                let own: Vec<_> = shapes.iter().map(|shape| shape[outer..].to_vec()).collect();
-                let known = &mut self.types[id.0].blank_shapes;
-                *known = own.max(std::mem::take(known));
+                let own = || shapes.iter().map(|shape| &shape[outer..]);
+                let fixed: Vec<Vec<_>> = own().map(|shape| shape.iter().map(|axis| axis.0).collect()).collect();
+                let sizes: Vec<_> = own().flatten().map(|axis| &axis.1).collect();
+                let first = |at: usize| sizes.iter().position(|&size| size.is_some() && size == sizes[at]);
+                let equal: Vec<_> = (0..sizes.len()).map(|at| first(at).unwrap_or(at)).collect();
+                let known = &mut self.types[id.0];
+                known.blank_shapes = fixed.max(std::mem::take(&mut known.blank_shapes));
+                if known.equal_extents.is_empty() || equal < known.equal_extents {
+                    known.equal_extents = equal;
+                }
                 (variants.into_iter().flat_map(|variant| variant.payload).collect(), 1)
             }
         };

@@ -130,7 +130,7 @@ impl Object {
 }
 
 /// The text form has no callers, so each place is given a file name that makes it print as it does with them.
-fn text_of(program: &Program) -> String {
+pub(crate) fn text_of(program: &Program) -> String {
     let mut program = program.clone();
     for origin in &mut program.origins {
         let printed = origin.to_string();

@@ -10,7 +10,7 @@ use super::scope::{Meaning, Scope};
 use super::size::Extent;
 use super::value::Value;
 use super::{Lowered, Lowerer, Site};
-use crate::exports::{Export, Field, Param, TypeId, WRONG_SIZES};
+use crate::exports::{Axis, Export, Field, Param, TypeId, WRONG_SIZES};
 
 /// The fields of a tuple.
 pub(super) fn components(ty: &Type) -> Option<&[(Name, Type)]> {
@@ -83,12 +83,12 @@ impl<'p> Lowerer<'p> {
         received.iter().enumerate().map(check).collect()
     }
 
-    /// The extents of each leaf of a type, with zero for those that are not constants.
-    fn fixed_shapes(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Vec<Vec<usize>>> {
+    /// The extents of each leaf of a type, with zero for those that are not constants, and what each stands for.
+    fn fixed_shapes(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Vec<Vec<Axis<Extent>>>> {
         let layout = self.layout(ty, scope);
         let mut fixed = |&extent| {
             let size = self.capture(|this| this.peek(extent))?.1.and_then(|size| size.as_const()?.as_int());
-            Ok(size.and_then(|size| size.try_into().ok()).unwrap_or(0))
+            Ok((size.and_then(|size| size.try_into().ok()).unwrap_or(0), (extent != Extent::Unknown).then_some(extent)))
         };
         layout.leaves().into_iter().map(|place| place.shape.iter().map(&mut fixed).collect()).collect()
     }
