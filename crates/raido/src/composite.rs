@@ -54,22 +54,23 @@ impl Composite {
         Ok(fields.iter().zip(ranges).map(part).collect())
     }
 
-    /// The arrays of the other variants have the sizes that the type fixes, and are otherwise empty.
+    /// The arrays of the other variants have the sizes that the type or the payload fixes, and are otherwise empty.
     pub fn construct(exports: &Exports, ty: TypeId, variant: &str, payload: Vec<Self>) -> Result<Self, Error> {
         let variants = variants(exports, ty)?;
         let Some(tag) = variants.iter().position(|other| other.name == variant) else {
             return refuse(format!("{} has no variant `{variant}`", exports[ty].name));
         };
         check_types(exports, &format!("#{variant}"), variants[tag].payload.iter().copied(), &payload)?;
-        let blank = |(at, leaf): (usize, raido_ir::Type)| {
-            Value::zeros(leaf.elem, exports[ty].blank_shapes.get(at).cloned().unwrap_or_else(|| vec![0; leaf.rank]))
+        let first = exports.payload_ranges(variants, tag).first().map_or(0, |range| range.start);
+        let payload: Vec<_> = payload.into_iter().flat_map(|part| part.leaves).collect();
+        let given = |at: usize| payload.get(at.checked_sub(first)?);
+        let blank_shapes = exports[ty].blank_shapes_beside(|at| given(at).map(Value::shape));
+        let leaf = |(at, leaf): (usize, raido_ir::Type)| match given(at) {
+            Some(value) => Ok(value.clone()),
+            None if at == 0 => Value::from_scalar(Scalar::from_bits(ScalarType::U8, tag as u64)),
+            None => Value::zeros(leaf.elem, blank_shapes.get(at).cloned().unwrap_or_else(|| vec![0; leaf.rank])),
         };
-        let mut leaves = exports.leaves(ty).into_iter().enumerate().map(blank).collect::<Result<Vec<_>, _>>()?;
-        leaves[0] = Value::from_scalar(Scalar::from_bits(ScalarType::U8, tag as u64))?;
-        for (range, part) in exports.payload_ranges(variants, tag).into_iter().zip(payload) {
-            leaves[range].clone_from_slice(&part.leaves);
-        }
-        Ok(Self { ty, leaves })
+        Ok(Self { ty, leaves: exports.leaves(ty).into_iter().enumerate().map(leaf).collect::<Result<_, _>>()? })
     }
 
     /// The name of a sum's variant, and its payload.

@@ -13,6 +13,8 @@ entry size (s: shape) = match s case #dot p -> p.x case #path ps _ -> ps[1].y ca
 entry all (s: shape) : []shape = [s, #none]
 entry zero () = ((), counter.zero)
 entry scaled (x: i64) = x * #[param(factor)] 2
+type column [n] = #marks ([n]bool) | #reals ([n]f32)
+entry height [n] (_: column [n]) = n
 entry pick (xs: []f32) (i: i64) = xs[i]
 ";
 
@@ -47,7 +49,7 @@ fn stored(project: &Project) -> String {
 #[test]
 fn a_server_describes_its_types_and_works_on_values_of_each_kind() {
     let project = served("multicore");
-    let description = "entry_points => shift; size; all; zero; scaled; pick
+    let description = "entry_points => shift; size; all; zero; scaled; height; pick
         inputs shift => *[]point; f32
         output shift => *[]point
         output zero => ((), counter.t)
@@ -102,9 +104,11 @@ fn a_server_describes_its_types_and_works_on_values_of_each_kind() {
         set again dot 1
         set_tuning_param factor 7
         call scaled c i
-        store out a b c flag";
+        construct column column reals xs
+        call height n column
+        store out a b c flag n";
     converse(&project, "p", &format!("{RESTORE}\n{sums}"));
-    assert_eq!(stored(&project), "4.0f32 10.0f32 7i64 true ");
+    assert_eq!(stored(&project), "4.0f32 10.0f32 7i64 true 2i64 ");
 
     let profiled = "restore one i i64\ncall scaled a i\npause_profiling\ncall scaled b i\nunpause_profiling\ncall scaled c i\nreport";
     assert_eq!(project.run("p -P", profiled).succeeds().matches(r#""name":"scaled""#).count(), 2);
