@@ -3,13 +3,16 @@
 //! Small work is a plain call. Moderate work releases the GIL, and ends soon enough for a signal to wait.
 //! Long work goes to a helper thread while the main thread runs Python's signal handlers.
 
+use std::sync::mpsc::{RecvTimeoutError, channel};
+
 use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::error::{Raised, Result, contain};
+use crate::watch::{TICK, note_garbage};
 
 /// The cost from which work releases the GIL. Getting it back from a busy thread takes 5 ms.
-const MODERATE: usize = 1 << 14;
+pub const MODERATE: usize = 1 << 14;
 /// The cost from which work is worth the handing over to a helper.
 const LONG: usize = 1 << 26;
 
@@ -24,7 +27,10 @@ pub fn run<T: Send, E: Into<Raised> + Send>(
     let work = || contain(|| work().map_err(Into::into));
     match cost {
         ..MODERATE => work(),
-        MODERATE..LONG => py.detach(work),
+        MODERATE..LONG => {
+            note_garbage(py);
+            py.detach(work)
+        }
         _ => run_long(py, || (), work)?,
     }
 }
@@ -32,14 +38,30 @@ pub fn run<T: Send, E: Into<Raised> + Send>(
 /// Runs work of any length. `cancel` tells it to stop, perhaps several times, once a signal handler has raised.
 /// That error comes only after the work has ended.
 pub fn run_long<T: Send>(py: Python<'_>, cancel: impl Fn() + Send, work: impl FnOnce() -> T + Send) -> Result<T> {
-    if !is_main_thread(py)? {
-        return Ok(py.detach(work));
-    }
     let attend = |wait: &mut dyn FnMut()| {
         wait();
         Ok(Python::attach(|py| py.check_signals())?)
     };
-    py.detach(|| raido::run_interruptibly(attend, cancel, work))
+    let outcome = match is_main_thread(py)? {
+        true => py.detach(|| raido::run_interruptibly(attend, cancel, work)),
+        false => Ok(py.detach(work)),
+    };
+    note_garbage(py);
+    outcome
+}
+
+/// Runs work that cannot be cancelled on a thread of its own, which is left to itself if a signal handler raises.
+pub fn run_or_abandon<T: Send + 'static>(py: Python<'_>, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let (report, outcome) = channel();
+    std::thread::Builder::new().spawn(move || _ = report.send(contain(|| Ok(work())))).map_err(PyErr::from)?;
+    py.detach(move || {
+        loop {
+            match outcome.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
+                received => return received.expect("the thread reports before it ends"),
+            }
+        }
+    })
 }
 
 /// Whether this is the one thread on which Python runs signal handlers.

@@ -142,7 +142,7 @@ pub fn test(steps: &mut Steps, full: bool) {
 }
 
 /// PoCL builds a kernel four times as fast if it does not optimise it.
-fn with_pocl(command: &mut Command, full: bool) -> &mut Command {
+pub fn with_pocl(command: &mut Command, full: bool) -> &mut Command {
     // Raido's cache does not know of that option, so each form has a folder.
     let cache = target_folder().join(if full { "gpu-cache-optimised" } else { "gpu-cache" });
     command.env("POCL_CACHE_DIR", cache.join("pocl")).env("RAIDO_CACHE", cache.join("raido"));

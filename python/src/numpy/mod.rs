@@ -11,14 +11,19 @@ use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 use raido::array::{Foreign, with_device};
 use raido::{Array, DType};
+use raido_runtime::Buffer;
 use smallvec::SmallVec;
 
 use crate::error::{Result, raise};
 use crate::gil;
+use crate::watch::note_garbage;
 use api::{ArrayObject, C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE, api};
 
 pub(crate) use api::load;
 pub use api::name as dtype_name;
+
+/// The cells from which an array may lie on pages of its own.
+const LARGE: usize = 1 << 13;
 
 /// An `ndarray`, of any subclass. A masked array's mask is no part of it.
 ///
@@ -101,7 +106,7 @@ impl<'a, 'py> Ndarray<'a, 'py> {
 
     /// Whether the engine can read its cells where they lie: aligned, in this machine's order, whole cells apart.
     #[inline]
-    fn is_addressable(self, dtype: DType) -> bool {
+    pub fn is_addressable(self, dtype: DType) -> bool {
         let mut axes = self.shape().iter().zip(self.strides());
         !self.descriptor().is_swapped()
             && self.first().addr() & (dtype.part().bytes() - 1) == 0
@@ -161,12 +166,17 @@ impl<'a, 'py> Ndarray<'a, 'py> {
         gil::run(py, bytes.len(), || with_device(None, mend))?.map_or_else(|| self.borrow_as(DType::Bool), Ok)
     }
 
-    /// A new `ndarray` with aligned cells of `dtype` in row-major order.
+    /// A new `ndarray` that [is plain](Self::is_plain). `dtype` is its own type.
     #[cold]
-    fn copy(self, dtype: DType) -> Result<Bound<'py, PyAny>> {
+    pub fn copy(self, dtype: DType) -> Result<Bound<'py, PyAny>> {
         let py = self.0.py();
-        let arguments = (self.0, dtype_object(py, dtype)?, "C", "unsafe", false);
-        Ok(api().ndarray.bind(py).call_method1(intern!(py, "astype"), arguments)?)
+        let class = api().ndarray.bind(py);
+        // A copy of booleans as such would keep their bytes.
+        let source = match dtype {
+            DType::Bool => class.call_method1(intern!(py, "view"), (self.0, dtype_object(py, DType::U8)?, class))?,
+            _ => self.0.clone(),
+        };
+        Ok(class.call_method1(intern!(py, "astype"), (source, dtype_object(py, dtype)?, "C", "unsafe", false))?)
     }
 }
 
@@ -182,7 +192,39 @@ pub fn dtype_object<'py>(py: Python<'py>, dtype: DType) -> Result<&'py Bound<'py
 /// The base of an `ndarray` whose cells are Raido's.
 #[pyclass(frozen, module = "raido._native")]
 struct Cells {
-    _array: Array,
+    _owner: Owner,
+    count: usize,
+}
+
+#[expect(dead_code, reason = "they free the cells when they are dropped")]
+enum Owner {
+    Array(Array),
+    Buffer(Buffer),
+}
+
+impl Drop for Cells {
+    fn drop(&mut self) {
+        if self.count >= LARGE {
+            Python::try_attach(note_garbage);
+        }
+    }
+}
+
+/// An `ndarray` that takes over a buffer.
+///
+/// # Safety
+/// The buffer holds row-major cells of this type and shape.
+#[inline]
+pub unsafe fn from_buffer<'py>(
+    py: Python<'py>,
+    buffer: Buffer,
+    dtype: DType,
+    shape: &[usize],
+) -> Result<Bound<'py, PyAny>> {
+    let (first, count) = (buffer.cells(), shape.iter().fold(1, |count: usize, &extent| count.wrapping_mul(extent)));
+    let base = Bound::new(py, Cells { _owner: Owner::Buffer(buffer), count })?.into_any();
+    // SAFETY: the caller's promise, and the base keeps the buffer.
+    unsafe { wrap(base, dtype, first, (shape, None), true) }
 }
 
 /// An `ndarray` over an array's cells, without its mask. Those on a GPU, or behind a gather, are copied.
@@ -196,7 +238,7 @@ pub fn to_ndarray(py: Python<'_>, mut array: Array) -> Result<Bound<'_, PyAny>> 
         let strides = strides.iter().map(|stride| stride.wrapping_mul(dtype.bytes() as isize));
         (first.cast_mut(), strides.collect::<SmallVec<[_; 4]>>())
     })?;
-    let base = Bound::new(py, Cells { _array: array })?.into_any();
+    let base = Bound::new(py, Cells { count: array.len(), _owner: Owner::Array(array) })?.into_any();
     // SAFETY: the array is stored on the host with this layout, and the base keeps it.
     unsafe { wrap(base, dtype, first, (&shape, Some(&strides)), writable) }
 }
