@@ -1,8 +1,14 @@
 //! The native extension of the Python package: `raido._native`.
 
+pub mod device;
+mod dlpack;
 pub mod error;
+mod fuse;
 pub mod gil;
 pub mod numpy;
+mod program;
+mod threads;
+mod watch;
 
 use pyo3::prelude::*;
 
@@ -15,5 +21,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     numpy::load(module.py())?;
     error::define(module)?;
+    device::define(module)?;
+    fuse::define(module)?;
+    program::define(module)?;
+    threads::define(module)?;
+    watch::define(module)?;
     Ok(())
 }

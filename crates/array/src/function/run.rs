@@ -152,6 +152,11 @@ impl Function {
         self.work
     }
 
+    /// The device that it runs on, unless that is the CPU.
+    pub fn device(&self) -> Option<Device> {
+        self.home
+    }
+
     /// For a reader: each kernel's optimised IR and what becomes of its loops, and the library calls between them.
     pub fn explain(&self) -> Result<String> {
         let account = |step: &Step| match step {

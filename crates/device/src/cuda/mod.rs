@@ -21,6 +21,9 @@ use blas::Blas;
 use dnn::Dnn;
 use libraries::call;
 
+/// The size of the largest cell, a complex number of doubles.
+const CELL_BYTES: usize = 16;
+
 /// A library's handle, a descriptor or memory.
 type Raw = *mut c_void;
 
@@ -116,6 +119,21 @@ impl Cuda {
         self.dnn.get_or_init(open).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
+    /// Queues the setting of a few bytes. They travel within the commands, so there is no transfer to wait for.
+    ///
+    /// # Safety
+    /// There is room for them at the address.
+    unsafe fn set(&self, first: sys::CUdeviceptr, bytes: &[u8]) -> Result<(), DriverError> {
+        let (words, rest) = if first.is_multiple_of(4) { bytes.as_chunks() } else { (&[][..], bytes) };
+        for (&word, at) in words.iter().zip((first..).step_by(4)) {
+            // SAFETY: the caller's promise, and the address is aligned.
+            unsafe { sys::cuMemsetD32Async(at, u32::from_le_bytes(word), 1, self.stream) }.result()?;
+        }
+        let mut rest = rest.iter().zip(first + size_of_val(words) as u64..);
+        // SAFETY: the caller's promise.
+        rest.try_for_each(|(&byte, at)| unsafe { cu::memset_d8_async(at, byte, 1, self.stream) })
+    }
+
     fn wait(&self) -> Result<(), DriverError> {
         // SAFETY: the stream is never destroyed.
         unsafe { cu::stream::synchronize(self.stream) }
@@ -151,6 +169,10 @@ impl Driver for Cuda {
     }
 
     unsafe fn write(&self, target: Place, source: &[u8]) -> Result<()> {
+        if source.len() <= CELL_BYTES {
+            // SAFETY: the caller's promise.
+            return self.call("set a cell", || unsafe { self.set(address(target), source) });
+        }
         // SAFETY: the caller's promise. The wait covers a source that is pinned, and so read later.
         let copy = || unsafe { cu::memcpy_htod_async(address(target), source, self.stream) };
         self.call("copy to the device", || copy().and_then(|()| self.wait()))
