@@ -64,7 +64,7 @@ impl DType {
 
     #[inline]
     pub fn bytes(self) -> usize {
-        self.parts() * self.part().bytes()
+        [1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16][self as usize]
     }
 
     pub fn is_signed(self) -> bool {

@@ -80,7 +80,7 @@ pub(crate) struct CustomAdjoint {
 }
 
 impl Kind {
-    pub fn for_each_operand(&self, mut visit: impl FnMut(&Term)) {
+    pub fn for_each_operand<'a>(&'a self, mut visit: impl FnMut(&'a Term)) {
         match self {
             Self::Stored(..) | Self::Position(_) | Self::Constant { .. } => {}
             Self::Map(_, operands) => operands.iter().for_each(visit),
@@ -161,7 +161,7 @@ impl Node {
     }
 
     pub fn position(shape: &[usize], layout: Layout) -> Result<Term> {
-        Self::make(DType::I64, shape.into(), Kind::Position(layout))
+        checked_size(shape).map(|_| Self::leaf(DType::I64, copied(shape), Kind::Position(layout)))
     }
 
     pub fn stage(operand: &Term) -> Result<Term> {
@@ -190,6 +190,11 @@ impl Node {
     #[inline]
     pub fn is_leaf(&self) -> bool {
         self.depth == 0
+    }
+
+    /// The length of its longest chain of operations.
+    pub fn depth(&self) -> u16 {
+        self.depth
     }
 
     /// How many words a leaf's constant or offset takes.

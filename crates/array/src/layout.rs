@@ -49,9 +49,10 @@ impl Layout {
         Self { offset: 0, strides: (0..rank).map(|other| i64::from(other == axis)).collect() }
     }
 
+    #[inline]
     pub fn is_row_major(&self, shape: &[usize]) -> bool {
-        let dense = Self::row_major(shape).strides;
-        shape.contains(&0) || (0..shape.len()).all(|axis| shape[axis] == 1 || self.strides[axis] == dense[axis])
+        let grow = |size: usize, (&extent, &stride)| (extent == 1 || stride == size as i64).then(|| size * extent);
+        shape.iter().zip(&self.strides).rev().try_fold(1, grow).is_some() || shape.contains(&0)
     }
 
     /// This layout of `shape`, read at the index that `axes` gives: a layout for each axis of `shape`.
@@ -90,7 +91,7 @@ impl Layout {
     /// The same cells in the same order under another shape, if strides can say that.
     pub fn reshaped(&self, old: &[usize], new: &[usize]) -> Option<Self> {
         let mut result = Self { offset: self.offset, ..Self::row_major(new) };
-        if old.contains(&0) {
+        if self.is_row_major(old) {
             return Some(result);
         }
         let mut axes = old.iter().zip(&self.strides).rev().filter(|(extent, _)| **extent != 1);

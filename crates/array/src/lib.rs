@@ -38,6 +38,7 @@ mod elementwise;
 mod error;
 mod expr;
 mod file;
+mod function;
 mod gradient;
 mod graph;
 mod kernel;
@@ -56,12 +57,15 @@ pub use raido_device::Device;
 pub use raido_ir::{MAX_RANK, Math};
 
 pub use array::{Array, Foreign, Nested};
-pub use device::{are_in_use as devices_are_in_use, default_device, device_named, set_default_device, with_device};
+pub use device::{
+    DeviceMemory, are_in_use as devices_are_in_use, default_device, device_named, set_default_device, with_device,
+};
 pub use dtype::DType;
 pub use elementwise::{Operation, Tiny};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Expr, eval_all, eval_list};
 pub use file::{Compression, load_npz, save_npz};
+pub use function::{Function, Recorder};
 pub use gradient::{Trace, custom_adjoint, grad, value_and_grad};
 pub use kernel::{CellFunction, Frame, Kernel, Operands};
 pub use lower::{Cell, Code, Emit, ORIGIN, Output, cell_value};
@@ -70,8 +74,8 @@ pub use ops::{
     Quantiles, Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
 };
 pub use plan::{
-    DeviceRoutine, Region, Routine, Statistics, Tier, canceller, statistics, threads, wait_for_compiler, with_threads,
-    with_tier,
+    DeviceRoutine, Named, Region, Repeated, Routine, Statistics, Tier, canceller, set_default_threads, statistics,
+    threads, wait_for_compiler, with_threads, with_tier,
 };
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};

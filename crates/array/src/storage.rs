@@ -15,7 +15,7 @@ use raido_device::Device;
 use raido_runtime::{Buffer, Span};
 
 use crate::error::refuse;
-use crate::{DType, Result, plan};
+use crate::{DType, Result, Value, plan};
 use resident::Resident;
 
 /// What keeps a root's cells alive.
@@ -148,8 +148,39 @@ impl Root {
     }
 
     /// The address of the cell at a position.
+    #[inline]
     pub fn cell(&self, position: i64) -> *mut u8 {
         self.cells.load(Relaxed).wrapping_offset(position as isize * self.dtype.bytes() as isize)
+    }
+
+    /// # Safety
+    /// The position lies in the root, which nothing is writing.
+    #[inline(always)]
+    pub unsafe fn read(&self, position: i64) -> Value {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.mask() {
+                Some(mask) if *mask.cells.offset(position as isize) != 0 => Value::Masked,
+                _ => Value::read(self.dtype, std::slice::from_raw_parts(self.cell(position), self.dtype.bytes())),
+            }
+        }
+    }
+
+    /// Sets a cell and unmasks it, or else masks it. It does nothing, and says so, if there is no mask to set.
+    ///
+    /// # Safety
+    /// The position lies in the root, whose writer the caller is.
+    #[inline(always)]
+    pub unsafe fn write(&self, position: i64, value: Value) -> bool {
+        let (mask, is_masked) = (self.mask(), matches!(value, Value::Masked));
+        // SAFETY: the caller's promise.
+        unsafe {
+            mask.inspect(|mask| *mask.cells.offset(position as isize) = is_masked.into());
+            if !is_masked {
+                value.write(self.dtype, std::slice::from_raw_parts_mut(self.cell(position), self.dtype.bytes()));
+            }
+        }
+        !is_masked || mask.is_some()
     }
 
     /// The cells, as the scalars that they are made of.

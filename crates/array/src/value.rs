@@ -35,13 +35,14 @@ impl Value {
     /// Whether converting it keeps clear of an integer's wrapping.
     #[inline]
     pub fn fits(self, dtype: DType) -> bool {
-        match (self, dtype.part().integer_range()) {
-            (Self::Int(value), Some((least, most))) if dtype != DType::Bool => (least..=most).contains(&value),
-            (Self::Float(value), Some((least, most))) if dtype != DType::Bool => {
-                value.is_finite() && (least..=most).contains(&(value as i128))
-            }
-            (Self::Complex(_), _) => dtype.is_complex(),
-            _ => true,
+        let holds =
+            |value: i128| dtype.part().integer_range().is_none_or(|(least, most)| (least..=most).contains(&value));
+        match self {
+            Self::Complex(_) => dtype.is_complex(),
+            _ if dtype.is_inexact() || dtype == DType::Bool => true,
+            Self::Int(value) => holds(value),
+            Self::Float(value) => value.is_finite() && holds(value as i128),
+            Self::Masked | Self::Bool(_) => true,
         }
     }
 
@@ -93,18 +94,26 @@ impl Value {
     }
 
     /// Stores it in the first of `bytes` as a cell of `dtype`, converted as [`Array::cast`](crate::Array::cast) does.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, dtype: DType, bytes: &mut [u8]) {
         match (self, dtype) {
             (Self::Float(value), DType::F64) => bytes[..8].copy_from_slice(&value.to_ne_bytes()),
             (Self::Int(value), DType::I64) => bytes[..8].copy_from_slice(&(value as i64).to_ne_bytes()),
             (Self::Int(value), DType::I32) => bytes[..4].copy_from_slice(&(value as i32).to_ne_bytes()),
-            _ => {
-                let size = dtype.part().bytes();
-                for (part, bytes) in self.parts(dtype).iter().zip(bytes[..dtype.bytes()].chunks_exact_mut(size)) {
-                    bytes.copy_from_slice(&part.bits().to_le_bytes()[..size]);
-                }
+            (Self::Float(value), DType::F32) => bytes[..4].copy_from_slice(&(value as f32).to_ne_bytes()),
+            (Self::Int(value), DType::U8) => bytes[0] = value as u8,
+            // Up to 32 bits, the conversion is exact and one instruction.
+            (Self::Int(value), DType::F64) if value as i32 as i128 == value => {
+                bytes[..8].copy_from_slice(&f64::from(value as i32).to_ne_bytes());
             }
+            _ => self.write_parts(dtype, bytes),
+        }
+    }
+
+    fn write_parts(self, dtype: DType, bytes: &mut [u8]) {
+        let size = dtype.part().bytes();
+        for (part, bytes) in self.parts(dtype).iter().zip(bytes[..dtype.bytes()].chunks_exact_mut(size)) {
+            bytes.copy_from_slice(&part.bits().to_le_bytes()[..size]);
         }
     }
 }

@@ -3,14 +3,18 @@
 #![allow(unsafe_code, reason = "stored cells are lent as slices")]
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
 
 use smallvec::SmallVec;
 
 use super::Array;
 use crate::error::refuse;
+use crate::graph::Kind;
 use crate::layout::resolve_index;
 use crate::storage::{Right, Root};
-use crate::{Element, Index, Result, Value};
+use crate::{Element, Index, MAX_RANK, Result, Value};
 
 impl Array {
     /// The cell at an index. Negative indices count from the end.
@@ -25,37 +29,64 @@ impl Array {
         let (root, position) = self.locate(index)?;
         let _guard = root.try_lock(Right::Read)?;
         // SAFETY: the position lies in the root, which is guarded.
-        Some(unsafe {
-            match root.mask() {
-                Some(mask) if *mask.cells.offset(position as isize) != 0 => Value::Masked,
-                _ => Value::read(root.dtype, from_raw_parts(root.cell(position), root.dtype.bytes())),
-            }
-        })
+        Some(unsafe { root.read(position) })
     }
 
     /// Sets the cell at an index, and unmasks it unless `value` is [`Value::Masked`].
     #[inline]
     pub fn set<I: TryInto<i64> + Copy>(&self, index: impl AsRef<[I]>, value: impl Into<Value>) -> Result<()> {
-        let value = value.into();
-        let is_plain = self.is_writable() && value.fits(self.dtype());
-        let Some((root, position)) = self.locate(index.as_ref()).filter(|_| is_plain) else {
-            return self.cell_view(index.as_ref())?.assign(value);
-        };
-        let Some(_guard) = root.try_lock(Right::Write) else { return self.cell_view(index.as_ref())?.assign(value) };
-        let is_masked = matches!(value, Value::Masked);
-        if let Some(mask) = if is_masked { Some(root.ensure_mask()?) } else { root.mask() } {
-            // SAFETY: the position lies in the root, whose writer this is.
-            unsafe { *mask.cells.offset(position as isize) = is_masked.into() };
+        let (index, value) = (index.as_ref(), value.into());
+        self.try_set(index, value).map_or_else(|| self.cell_view(index)?.assign(value), Ok)
+    }
+
+    /// The same where it takes a few instructions, as for [`Self::try_get`]. Otherwise it does nothing.
+    #[inline(always)]
+    pub fn try_set<I: TryInto<i64> + Copy>(&self, index: &[I], value: Value) -> Option<()> {
+        let (root, position) = self.locate(index).filter(|_| self.accepts(value))?;
+        let _guard = root.try_lock(Right::Write)?;
+        // SAFETY: the position lies in the root, whose writer this is.
+        unsafe { root.write(position, value) }.then_some(())
+    }
+
+    /// [`Self::try_get`], which needs no guard if this is the only handle on the storage.
+    #[inline(always)]
+    pub fn try_get_alone<I: TryInto<i64> + Copy>(&mut self, index: &[I]) -> Option<Value> {
+        if !self.is_alone() {
+            return self.try_get(index);
         }
-        if !is_masked {
-            // SAFETY: as above.
-            value.write(root.dtype, unsafe { from_raw_parts_mut(root.cell(position), root.dtype.bytes()) });
+        // SAFETY: the position lies in the root, which nothing else can reach.
+        self.locate(index).map(|(root, position)| unsafe { root.read(position) })
+    }
+
+    /// The same for [`Self::try_set`].
+    #[inline(always)]
+    pub fn try_set_alone<I: TryInto<i64> + Copy>(&mut self, index: &[I], value: Value) -> Option<()> {
+        if !self.is_alone() {
+            return self.try_set(index, value);
         }
-        Ok(())
+        let (root, position) = self.locate(index).filter(|_| self.accepts(value))?;
+        // SAFETY: the position lies in the root, which nothing else can reach.
+        unsafe { root.write(position, value) }.then_some(())
+    }
+
+    /// Whether its cells are on the host, and no other array or expression has them.
+    #[inline(always)]
+    fn is_alone(&mut self) -> bool {
+        // There are no weak handles, so a count of one stays so. `Arc::get_mut` would cost as much as the guard.
+        let Kind::Stored(root, _) = &self.term.kind else { return false };
+        let is_alone = Arc::strong_count(&self.term) == 1 && Arc::strong_count(root) == 1 && root.device().is_none();
+        // What the handles that have been dropped did comes before what follows.
+        fence(Acquire);
+        is_alone
+    }
+
+    #[inline(always)]
+    fn accepts(&self, value: Value) -> bool {
+        self.is_writable() && value.fits(self.dtype())
     }
 
     /// Where the cell at an index is stored, if the array is strided and the index is in bounds.
-    #[inline]
+    #[inline(always)]
     fn locate<I: TryInto<i64> + Copy>(&self, index: &[I]) -> Option<(&Root, i64)> {
         let (root, layout) = self.stored().filter(|_| index.len() == self.rank())?;
         let mut position = layout.offset;
@@ -80,6 +111,9 @@ impl Array {
     /// The only cell, which may be masked.
     pub fn value(&self) -> Result<Value> {
         self.check_single()?;
+        if let Some(value) = self.try_get(&[0; MAX_RANK][..self.rank()]) {
+            return Ok(value);
+        }
         if let Some((root, layout)) = self.stored().filter(|(root, _)| root.device().is_some()) {
             let bytes = &mut [0; 16][..self.dtype().bytes()];
             let is_masked = root.read_from_device(layout.offset as usize, bytes)?;
@@ -147,6 +181,15 @@ impl Array {
             let mask = root.mask().map(|mask| unsafe { from_raw_parts(mask.cells.add(first as usize).cast(), length) });
             read(bytes, mask)
         })
+    }
+
+    /// Lends the bytes of a contiguous array that has no mask, if no other thread is writing it. `read` uses no array.
+    #[inline]
+    pub(crate) fn try_with_bytes<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Option<R> {
+        let (root, layout) = self.stored().filter(|_| self.is_contiguous() && !self.is_empty())?;
+        let _guard = root.try_lock(Right::Read).filter(|_| root.mask().is_none())?;
+        // SAFETY: the cells lie in the root, which is guarded.
+        Some(read(unsafe { from_raw_parts(root.cell(layout.offset), self.len() * root.dtype.bytes()) }))
     }
 
     /// Lends the address of the first cell and the strides, in cells. Only a view that gathers or converts is copied.

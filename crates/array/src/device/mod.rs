@@ -4,6 +4,7 @@
 //! wins over the CPU. One without stored operands runs on the default device.
 
 mod call;
+mod share;
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU8;
@@ -18,6 +19,7 @@ use crate::storage::{innermost_loan, loans};
 use crate::{Array, Error, ErrorKind, Expr, Result};
 
 pub(crate) use call::{Lowered, StandardProgram};
+pub use share::DeviceMemory;
 
 const UNUSED: u8 = 0;
 const USED: u8 = 1;

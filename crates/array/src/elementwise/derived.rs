@@ -58,6 +58,14 @@ shared_methods! {
         fits(self.lazy(), dtype).unwrap_or_else(Expr::from)
     }
 
+    /// Whether [`Self::fits`] holds of every cell that is not masked.
+    pub fn all_fit(&self, dtype: DType) -> Result<bool> {
+        let formula = |cells, [dtype, _]: [u64; 2]| {
+            Expr(Ok(cells)).fits(DType::ALL[dtype as usize]).filled(true).all(..).0
+        };
+        Ok(crate::plan::evaluate_named(formula, self.term()?.clone(), [dtype as u64, 0])?.value()? == Value::Bool(true))
+    }
+
     /// Converted to an integer type, where what lies beyond its range becomes the nearer limit, and NaN zero.
     pub fn saturating_cast(&self, dtype: DType) -> Expr {
         let Some((least, most)) = dtype.part().integer_range() else { return self.lazy().cast(dtype) };

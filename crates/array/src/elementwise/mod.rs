@@ -4,7 +4,7 @@ mod derived;
 mod methods;
 mod operation;
 mod operators;
-mod tiny;
+pub(crate) mod tiny;
 
 use raido_ir::Math;
 use smallvec::{SmallVec, smallvec};

@@ -1,6 +1,6 @@
 //! The elementwise operations, and the types that each takes and gives. No rule here converts an operand.
 
-use raido_ir::{Math, Prim};
+use raido_ir::{Math, Prim, ScalarType};
 
 use crate::DType::{self, Bool, Complex64, Complex128, F32, F64, I64, U64};
 use crate::kernel::CellFunction;
@@ -168,9 +168,9 @@ impl Operation {
         }
     }
 
-    /// The scalar operation that it is on every real type that it takes.
+    /// The scalar operation that it is on a real type that it takes, if it is just one.
     #[inline]
-    pub(crate) fn prim(self) -> Option<Prim> {
+    pub(crate) fn prim(self, ty: ScalarType) -> Option<Prim> {
         Some(match self {
             Add => Prim::Add,
             Subtract => Prim::Sub,
@@ -189,6 +189,19 @@ impl Operation {
             Sqrt => Prim::Sqrt,
             CopySign => Prim::CopySign,
             Math(function) => Prim::Math(function),
+            Cast(to) if !to.is_complex() => Prim::Convert(to.part()),
+            Abs if ty.is_float() || ty.is_signed() => Prim::Abs,
+            MinimumNumber if ty != ScalarType::Bool => Prim::Min,
+            MaximumNumber if ty != ScalarType::Bool => Prim::Max,
+            Minimum if ty.is_integer() => Prim::Min,
+            Maximum if ty.is_integer() => Prim::Max,
+            FloorDivide if ty.is_integer() => Prim::Div,
+            Quotient if ty.is_integer() => Prim::Quot,
+            Modulo if ty.is_integer() => Prim::Mod,
+            Floor if ty.is_float() => Prim::Floor,
+            Ceil if ty.is_float() => Prim::Ceil,
+            Trunc if ty.is_float() => Prim::Trunc,
+            Round if ty.is_float() => Prim::Round,
             _ => return None,
         })
     }

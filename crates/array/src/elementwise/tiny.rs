@@ -1,152 +1,208 @@
 //! One operation on a few cells, by the block interpreter's typed loop alone.
 //!
-//! On such arrays a graph and a plan cost several times what the arithmetic does. The bits are the same.
+//! On such arrays a plan costs several times what the arithmetic does, and more until it is compiled. The bits
+//! are the same.
 
 #![allow(unsafe_code, reason = "the loops are typed at run time, and read cells under their roots' guards")]
 
 use std::mem::MaybeUninit;
 
 use raido_eval::block::{GROUP, Stream, kernel};
-use raido_ir::Prim;
 
 use super::Operation;
-use crate::graph::Kind;
+use crate::graph::{Kind, Node};
 use crate::layout::copied;
 use crate::storage::{Guard, Right, Root};
-use crate::{Array, DType, Value};
+use crate::{Array, DType, Value, plan};
 
 const MOST_CELLS: usize = 4 * GROUP;
 
 /// Room for the cells of any real type.
 type Cells = MaybeUninit<[u64; MOST_CELLS]>;
 
-/// An operand of [`Array::apply_tiny`].
+/// An operand of [`Array::apply_tiny`]. An array without axes goes with every cell, as does a number, which
+/// takes the arrays' type and cannot be of a wider kind.
 #[derive(Clone, Copy)]
-pub enum Tiny<'a> {
-    /// One without axes goes with every cell.
-    Array(&'a Array),
-    /// It takes the arrays' type, and cannot be of a wider kind.
+pub struct Tiny<'a>(Source<'a>);
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Cells(&'a Node),
     Number(Value),
 }
 
+impl<'a> From<&'a Array> for Tiny<'a> {
+    #[inline]
+    fn from(array: &'a Array) -> Self {
+        Self(Source::Cells(&array.term))
+    }
+}
+
+impl From<Value> for Tiny<'_> {
+    #[inline]
+    fn from(number: Value) -> Self {
+        Self(Source::Number(number))
+    }
+}
+
 impl Array {
-    /// What [`Expr::apply_exact`](crate::Expr::apply_exact) evaluates to, at a fraction of the cost.
+    /// What [`Expr::apply_exact`](crate::Expr::apply_exact) evaluates to, without the cost of an expression.
     ///
     /// It gives nothing, and no error, unless the operation is a common one that succeeds, and the arrays are
     /// small, contiguous, unmasked, of one real type and shape, and not in use by another thread.
     #[inline]
     pub fn apply_tiny(operation: Operation, operands: &[Tiny<'_>]) -> Option<Self> {
-        let (model, mut cells) = (model(operands)?, Cells::uninit());
-        let dtype = compute(operation, operands, model, None, &mut cells)?;
-        // SAFETY: these cells have just been computed.
-        let root = unsafe {
-            match model.len() * dtype.bytes() {
-                ..=128 => boxed::<16>(dtype, model.len(), &cells),
-                129..=384 => boxed::<48>(dtype, model.len(), &cells),
-                _ => boxed::<MOST_CELLS>(dtype, model.len(), &cells),
-            }
+        let model = match *operands {
+            [Tiny(Source::Cells(first)), Tiny(Source::Cells(second))] if first.rank() == 0 => second,
+            [Tiny(Source::Cells(node))] | [Tiny(Source::Cells(node)), _] | [_, Tiny(Source::Cells(node))] => node,
+            _ => return None,
         };
-        Some(Self::of_root(root, copied(model.shape())))
+        Task { operation, operands, dtype: model.dtype }.evaluate(model)
     }
 
     /// Assigns what [`Self::apply_tiny`] would give, if that has this array's type. Otherwise it does nothing.
     #[inline]
     pub fn assign_tiny(&self, operation: Operation, operands: &[Tiny<'_>]) -> Option<()> {
-        let (root, first) = self.tiny_cells().filter(|_| self.is_writable() && operands.len() <= 2)?;
-        let (_guard, mut cells) = (guard(root, Right::Write)?, Cells::uninit());
-        let dtype = compute(operation, operands, self, Some(root), &mut cells)?;
-        // SAFETY: the computed cells are as many as the array's, which lie side by side and are guarded.
-        (dtype == self.dtype()).then(|| unsafe { first.copy_from(cells.as_ptr().cast(), self.len() * dtype.bytes()) })
-    }
-
-    #[inline]
-    fn tiny_cells(&self) -> Option<(&Root, *mut u8)> {
-        let Kind::Stored(root, layout) = &self.term.kind else { return None };
-        let mut size = 1;
-        for (&extent, &stride) in self.shape().iter().zip(&layout.strides).rev() {
-            size = (extent == 1 || stride == size as i64).then(|| size * extent)?;
-        }
-        (1..=MOST_CELLS).contains(&size).then(|| (&**root, root.cell(layout.offset)))
+        Task { operation, operands, dtype: self.dtype() }.assign(self)
     }
 }
 
-/// The array whose type and shape the others have to share.
+/// The cells of an expression, if it is at most one such operation.
 #[inline]
-fn model<'a>(operands: &[Tiny<'a>]) -> Option<&'a Array> {
-    match *operands {
-        [Tiny::Array(first), Tiny::Array(second)] if first.rank() == 0 => Some(second),
-        [Tiny::Array(array)] | [Tiny::Array(array), _] | [_, Tiny::Array(array)] => Some(array),
+pub(crate) fn evaluate(node: &Node) -> Option<Array> {
+    with_task(node, |task| task.evaluate(node))
+}
+
+/// The same, written to `target`.
+#[inline]
+pub(crate) fn assign(target: &Array, source: &Node) -> Option<()> {
+    with_task(source, |task| task.assign(target))
+}
+
+#[inline(always)]
+fn with_task<R>(node: &Node, run: impl FnOnce(Task<'_>) -> Option<R>) -> Option<R> {
+    let (operation, first, second) = match &node.kind {
+        Kind::Map(operation, operands) => match &operands[..] {
+            [only] => (*operation, &**only, None),
+            [left, right] if left.dtype == right.dtype => (*operation, &**left, Some(&**right)),
+            _ => return None,
+        },
+        _ => (Operation::Cast(node.dtype), node, None),
+    };
+    let operands = [leaf(first)?, leaf(second.unwrap_or(first))?];
+    if node.size() > MOST_CELLS || !plan::is_left_to_choose() {
+        return None;
+    }
+    run(Task { operation, operands: &operands[..1 + usize::from(second.is_some())], dtype: first.dtype })
+}
+
+#[inline]
+fn leaf(node: &Node) -> Option<Tiny<'_>> {
+    match node.kind {
+        Kind::Stored(..) => Some(Tiny(Source::Cells(node))),
+        Kind::Constant { value, .. } => Some(value.into()),
         _ => None,
     }
-    .filter(|array| array.len() <= MOST_CELLS)
+}
+
+struct Task<'a> {
+    operation: Operation,
+    operands: &'a [Tiny<'a>],
+    /// That of every operand.
+    dtype: DType,
+}
+
+impl Task<'_> {
+    /// The result has the shape of `model`.
+    #[inline]
+    fn evaluate(&self, model: &Node) -> Option<Array> {
+        let (length, mut cells) = (model.size(), Cells::uninit());
+        let dtype = self.compute(&model.shape, length, None, &mut cells)?;
+        // SAFETY: these cells have just been computed.
+        let root = unsafe {
+            match length * dtype.bytes() {
+                ..=128 => boxed::<16>(dtype, length, &cells),
+                129..=384 => boxed::<48>(dtype, length, &cells),
+                _ => boxed::<MOST_CELLS>(dtype, length, &cells),
+            }
+        };
+        Some(Array::of_root(root, copied(&model.shape)))
+    }
+
+    #[inline]
+    fn assign(&self, target: &Array) -> Option<()> {
+        let (root, first) = side_by_side(&target.term).filter(|_| target.is_writable())?;
+        let length = Some(target.len()).filter(|&length| length <= MOST_CELLS)?;
+        let (_guard, mut cells) = (guard(root, Right::Write)?, Cells::uninit());
+        let dtype = self.compute(target.shape(), length, Some(root), &mut cells)?;
+        // SAFETY: the computed cells are as many as the array's, which lie side by side and are guarded.
+        (dtype == target.dtype()).then(|| unsafe { first.copy_from(cells.as_ptr().cast(), length * dtype.bytes()) })
+    }
+
+    /// Computes the `length` cells of `shape`, and gives their type. The caller already guards `written`.
+    fn compute(&self, shape: &[usize], length: usize, written: Option<&Root>, result: &mut Cells) -> Option<DType> {
+        let &Self { operation, operands, dtype } = self;
+        let is_alike = |operand: &Tiny| match operand.0 {
+            Source::Cells(node) => node.dtype == dtype && (node.rank() == 0 || node.shape.iter().eq(shape)),
+            Source::Number(number) => takes(dtype, number),
+        };
+        if !(1..=MOST_CELLS).contains(&length) || dtype.is_complex() || !operands.iter().all(is_alike) {
+            return None;
+        }
+        let result_type = operation.result_type([dtype; 2].get(..operands.len())?)?;
+        let (run, bytes) = (kernel(operation.prim(dtype.part())?, dtype.part())?, dtype.bytes());
+        let groups = length.div_ceil(GROUP);
+        let (mut copies, mut guards) = ([Cells::uninit(); 2], [None, None]);
+        let mut streams = [Stream { start: std::ptr::null(), advance: 0 }; 3];
+        for (at, operand) in operands.iter().enumerate() {
+            let (copy, mut cell) = (copies[at].as_mut_ptr().cast::<u8>(), [0; 8]);
+            let source = match operand.0 {
+                Source::Number(number) => {
+                    number.write(dtype, &mut cell);
+                    None
+                }
+                Source::Cells(node) => {
+                    let (root, first) = side_by_side(node)?;
+                    if !written.is_some_and(|written| std::ptr::eq(written, root)) {
+                        guards[at] = Some(guard(root, Right::Read)?);
+                    }
+                    // SAFETY: the array has a first cell, which is guarded.
+                    cell = unsafe { first_cell(first, bytes) };
+                    (node.rank() > 0).then_some(first)
+                }
+            };
+            // SAFETY: the copy has room for whole groups, and the source has `length` cells.
+            unsafe {
+                // The last group is padded with a cell that is there, or is all of a uniform operand.
+                let last = source.map_or(0, |_| groups - 1);
+                copy.add(last * GROUP * bytes).cast::<[u64; GROUP]>().write([repeated(cell, bytes); GROUP]);
+                source.inspect(|&first| copy.copy_from_nonoverlapping(first, length * bytes));
+            }
+            streams[at] = Stream { start: copy, advance: source.map_or(0, |_| GROUP * bytes) };
+        }
+        if operation.can_fail(dtype) {
+            let Stream { start, advance } = streams[operands.len() - 1];
+            let count = if advance == 0 { 1 } else { length };
+            // SAFETY: that many cells have been copied.
+            let divisors = unsafe { std::slice::from_raw_parts(start, count * bytes) };
+            divisors.chunks_exact(bytes).all(|divisor| divisor.iter().any(|&byte| byte != 0)).then_some(())?;
+        }
+        // SAFETY: the loop is for this type, and each stream and the result have room for that many groups.
+        unsafe { run(result.as_mut_ptr().cast(), &streams, groups) };
+        Some(result_type)
+    }
+}
+
+/// The root and the first of some stored cells, if they lie in row-major order without gaps.
+#[inline]
+fn side_by_side(node: &Node) -> Option<(&Root, *mut u8)> {
+    let Kind::Stored(root, layout) = &node.kind else { return None };
+    layout.is_row_major(&node.shape).then(|| (&**root, root.cell(layout.offset)))
 }
 
 #[inline]
 fn guard(root: &Root, right: Right) -> Option<Guard<'_>> {
     root.try_lock(right).filter(|_| root.mask().is_none())
-}
-
-#[inline]
-fn prim(operation: Operation, dtype: DType) -> Option<Prim> {
-    match operation {
-        Operation::FloorDivide if dtype.is_integer() => Some(Prim::Div),
-        Operation::Modulo if dtype.is_integer() => Some(Prim::Mod),
-        Operation::Abs if dtype.is_float() || dtype.is_signed() => Some(Prim::Abs),
-        Operation::Cast(to) if to == dtype || to.is_float() => Some(Prim::Convert(to.part())),
-        _ => operation.prim(),
-    }
-}
-
-/// Computes the result of one or two operands, and gives its type. The caller already guards `written`.
-fn compute(
-    operation: Operation,
-    operands: &[Tiny<'_>],
-    model: &Array,
-    written: Option<&Root>,
-    result: &mut Cells,
-) -> Option<DType> {
-    let (dtype, length) = (Some(model.dtype()).filter(|dtype| !dtype.is_complex())?, model.len());
-    let result_type = operation.result_type(&[dtype; 2][..operands.len()])?;
-    let (run, bytes) = (kernel(prim(operation, dtype)?, dtype.part())?, dtype.bytes());
-    let groups = length.div_ceil(GROUP);
-    let (mut copies, mut guards) = ([Cells::uninit(); 2], [None, None]);
-    let mut streams = [Stream { start: std::ptr::null(), advance: 0 }; 3];
-    for (at, operand) in operands.iter().enumerate() {
-        let (copy, mut cell) = (copies[at].as_mut_ptr().cast::<u8>(), [0; 8]);
-        let source = match *operand {
-            Tiny::Number(number) => {
-                takes(dtype, number).then(|| number.write(dtype, &mut cell))?;
-                None
-            }
-            Tiny::Array(array) => {
-                let is_alike = array.dtype() == dtype && (array.rank() == 0 || array.shape().iter().eq(model.shape()));
-                let (root, first) = array.tiny_cells().filter(|_| is_alike)?;
-                if !written.is_some_and(|written| std::ptr::eq(written, root)) {
-                    guards[at] = Some(guard(root, Right::Read)?);
-                }
-                // SAFETY: the array has a first cell, which is guarded.
-                unsafe { cell.as_mut_ptr().copy_from(first, bytes) };
-                (array.rank() > 0).then_some(first)
-            }
-        };
-        // SAFETY: the copy has room for whole groups, and the source has `length` cells.
-        unsafe {
-            // The last group is padded with a cell that is there, or is all of a uniform operand.
-            let last = source.map_or(0, |_| groups - 1);
-            copy.add(last * GROUP * bytes).cast::<[u64; GROUP]>().write([repeated(cell, bytes); GROUP]);
-            source.inspect(|&first| copy.copy_from_nonoverlapping(first, length * bytes));
-        }
-        streams[at] = Stream { start: copy, advance: source.map_or(0, |_| GROUP * bytes) };
-    }
-    if operation.can_fail(dtype) {
-        let Stream { start, advance } = streams[operands.len() - 1];
-        // SAFETY: that many cells have been copied.
-        let divisors = unsafe { std::slice::from_raw_parts(start, if advance == 0 { bytes } else { length * bytes }) };
-        divisors.chunks_exact(bytes).all(|divisor| divisor.iter().any(|&byte| byte != 0)).then_some(())?;
-    }
-    // SAFETY: the loop is for this type, and each stream and the result have room for that many groups.
-    unsafe { run(result.as_mut_ptr().cast(), &streams, groups) };
-    Some(result_type)
 }
 
 #[inline]
@@ -157,6 +213,23 @@ fn takes(dtype: DType, number: Value) -> bool {
         Value::Float(_) => dtype.is_float(),
         Value::Masked | Value::Complex(_) => false,
     }
+}
+
+/// A cell's bytes, and then zeros. A copy of a length that is not constant would be a call, and stall the next load.
+///
+/// # Safety
+/// There is a cell of `bytes` at `first`.
+#[inline]
+unsafe fn first_cell(first: *const u8, bytes: usize) -> [u8; 8] {
+    // SAFETY: the caller's promise, and cells are aligned.
+    u64::to_le_bytes(unsafe {
+        match bytes {
+            1 => first.read().into(),
+            2 => first.cast::<u16>().read().into(),
+            4 => first.cast::<u32>().read().into(),
+            _ => first.cast::<u64>().read(),
+        }
+    })
 }
 
 /// A word that is filled with a cell of `bytes`.

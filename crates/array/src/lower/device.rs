@@ -5,7 +5,7 @@ use raido_ir::{Op, Operand, Order, Sink, Type, Var};
 use super::code::part_positions;
 use super::reducer::Folder;
 use super::scan::running;
-use super::{Code, Emit, Output, Space};
+use super::{Code, Emit, Field, Output};
 use crate::DType;
 
 /// The index of a space, from those of two sets of its axes.
@@ -17,12 +17,12 @@ fn merged(rank: usize, chosen: u16, of_chosen: &[Operand], of_others: &[Operand]
         .collect()
 }
 
-fn extents_of(space: Space, axes: u16) -> Vec<Operand> {
+fn extents_of(space: Field, axes: u16) -> Vec<Operand> {
     space.extents.iter().enumerate().filter(|(axis, _)| axes >> axis & 1 == 1).map(|(_, &extent)| extent).collect()
 }
 
 /// `limits` are the least count and the ddof.
-pub(super) fn reduce(code: &mut Code, folder: Folder, space: Space, reduced: u16, limits: [Operand; 2]) -> Output {
+pub(super) fn reduce(code: &mut Code, folder: Folder, space: Field, reduced: u16, limits: [Operand; 2]) -> Output {
     let folded = extents_of(space, reduced);
     let count = code.product(&folded);
     code.store(&extents_of(space, !reduced), |code, kept| {
@@ -37,7 +37,7 @@ pub(super) fn reduce(code: &mut Code, folder: Folder, space: Space, reduced: u16
 }
 
 /// The flat cells of a scan along an axis that is not the last. Each lane scatters its own.
-pub(super) fn scan_across(code: &mut Code, folder: Folder, space: Space, axis: usize, dtype: DType) -> Var {
+pub(super) fn scan_across(code: &mut Code, folder: Folder, space: Field, axis: usize, dtype: DType) -> Var {
     let size = code.product(&[space.extents, &[Operand::index(dtype.parts() as i64)]].concat());
     let blank = code.push_one(Op::Blank(vec![size]), Type::array(dtype.part(), 1));
     let handle = code.fresh(code.vars[blank]);
@@ -59,7 +59,7 @@ pub(super) fn scan_across(code: &mut Code, folder: Folder, space: Space, axis: u
 }
 
 /// Parallel loops that give nothing, but for the `sinks` of the outermost.
-fn nest(
+pub(super) fn nest(
     code: &mut Code,
     extents: &[Operand],
     mut index: Vec<Operand>,

@@ -11,7 +11,9 @@ mod code;
 mod complex;
 mod derivative;
 mod device;
+mod field;
 mod formula;
+mod fused;
 mod operation;
 mod real;
 mod reduce;
@@ -26,9 +28,11 @@ use crate::kernel::{Frame, Operands};
 use crate::plan::key::{Access, Action, Key};
 use code::{flatten, load};
 use derivative::Functions;
+use field::Field;
 
 pub(crate) use code::stack;
 pub use code::{Cell, Code, Emit, ORIGIN, Output};
+pub(crate) use fused::{Fused, lower_fused};
 pub use operation::value as cell_value;
 pub(crate) use reducer::Folder;
 
@@ -86,7 +90,12 @@ fn generate(key: &Key, is_for_device: bool) -> (Program, Signature) {
         params[params.len() - 1]
     };
     let words = param(&mut code, ScalarType::I64);
-    let words = (0..key.words).map(|at| code.index(words, &[Operand::index(at.into())]).into()).collect();
+    let mut words: Vec<_> = (0..key.words).map(|at| code.index(words, &[Operand::index(at.into())]).into()).collect();
+    for step in key.steps.iter().filter(|_| !is_for_device) {
+        if let Action::Space { rank, row: row @ 1.. } = step.action {
+            words[step.first_word as usize + usize::from(rank) - 1] = Operand::index(row.into());
+        }
+    }
     let roots = key.roots.iter().map(|root| Output {
         dtype: root.dtype,
         cells: param(&mut code, root.dtype.part()),
@@ -99,6 +108,11 @@ fn generate(key: &Key, is_for_device: bool) -> (Program, Signature) {
     let (signature, results) = lowering.finish(&mut code, last, &mut params);
 
     let name = if let Action::Kernel { kernel, .. } = key.step(last).action { kernel.name } else { "expression" };
+    (program(name, code, params, results), signature)
+}
+
+/// The program whose one entry point is the function that `code` has built.
+fn program(name: &str, code: Code, params: Vec<Var>, results: Vec<Var>) -> Program {
     let mut program = Program::default();
     program.add_origin(Origin { file: name.into(), construct: "loop".into(), ..Origin::default() });
     let function = program.add_function(code.finish(name, params, results.into_iter().map(Operand::Var).collect()));
@@ -106,7 +120,7 @@ fn generate(key: &Key, is_for_device: bool) -> (Program, Signature) {
         |values| vec![Port { name: String::new(), source_type: String::new(), values, opaque: true, consumed: false }];
     let (params, results) = (port(program[function].params.len()), port(program[function].body.results.len()));
     program.entries.push(Entry { name: name.into(), function, params, results });
-    (program, signature)
+    program
 }
 
 impl<'a> Lowering<'a> {
@@ -115,7 +129,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn space(&self, id: u32) -> Space<'_> {
-        let Action::Space { rank } = self.key.step(id).action else { unreachable!("a space was expected") };
+        let Action::Space { rank, .. } = self.key.step(id).action else { unreachable!("a space was expected") };
         Space { lowering: self, extents: &self.words(id)[..rank.into()], cells: self.key.operands(id) }
     }
 
@@ -139,14 +153,10 @@ impl<'a> Lowering<'a> {
             Action::Reduce { reducer, tree, reduced, run } => {
                 let (space, words) = (self.space(operands[0]), self.words(id));
                 let folder = reducer::Folder::new(code, reducer, space, step.dtype);
-                let limits = [words[0], words[1]];
-                match self.is_for_device {
-                    true => device::reduce(code, folder, space, reduced, limits),
-                    false => reduce::Reduce::new(code, folder, space, [reduced, run]).emit(code, tree, limits),
-                }
+                Field::from(space).reduce(code, folder, tree, [reduced, run], [words[0], words[1]])
             }
             Action::Scan { reducer, axis } => {
-                scan::scan(code, reducer, self.space(operands[0]), axis.into(), step.dtype)
+                scan::scan(code, reducer, self.space(operands[0]).into(), axis.into(), step.dtype)
             }
             Action::Open => return self.open_function(code, operands),
             Action::Gradient => return self.gradient(code, id, operands),
@@ -197,16 +207,8 @@ impl<'a> Space<'a> {
         self.at(index).cell(code, self.cells[0])
     }
 
-    /// A cell of no use but for its type and whether it has a mask: its statements are thrown away.
-    fn sample(self, code: &mut Code) -> Cell {
-        code.open();
-        let cell = self.cell(code, self.extents);
-        code.close(Vec::new());
-        cell
-    }
-
     pub fn is_masked(self, code: &mut Code) -> bool {
-        self.sample(code).masked.is_some()
+        Field::from(self).is_masked(code)
     }
 }
 

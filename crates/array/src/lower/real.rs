@@ -9,7 +9,7 @@ use crate::Operation::{self, *};
 
 pub(super) fn value<'a>(operation: Operation, operands: &[Num<'a>]) -> Num<'a> {
     let (a, b, others) = (operands[0], operands[operands.len() - 1], &operands[1..]);
-    match (operation, operation.prim()) {
+    match (operation, operation.prim(a.ty())) {
         (Equal | NotEqual | Less | LessEqual, _) if a.ty() != b.ty() => compare_across_signs(operation, a, b),
         (_, Some(prim)) => a.prim(prim, others),
         (Square | AbsSquared, _) => a * a,
@@ -35,15 +35,9 @@ fn of_integers<'a>(operation: Operation, operands: &[Num<'a>]) -> Num<'a> {
     match operation {
         Minimum | MinimumNumber if ty == ScalarType::Bool => a & b,
         Maximum | MaximumNumber if ty == ScalarType::Bool => a | b,
-        Minimum | MinimumNumber => a.with(Prim::Min, b),
-        Maximum | MaximumNumber => a.with(Prim::Max, b),
-        FloorDivide => a / b,
-        Quotient => a.with(Prim::Quot, b),
-        Modulo => a.with(Prim::Mod, b),
         Power | TruncatedPower => a.with(Prim::IntPow, b),
         Reciprocal => a.like(1.0).with(Prim::Quot, a),
         MultiplyAdd => a * operands[1] + b,
-        Abs if ty.is_signed() => a.abs(),
         Abs | Floor | Ceil | Trunc | Round | RoundAway => a,
         Fract => a.like(0.0),
         Sign => a.gt(0.0).to(ty) - a.lt(0.0).to(ty),
@@ -63,8 +57,6 @@ fn of_floats<'a>(operation: Operation, operands: &[Num<'a>]) -> Num<'a> {
     match operation {
         Minimum => (a.lt(b) | a.is_nan()).select(a, b),
         Maximum => (a.gt(b) | a.is_nan()).select(a, b),
-        MinimumNumber => a.with(Prim::Min, b),
-        MaximumNumber => a.with(Prim::Max, b),
         FloorDivide => floor_divide(a, b),
         Quotient => trunc(a / b),
         Modulo => {
@@ -74,12 +66,7 @@ fn of_floats<'a>(operation: Operation, operands: &[Num<'a>]) -> Num<'a> {
         Power | TruncatedPower => a.with(Prim::Math(Math::Pow), b),
         Reciprocal => 1.0 / a,
         MultiplyAdd => a.prim(Prim::Fma, &operands[1..]),
-        Abs => a.abs(),
         Sign => a.is_nan().select(a, a.gt(0.0).to(a.ty()) - a.lt(0.0).to(a.ty())),
-        Floor => a.prim(Prim::Floor, &[]),
-        Ceil => a.prim(Prim::Ceil, &[]),
-        Trunc => trunc(a),
-        Round => a.prim(Prim::Round, &[]),
         RoundAway => (a - trunc(a)).abs().eq(0.5).select(a + a.like(0.5).copysign(a), a.prim(Prim::Round, &[])),
         Fract => a.is_infinite().select(0.0, a - trunc(a)).copysign(a),
         ReciprocalSqrt => 1.0 / a.sqrt(),

@@ -5,7 +5,7 @@
 use raido_ir::{Monoid, Operand, Order, Prim, Scalar, ScalarType, Type};
 
 use super::formula::formula;
-use super::{Cell, Code, Emit, Space, operation};
+use super::{Cell, Code, Emit, Field, operation};
 use crate::reduce::{Masking, Reducer};
 use crate::{DType, Operation, Reduction::*};
 
@@ -19,11 +19,12 @@ pub(crate) struct Folder {
     result: DType,
     has_masked_result: bool,
     counts: bool,
+    has_masked_cells: bool,
 }
 
 impl Folder {
-    pub fn new(code: &mut Code, reducer: Reducer, space: Space, result: DType) -> Self {
-        let sample = space.sample(code);
+    pub fn new<'a>(code: &mut Code, reducer: Reducer, space: impl Into<Field<'a>>, result: DType) -> Self {
+        let sample = space.into().sample(code);
         let has_masked_result = match reducer.masking {
             Masking::Never => false,
             Masking::IfOperandIs => sample.masked.is_some(),
@@ -31,7 +32,14 @@ impl Folder {
         };
         let skips = sample.masked.is_some() || (reducer.skip_nan && !reducer.counts_nan);
         let counts = reducer.reduction == Count || (skips && (has_masked_result || reducer.reduction == Mean));
-        Self { reducer, dtype: sample.dtype, result, has_masked_result, counts }
+        Self {
+            reducer,
+            dtype: sample.dtype,
+            result,
+            has_masked_result,
+            counts,
+            has_masked_cells: sample.masked.is_some(),
+        }
     }
 
     /// The same without a minimum count.
@@ -47,6 +55,29 @@ impl Folder {
     /// Whether any grouping of the cells gives the same bits.
     pub fn is_exact(self) -> bool {
         !self.dtype.is_inexact() || matches!(self.reducer.reduction, All | Any | Count)
+    }
+
+    /// Whether it seeks a position. Ties go to the earlier, so the order of the cells cannot show.
+    pub fn locates(self) -> bool {
+        matches!(self.reducer.reduction, ArgMin | ArgMax)
+    }
+
+    /// For one that locates: the folder of the extreme alone, which is masked where there is no cell.
+    pub fn of_extreme(self) -> Option<Self> {
+        let reduction = if self.reducer.reduction == ArgMin { Min } else { Max };
+        let (reducer, counts) = (Reducer { reduction, ..self.reducer }, self.counts || self.has_masked_cells);
+        let extreme = Self { reducer, result: self.dtype, has_masked_result: counts, counts, ..self };
+        (self.locates() && self.dtype != DType::Bool).then_some(extreme)
+    }
+
+    /// The state of cells whose extreme has this state, as if it lay at `position`.
+    pub fn lift_extreme(self, code: &mut Code, extreme: Self, state: &[Operand], position: Operand) -> State {
+        let one = Operand::index(1);
+        let cell = extreme.finish(code, state, one, [one, Operand::index(0)]);
+        let mut lifted = self.lift(code, cell, position);
+        lifted.truncate(2);
+        lifted.extend(self.counts.then(|| state[state.len() - 1]));
+        lifted
     }
 
     /// The IR's minimum and maximum skip NaNs, so whether there was one is kept beside them.

@@ -5,14 +5,14 @@ use raido_ir::{Monoid, Op, Operand, Order, Type, Var};
 use super::code::{flatten, stack};
 use super::reduce::read;
 use super::reducer::{Folder, State};
-use super::{Cell, Code, Emit, ORIGIN, Output, Space};
+use super::{Cell, Code, Emit, Field, ORIGIN, Output};
 use crate::DType;
 use crate::reduce::{Masking, Reducer};
 
 /// An `axis` that the space lacks had an extent of one.
-pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Space, axis: usize, dtype: DType) -> Output {
+pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Field, axis: usize, dtype: DType) -> Output {
     let folder = Folder::new(code, reducer, space, dtype).for_scan();
-    let (unused, is_for_device) = (Operand::index(0), space.lowering.is_for_device);
+    let (unused, is_for_device) = (Operand::index(0), space.is_for_device);
     let lift = |code: &mut Code, index: &[Operand]| {
         let cell = space.cell(code, index);
         folder.lift(code, cell, unused)

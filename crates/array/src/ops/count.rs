@@ -7,6 +7,8 @@ use crate::{Array, DType, Expr, Over, Reduction, Result, Value, eval_all, s};
 /// From this many labels on, their range is guessed from a sample.
 const GUESSED: usize = 1 << 16;
 const SAMPLE: usize = 1 << 9;
+/// So few labels are counted in less time than two plans take to start.
+const FEW: usize = 256;
 
 shared_methods! {
     /// How often each label from zero up occurs among the cells that are not masked, as `i64`s.
@@ -70,6 +72,12 @@ pub(super) fn weighted(weights: &Expr, coordinates: &[Coordinate]) -> Result<Arr
 
 fn bincount(labels: &Expr, length: usize) -> Result<Array> {
     require_labels(labels)?;
+    if labels.shape()?[0] <= FEW
+        && !crate::device::are_in_use()
+        && let Some(counts) = count_few(&labels.cast(DType::I64).stored()?, length)
+    {
+        return counts;
+    }
     let count = |bins: usize| counted(&[Coordinate::labels(labels.clone(), bins)]);
     let (total, guess) = (labels.shape()?[0], guess_label_count(labels)?.max(length));
     if guess > 0 {
@@ -84,6 +92,19 @@ fn bincount(labels: &Expr, length: usize) -> Result<Array> {
         }
     }
     count(label_count(labels)?.max(length))
+}
+
+/// It declines labels that are masked or negative.
+fn count_few(labels: &Array, length: usize) -> Option<Result<Array>> {
+    labels.try_with_bytes(|bytes| {
+        let labels: &[i64] = bytemuck::cast_slice(bytes);
+        let grow = |bins: usize, &label: &i64| Some(bins.max(usize::try_from(label).ok()? + 1));
+        Some(Array::build([labels.iter().try_fold(length, grow)?], |counts: &mut [i64]| {
+            counts.fill(0);
+            labels.iter().for_each(|&label| counts[label as usize] += 1);
+            Ok(())
+        }))
+    })?
 }
 
 /// A likely bound on a list of labels, which saves reading them twice, or zero where a guess would not pay.

@@ -10,7 +10,7 @@ mod histogram;
 mod lanes;
 mod neural;
 mod order;
-mod parallel;
+pub(crate) mod parallel;
 mod pieces;
 mod product;
 mod random;
@@ -35,7 +35,7 @@ use crate::{Array, Expr, Result};
 
 impl Expr {
     /// Its cells in memory, to be read: its own if it only reads a strided view, and otherwise new ones.
-    fn stored(&self) -> Result<Array> {
+    pub(crate) fn stored(&self) -> Result<Array> {
         match self.term()? {
             term if matches!(term.kind, Kind::Stored(..)) => {
                 Ok(Array { term: term.clone(), writing: Writing::ReadOnly })

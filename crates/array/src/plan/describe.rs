@@ -17,6 +17,11 @@ use crate::{DType, MAX_RANK, Result, Value};
 /// Larger kernels would take too long to compile.
 const MOST_STEPS: usize = 8192;
 
+/// A loop along a row costs more than the work on this many cells, and so is unrolled.
+const SHORT_ROW: i64 = 8;
+/// Fewer rows do not repay code of their own.
+const MANY_ROWS: i64 = 256;
+
 type Ids = SmallVec<[u32; 4]>;
 
 #[derive(Default)]
@@ -79,6 +84,8 @@ struct Space {
     step: u32,
     reduced: u16,
     run: u16,
+    /// Whether its last two axes would be one, but for their roles.
+    is_dense: bool,
 }
 
 impl<'a> Description<'a> {
@@ -155,6 +162,7 @@ impl<'a> Description<'a> {
         let layouts = &self.pending[first_pending..];
         // For each axis of the space: its extent, its role, and how many of the node's axes come after it.
         let (mut extents, mut axes, mut rank) = ([0; MAX_RANK], [(Role::Kept, 0u8); MAX_RANK], 0);
+        let mut is_dense = false;
         for (axis, &extent) in node.shape.iter().enumerate() {
             let (extent, later) = (extent as i64, node.rank() - axis - 1);
             let role = match merging {
@@ -169,10 +177,12 @@ impl<'a> Description<'a> {
                 let follows = |layout: &Pending| {
                     layout.stride(axes[rank - 1].1.into()) == layout.stride(later).wrapping_mul(extent)
                 };
-                if rank > 0 && axes[rank - 1].0 == role && layouts.iter().all(follows) {
+                let are_adjacent = rank > 0 && layouts.iter().all(follows);
+                if are_adjacent && axes[rank - 1].0 == role {
                     (extents[rank - 1], axes[rank - 1].1) = (extents[rank - 1] * extent, later as u8);
                     continue;
                 }
+                is_dense = are_adjacent;
             }
             (extents[rank], axes[rank]) = (extent, (role, later as u8));
             rank += 1;
@@ -196,8 +206,12 @@ impl<'a> Description<'a> {
         }
         self.pending.truncate(first_pending);
         let set = |wanted: Role| (0..rank).fold(0, |set, axis| set | u16::from(axes[axis].0 == wanted) << axis);
-        let step = self.push(Action::Space { rank: rank as u8 }, node.dtype, cells, &extents[..rank]);
-        Space { step, reduced: set(Role::Outer) | set(Role::Run), run: set(Role::Run) }
+        let row = match extents[..rank] {
+            [ref outer @ .., row @ 2..=SHORT_ROW] if outer.iter().product::<i64>() >= MANY_ROWS => row as u8,
+            _ => 0,
+        };
+        let step = self.push(Action::Space { rank: rank as u8, row }, node.dtype, cells, &extents[..rank]);
+        Space { step, reduced: set(Role::Outer) | set(Role::Run), run: set(Role::Run), is_dense }
     }
 
     /// The step that gives a term's cell in the open space.
@@ -327,7 +341,9 @@ impl<'a> Description<'a> {
 
     fn reduce(&mut self, dtype: DType, operand: &'a Term, folding: &Folding) -> Result<u32> {
         let (tree, run) = Tree::choose(&operand.shape, folding.axes);
-        let Space { step, reduced, run } = self.space(operand, Merging::ByRole { reduced: folding.axes, run })?;
+        let Space { step, reduced, run, is_dense } =
+            self.space(operand, Merging::ByRole { reduced: folding.axes, run })?;
+        let tree = if tree == Tree::Blocks && is_dense { Tree::DenseBlocks } else { tree };
         let action = Action::Reduce { reducer: folding.reducer, tree, reduced, run };
         Ok(self.push(action, dtype, &[step], &[folding.min_count, folding.ddof]))
     }

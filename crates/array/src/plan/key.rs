@@ -69,6 +69,8 @@ pub(crate) enum Action {
     /// The axes that its operands are walked along, after merging. Its words are their extents.
     Space {
         rank: u8,
+        /// The last extent, where the rows are many and so short that the code is made for their length. Else zero.
+        row: u8,
     },
 
     // These make arrays. The operand of the first three is a space.

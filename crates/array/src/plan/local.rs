@@ -3,6 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use raido_runtime::{Buffer, Context, MAX_THREADS, available_threads};
@@ -16,6 +18,9 @@ use crate::Result;
 use crate::error::refuse;
 
 const RECENT_PLANS: usize = 128;
+
+/// Zero stands for one thread for each processor.
+static DEFAULT_THREADS: AtomicUsize = AtomicUsize::new(0);
 
 /// How operations are run. `RAIDO_TIER` sets the default: `auto`, `interpret` or `compile`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,10 +75,23 @@ pub fn canceller() -> Result<raido_runtime::Canceller> {
     Local::with(|local, _| Ok(local.context.canceller()))
 }
 
+/// This thread's canceller, if it has one yet. Unlike [`canceller`] it never replaces the thread's context.
+pub(crate) fn present_canceller() -> Option<raido_runtime::Canceller> {
+    LOCAL.try_with(|local| Some(local.borrow().as_ref()?.context.canceller())).ok()?
+}
+
 /// How many threads an operation may use: by default, one for each processor.
 #[inline]
 pub fn threads() -> usize {
-    THREADS.get().unwrap_or_else(available_threads)
+    THREADS.get().unwrap_or_else(|| match DEFAULT_THREADS.load(Relaxed) {
+        0 => available_threads(),
+        threads => threads,
+    })
+}
+
+/// Sets how many threads the process's operations use outside [`with_threads`].
+pub fn set_default_threads(threads: usize) {
+    DEFAULT_THREADS.store(threads.clamp(1, MAX_THREADS), Relaxed);
 }
 
 #[inline]
@@ -86,6 +104,12 @@ fn tier() -> Result<Tier> {
         other => refuse!(Value, "RAIDO_TIER is `{other}`, but the tiers are auto, interpret and compile"),
     };
     TIER.get().map_or_else(|| DEFAULT.get_or_init(from_environment).clone(), Ok)
+}
+
+/// Whether neither a tier nor a device has been asked for, so that an operation may do without a plan.
+#[inline]
+pub(crate) fn is_left_to_choose() -> bool {
+    !crate::device::are_in_use() && matches!(tier(), Ok(Tier::Auto))
 }
 
 impl Recent {

@@ -10,6 +10,8 @@ mod device_routine;
 mod interpreted;
 pub(crate) mod key;
 mod local;
+mod named;
+mod prepared;
 mod request;
 mod routine;
 mod shortcut;
@@ -27,9 +29,10 @@ use raido_runtime::{Buffer, Context, ResultLayout, Span};
 use smallvec::SmallVec;
 
 use crate::device::Lowered;
+use crate::elementwise::tiny;
 use crate::graph::Term;
 use crate::kernel::Kernel;
-use crate::layout::{checked_size, copied, filled};
+use crate::layout::{Shape, checked_size, copied, filled};
 use crate::lower::{self, Signature};
 use crate::storage::{Guard, Right, Root};
 use crate::{Array, Error, ErrorKind, Result};
@@ -38,12 +41,16 @@ use describe::Description;
 use key::{Action, Key};
 use local::{Local, Recent};
 use request::Request;
+use shortcut::Shortcut;
 use sketch::Sketcher;
 
 pub use background::wait_for_compiler;
 pub use device_routine::{DeviceRoutine, Region};
-pub use local::{Tier, canceller, threads, with_threads, with_tier};
-pub(crate) use local::{allocate, recycle};
+pub use local::{Tier, canceller, set_default_threads, threads, with_threads, with_tier};
+pub(crate) use local::{allocate, is_left_to_choose, present_canceller, recycle};
+pub(crate) use named::evaluate_named;
+pub use named::{Named, Repeated};
+pub(crate) use prepared::Prepared;
 pub use routine::Routine;
 pub use table::{Statistics, statistics};
 
@@ -78,22 +85,16 @@ impl Plan {
                 fault => internal(fault),
             })?;
         }
+        Ok(Self::of(key, program, signature))
+    }
+
+    fn of(key: Key, program: raido_ir::Program, signature: Signature) -> Self {
         let results = program[program.entries[0].function].result_types();
         let made = results.iter().skip(usize::from(signature.writes_values) + usize::from(signature.writes_mask));
         let layouts = made.map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
         let interpreter = Interpreter::new(&program, program.entries[0].function);
         let (compiled, lowered, interpreted_nanoseconds, queued_by) = Default::default();
-        Ok(Self {
-            key,
-            program,
-            signature,
-            layouts,
-            interpreter,
-            compiled,
-            lowered,
-            interpreted_nanoseconds,
-            queued_by,
-        })
+        Self { key, program, signature, layouts, interpreter, compiled, lowered, interpreted_nanoseconds, queued_by }
     }
 
     /// Gives `take` each result, with the extents of its cells in the IR.
@@ -173,7 +174,7 @@ fn run(request: Request<'_>, mut take: impl FnMut(Root, &[i64])) -> Result<bool>
     Local::with(|local, tier| {
         let mut sketcher = Sketcher::new(&mut local.sketch);
         let is_sketched = sketcher.request(request).is_some();
-        if is_sketched && let Some(plan) = local.shortcuts.find(sketcher.sketch) {
+        if is_sketched && let Some(Shortcut { plan, .. }) = local.shortcuts.find(sketcher.sketch) {
             // SAFETY: these are the words and the roots that describing the request would give, and they are guarded.
             unsafe { plan.call(&mut local.context, tier, &sketcher.sketch.spans, request.target(), &mut take) }?;
             return Ok(true);
@@ -181,7 +182,9 @@ fn run(request: Request<'_>, mut take: impl FnMut(Root, &[i64])) -> Result<bool>
         // A sketch holds only while its guards do, since a root may gain a mask.
         let sketched = is_sketched.then_some(sketcher);
         let learn = |description: &Description<'_>, plan: &Arc<Plan>| {
-            sketched.as_ref().inspect(|sketcher| local.shortcuts.learn(sketcher.sketch, description, plan));
+            let Some(Sketcher { sketch, .. }) = &sketched else { return };
+            let origins = description.leaves.iter().map(|(leaf, _)| Some((sketch.first_value(leaf)?, 0)));
+            local.shortcuts.learn(sketch, description, origins, plan, Shape::new());
         };
         describe_and_run(request, is_sketched, (&mut local.context, &mut local.recent, tier), &mut { learn }, &mut take)
     })
@@ -232,6 +235,9 @@ fn guard<'a>(
 }
 
 pub(crate) fn evaluate(term: &Term) -> Result<Array> {
+    if let Some(result) = tiny::evaluate(term) {
+        return Ok(result);
+    }
     let mut result = None;
     run(Request::Evaluate(from_ref(term)), |root, _| result = Some(Array::of_root(root, copied(&term.shape))))?;
     Ok(result.expect("there is a result for each term"))
@@ -253,7 +259,10 @@ pub(crate) fn explain(term: &Term) -> Result<String> {
     {
         return Ok(account);
     }
-    let mut program = Plan::new(description.key)?.program;
+    account(Plan::new(description.key)?.program)
+}
+
+fn account(mut program: raido_ir::Program) -> Result<String> {
     let loops = compiled::translate(&mut program)?.loops;
     let line =
         |report: &LoopReport| format!("{}loop: {}; {}\n", "  ".repeat(report.depth), report.threads, report.vectors);
@@ -262,7 +271,9 @@ pub(crate) fn explain(term: &Term) -> Result<String> {
 
 /// Writes a source that cannot fail. Gives false, and does nothing, if it overlaps the target.
 pub(crate) fn assign(target: &Array, source: &Term) -> Result<bool> {
-    if target.is_empty() { Ok(true) } else { run(Request::Assign { target, source }, |_, _| ()) }
+    Ok(target.is_empty()
+        || tiny::assign(target, source).is_some()
+        || run(Request::Assign { target, source }, |_, _| ())?)
 }
 
 pub(crate) fn run_kernel(

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use raido_runtime::Span;
 use smallvec::SmallVec;
 
-use super::Request;
+use super::{Named, Request};
 use crate::Value;
 use crate::graph::{Kind, Node, Term};
 use crate::layout::Layout;
@@ -28,6 +28,13 @@ pub(super) struct Sketch {
     pub nodes: Vec<(*const Node, u32)>,
     /// A place for the words, and then the roots' values and masks.
     pub spans: Vec<Span>,
+}
+
+impl Sketch {
+    /// The position of a leaf's first value, if the leaf is listed.
+    pub fn first_value(&self, leaf: &Node) -> Option<u32> {
+        self.nodes.iter().find(|&&(node, _)| std::ptr::eq(node, leaf)).map(|&(_, first)| first)
+    }
 }
 
 /// Whatever is hashed becomes tokens.
@@ -78,6 +85,19 @@ impl<'a, 's> Sketcher<'a, 's> {
         self.walk(request)?;
         // Without operands it runs on the default device, which is no part of a sketch.
         (!self.roots.is_empty() || !crate::device::are_in_use()).then_some(())
+    }
+
+    /// Sketches a formula by its name and its operands alone.
+    #[inline]
+    pub fn named(&mut self, Named { name, operands }: Named<'a>) -> Option<()> {
+        self.sketch.write_u64(u64::MAX / 4 - name.len() as u64);
+        name.iter().for_each(|&token| self.sketch.write_u64(token));
+        operands.iter().try_for_each(|operand| self.term(&operand.term))
+    }
+
+    /// The roots that it has met, in the order of their spans.
+    pub fn roots(&self) -> impl Iterator<Item = &'a Root> {
+        self.roots.iter().map(|&(root, _)| root)
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! The order in which a reduction combines its cells.
 //!
 //! It is chosen from the shape and the axes alone, and spelled out in the IR with serial operators.
-//! Strides, fusion, tiers, vector widths and threads therefore cannot change a bit of the result.
+//! Strides, fusion, tiers, vector widths and threads therefore cannot change a bit of the result. Where the
+//! order cannot show, as among integers, that within a block is left to the code generator.
 
 /// The partial results that a run of cells is dealt out to, in turn.
 pub(crate) const LANES: i64 = 16;
@@ -27,6 +28,9 @@ pub(crate) enum Tree {
     /// Each block as in `Lanes`, and then the blocks' totals in the same way. A block is a part of one run,
     /// or as many whole runs as fit, each of which adds its own total to every lane.
     Blocks,
+    /// The same tree, where the operands' last two axes could be walked as one. The lanes of a few columns
+    /// then lie side by side.
+    DenseBlocks,
     /// Each [`COLUMN_BLOCK`] cells in order, then as many of those totals, then the rest. The vectors are
     /// left to the last axis, which is kept.
     Columns,

@@ -2,12 +2,13 @@
 
 use smallvec::smallvec;
 
+use super::positions::true_positions;
 use super::strided::{Walk, broadcast_to, reshape, restride};
 use crate::elementwise::{Operation, convert, map};
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
-use crate::layout::{Layout, Shape, broadcast, resolve_axis};
-use crate::{Array, DType, Expr, Result, Value, plan};
+use crate::layout::{Layout, Shape, broadcast, copied, resolve_axis};
+use crate::{DType, Expr, Result, Value, plan};
 
 /// What lies beyond the ends of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -149,17 +150,23 @@ fn own_indices(shape: &[usize]) -> Result<Terms> {
 
 /// A caller's indices along one axis, counted from its start and checked.
 fn checked(indices: Expr, source: &Node, axis: usize, when: Indices) -> Result<Term> {
-    let mut indices = indices.0?;
+    let (indices, settings) = (indices.0?, [source.shape[axis] as u64, axis as u64]);
     if !indices.dtype.is_integer() {
         refuse!(Type, "indices are integers, not {}", indices.dtype);
     }
+    match when {
+        Indices::Fixed => Ok(plan::evaluate_named(within_extent, indices, settings)?.term),
+        Indices::Live => within_extent(indices, settings),
+    }
+}
+
+fn within_extent(mut indices: Term, extent_and_axis: [u64; 2]) -> Result<Term> {
     if indices.dtype == DType::U64 {
         // Wrapping would make a huge index count from the end.
         indices = map(Operation::Minimum, smallvec![indices, Expr::scalar(i64::MAX, DType::U64).0?])?;
     }
-    let [extent, axis] = [source.shape[axis], axis].map(|number| Node::integer(number as i64));
-    let indices = map(Operation::CheckIndex, smallvec![convert(indices, DType::I64)?, extent, axis])?;
-    Ok(if when == Indices::Fixed { plan::evaluate(&indices)?.term } else { indices })
+    let [extent, axis] = extent_and_axis.map(|number| Node::integer(number as i64));
+    map(Operation::CheckIndex, smallvec![convert(indices, DType::I64)?, extent, axis])
 }
 
 /// Adds axes of extent one after a term's own, which moves those away from the end when it is broadcast.
@@ -173,6 +180,10 @@ fn followed_by(term: &Term, axes: usize) -> Result<Term> {
 
 /// Replaces the source's axes from `first` on, one for each of `picks`, by the shape that those broadcast to.
 fn pick(source: &Term, first: usize, picks: &[Term]) -> Result<Term> {
+    if let ([only], 1) = (picks, source.rank()) {
+        let whole = Gather { source: source.clone(), indices: smallvec![only.clone()], is_flat: false, border: None };
+        return gather(whole, copied(&only.shape));
+    }
     let mut picked = Shape::new();
     picks.iter().try_for_each(|pick| broadcast(&mut picked, &pick.shape))?;
     let after = &source.shape[first + picks.len()..];
@@ -229,24 +240,4 @@ pub(super) fn select(source: &Term, selector: Expr) -> Result<Term> {
     };
     let rows = reshape(source, &[&[leading.iter().product()], rest].concat())?;
     pick(&rows, 0, &[true_positions(&selector)?.term])
-}
-
-/// The row-major positions of the cells that are true and not masked.
-pub(super) fn true_positions(truths: &Expr) -> Result<Array> {
-    let truths = truths.cast(DType::Bool).filled(false).eval()?;
-    if let Some(device) = truths.device().filter(|_| !truths.is_empty()) {
-        return super::device::true_positions(device, &truths);
-    }
-    truths.with_cells(|truths: &[bool], _| {
-        Array::build([truths.iter().filter(|&&truth| truth).count()], |positions: &mut [i64]| {
-            let mut found = 0;
-            // Every position is written, and only a true one is kept: a branch here would be unpredictable.
-            for (position, &truth) in (0..).zip(truths) {
-                let Some(slot) = positions.get_mut(found) else { break };
-                *slot = position;
-                found += usize::from(truth);
-            }
-            Ok(())
-        })
-    })?
 }

@@ -5,6 +5,7 @@
 
 mod device;
 mod gather;
+mod positions;
 mod shallow;
 mod slice;
 mod strided;
@@ -252,6 +253,6 @@ shared_methods! {
 
     /// The row-major positions of the cells that are neither zero nor masked, as `i64`s.
     pub fn nonzero(&self) -> Result<Array> {
-        gather::true_positions(&self.lazy())
+        positions::true_positions(&self.lazy())
     }
 }

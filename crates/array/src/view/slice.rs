@@ -99,7 +99,7 @@ fn resolve_range([start, stop]: [Option<i64>; 2], overshoot: i64, step: i64, ext
         (from_start + i128::from(beyond)).clamp(near.min(far), near.max(far))
     };
     let (start, stop) = (start.map_or(near, |start| place(start, 0)), stop.map_or(far, |stop| place(stop, overshoot)));
-    let count = (((stop - start) * step.signum()).max(0) as u128).div_ceil(step.unsigned_abs());
+    let count = (((stop - start) * step.signum()).max(0) as u64).div_ceil(step.unsigned_abs() as u64);
     Ok((if count == 0 { 0 } else { start as i64 }, count as usize))
 }
 

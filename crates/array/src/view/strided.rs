@@ -7,13 +7,15 @@ use crate::Result;
 use crate::elementwise::Operation;
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
-use crate::layout::{Layout, Shape, Strides, check_stretches, checked_size, filled, resolve_axes, resolve_axis};
+use crate::layout::{
+    Layout, Shape, Strides, check_stretches, checked_size, copied, filled, resolve_axes, resolve_axis,
+};
 
 /// In the shape of a `reshape`, the extent that makes the sizes agree.
 pub const INFER: usize = usize::MAX;
 
 /// One axis of a view, each of whose steps moves by `step` along a set of the source's axes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Walk {
     pub extent: usize,
     pub along: u16,
@@ -30,7 +32,7 @@ impl Walk {
     }
 
     fn all(source: &Node) -> Walks {
-        (0..source.rank()).map(|axis| Self::whole(source, axis)).collect()
+        filled(source.rank(), |axis| Self::whole(source, axis))
     }
 }
 
@@ -39,15 +41,17 @@ pub(super) fn restride(source: &Term, start: &[i64], walks: &[Walk]) -> Result<T
     let shape = filled(walks.len(), |axis| walks[axis].extent);
     // A view of stored cells is the commonest, and needs no layout for each axis.
     if let Kind::Stored(root, layout) = &source.kind {
-        let stride = |axis: usize| if source.shape[axis] == 1 { 0 } else { layout.strides[axis] };
+        let (extents, strides) = (&source.shape[..], &layout.strides[..]);
+        let stride = |axis: usize| if extents[axis] == 1 { 0 } else { strides[axis] };
         let moved = |from: i64, (axis, steps): (usize, i64)| from.wrapping_add(steps.wrapping_mul(stride(axis)));
         let step_of = |walk: Walk| {
-            let axes = (0..source.rank()).filter(|axis| walk.along >> axis & 1 == 1 && walk.extent > 1);
+            let axes = (0..extents.len()).filter(|axis| walk.along >> axis & 1 == 1 && walk.extent > 1);
             axes.map(|axis| (axis, walk.step)).fold(0, moved)
         };
         let offset = start.iter().copied().enumerate().fold(layout.offset, moved);
         let strides = filled(walks.len(), |axis| step_of(walks[axis]));
-        return Node::make(source.dtype, shape, Kind::Stored(root.clone(), Layout { offset, strides }));
+        checked_size(&shape)?;
+        return Ok(Node::leaf(source.dtype, shape, Kind::Stored(root.clone(), Layout { offset, strides })));
     }
     let index_along = |axis: usize| {
         let step = |walk: &Walk| if walk.along >> axis & 1 == 1 && walk.extent > 1 { walk.step } else { 0 };
@@ -87,11 +91,11 @@ pub(super) fn permute(source: &Term, order: &[isize]) -> Result<Term> {
         refuse!(Axis, "{order:?} does not name each axis of shape {:?}", source.shape);
     }
     let order = resolve_axes(order, source.rank())?;
-    restride(source, &[], &order.iter().map(|&axis| Walk::whole(source, axis)).collect::<Walks>())
+    restride(source, &[], &filled(order.len(), |axis| Walk::whole(source, order[axis])))
 }
 
 pub(super) fn transpose(source: &Term) -> Result<Term> {
-    restride(source, &[], &Walk::all(source).into_iter().rev().collect::<Walks>())
+    restride(source, &[], &filled(source.rank(), |axis| Walk::whole(source, source.rank() - 1 - axis)))
 }
 
 pub(super) fn swap_axes(source: &Term, first: isize, second: isize) -> Result<Term> {
@@ -179,13 +183,13 @@ pub(crate) fn broadcast_to(source: &Term, shape: &[usize]) -> Result<Term> {
         // Every operation stretches its operands, so one that changes nothing serves.
         _ => {
             let operands: Terms = smallvec![source.clone()];
-            Node::make(source.dtype, shape.into(), Kind::Map(Operation::Cast(source.dtype), operands))
+            Node::make(source.dtype, copied(shape), Kind::Map(Operation::Cast(source.dtype), operands))
         }
     }
 }
 
 pub(crate) fn reshape(source: &Term, wanted: &[usize]) -> Result<Term> {
-    let mut shape = Shape::from(wanted);
+    let mut shape = copied(wanted);
     if let Some(unknown) = shape.iter().position(|&extent| extent == INFER) {
         shape[unknown] = 1;
         shape[unknown] = match checked_size(&shape).ok().and_then(|known| source.size().checked_div(known)) {
@@ -196,7 +200,7 @@ pub(crate) fn reshape(source: &Term, wanted: &[usize]) -> Result<Term> {
     if checked_size(&shape)? != source.size() {
         refuse!(Shape, "cannot reshape {:?} to {shape:?}: their sizes differ", source.shape);
     }
-    if shape == source.shape {
+    if shape.iter().eq(&source.shape) {
         return Ok(source.clone());
     }
     let restrided = match &source.kind {
@@ -205,7 +209,7 @@ pub(crate) fn reshape(source: &Term, wanted: &[usize]) -> Result<Term> {
         _ => None,
     };
     if let Some(kind) = restrided {
-        return Node::make(source.dtype, shape, kind);
+        return Ok(Node::leaf(source.dtype, shape, kind));
     }
     let indices = smallvec![Node::position(&shape, Layout::row_major(&shape))?];
     gather(Gather { source: source.clone(), indices, is_flat: true, border: None }, shape)

@@ -5,7 +5,7 @@ use raido_array::*;
 use crate::tiers::{assert_refused, assert_shows, bits, counting, in_both_tiers, irregular};
 
 /// Shapes and axes that reach every tree, with and without whole blocks.
-const CASES: [(&[usize], &[isize]); 10] = [
+const CASES: [(&[usize], &[isize]); 12] = [
     (&[3, 4200], &[0, 1]),
     (&[7, 9], &[1]),
     (&[3, 101], &[1]),
@@ -15,6 +15,8 @@ const CASES: [(&[usize], &[isize]); 10] = [
     (&[4200, 17], &[0]),
     (&[9, 2, 9, 20], &[0, 2]),
     (&[700, 3], &[0]),
+    (&[4200, 3], &[0]),
+    (&[2, 4100, 11], &[1]),
     (&[519, 513], &[0]),
 ];
 
@@ -54,6 +56,26 @@ fn sums_do_not_depend_on_strides_or_tiers() -> Result<()> {
         });
     }
     Ok(())
+}
+
+#[test]
+fn a_long_search_for_an_extreme_minds_masks_nans_and_ties() {
+    in_both_tiers(|| {
+        let (places, lowest) = (Expr::positions([3 * 4096 + 5]), f64::NEG_INFINITY);
+        let peaks = (places.eq(5000) | places.eq(9000)).choose(1.0, lowest).eval()?;
+        let holed = places.eq(8200).choose(f64::NAN, &peaks).eval()?;
+        let late = peaks.masked_where(places.lt(9001)).eval()?;
+        let cases = [
+            (holed.argmax(..), "8200"),
+            (holed.argmax(Over::all().skip_nan()), "5000"),
+            (late.argmax(..), "9001"),
+            (late.argmin(Over::all().min_count(4000)), "_"),
+            ((&holed * f64::NAN).argmin(Over::all().skip_nan()), "0"),
+        ];
+        let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
+        assert_eq!(results.map(|result| result.to_string()), cases.map(|(_, expected)| expected));
+        Ok(())
+    });
 }
 
 #[test]

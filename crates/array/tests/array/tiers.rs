@@ -332,3 +332,24 @@ fn indices_go_beyond_32_bits() {
         Ok(())
     });
 }
+
+#[test]
+fn sorts_and_products_fail_once_they_are_cancelled() {
+    let (list, matrix) = (irregular(DType::F64, &[20_000]), irregular(DType::F64, &[80, 80]));
+    let work = || {
+        canceller().unwrap().cancel();
+        [list.sort(0), list.argsort(0), matrix.matmul(&matrix)].map(|result| result.unwrap_err().to_string())
+    };
+    let errors = std::thread::scope(|scope| scope.spawn(work).join().unwrap());
+    assert!(errors.iter().all(|error| error.contains("Cancelled")), "{errors:?}");
+}
+
+#[test]
+fn many_short_rows_have_code_for_their_length() -> Result<()> {
+    let loops = |rows: usize| {
+        let (points, origin) = (irregular(DType::F64, &[rows, 3]), irregular(DType::F64, &[3]));
+        (points - origin).square().sum(1).explain().map(|text| text.matches("loop: ").count())
+    };
+    assert_eq!([loops(10)?, loops(1000)?], [2, 1]);
+    Ok(())
+}

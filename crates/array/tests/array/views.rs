@@ -122,3 +122,14 @@ fn long_axes_are_printed_by_their_ends() {
     assert_eq!(format!("{:.1}", Array::from([[0.26, 1.0], [2.0, 3.0]])), "[[0.3, 1.0],\n [2.0, 3.0]]");
     assert_eq!(format!("{:?}", Array::from([0.1f32])), "Array([1] of f32) [0.1]");
 }
+
+#[test]
+fn true_cells_are_listed_across_words_and_parts() -> Result<()> {
+    for (length, period) in [(0, 1), (63, 2), (64, 1), (130, 129), (70_001, 3)] {
+        let expected: Vec<i64> = (0..length as i64).step_by(period).collect();
+        let truths = (Expr::positions([length]) % period).eq(0);
+        assert_eq!(truths.nonzero()?.to_vec::<i64>()?, expected);
+        assert_eq!(truths.flip(0).eval()?.flip(0)?.nonzero()?.to_vec::<i64>()?, expected);
+    }
+    Ok(())
+}

@@ -5,6 +5,7 @@
 
 mod device;
 mod keys;
+mod lookup;
 mod permutation;
 mod quantile;
 mod quicksort;

@@ -1,7 +1,7 @@
 //! Sorts keys, or puts chosen ranks in their places, in place and on the pool.
 
 use super::steps::{Key, Steps};
-use crate::ops::parallel;
+use crate::ops::parallel::{self, Watch};
 use crate::threads;
 
 /// Fewer keys than this are not worth a second thread.
@@ -33,31 +33,35 @@ impl<K: Key> Steps<K> {
         self.arrange(keys, 0, Wanted::All);
     }
 
-    /// The first key's place has the rank `start`.
+    /// The first key's place has the rank `start`. If this thread is cancelled, many keys are left in no order.
     pub fn arrange(self, keys: &mut [K], start: usize, wanted: Wanted<'_>) {
         let length = keys.len();
         let whole = Piece { keys, start, budget: 2 * length.max(1).ilog2() };
+        let watch = Watch::new(length >= SHARED);
         if length < SHARED || threads() == 1 {
-            return self.finish(whole, wanted);
+            return self.finish(whole, wanted, &watch);
         }
         // Each round halves the large pieces, until there are enough for the threads to even out.
         let enough = (length / (4 * threads())).max(SHARED / 2);
         let mut pieces = vec![whole];
-        while !pieces.is_empty() {
+        while !pieces.is_empty() && !watch.is_cancelled() {
             let parts = parallel::map(pieces, |piece| {
                 if piece.keys.len() > enough {
                     return self.divide(piece, wanted);
                 }
-                self.finish(piece, wanted);
+                self.finish(piece, wanted, &watch);
                 [None, None]
             });
             pieces = parts.into_iter().flatten().flatten().collect();
         }
     }
 
-    fn finish(self, piece: Piece<'_, K>, wanted: Wanted<'_>) {
+    fn finish(self, piece: Piece<'_, K>, wanted: Wanted<'_>, watch: &Watch) {
+        if piece.keys.len() >= SHARED && watch.is_cancelled() {
+            return;
+        }
         for part in self.divide(piece, wanted).into_iter().flatten() {
-            self.finish(part, wanted);
+            self.finish(part, wanted, watch);
         }
     }
 

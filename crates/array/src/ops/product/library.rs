@@ -2,11 +2,14 @@
 
 #![allow(unsafe_code, reason = "the library takes pointers and strides")]
 
-use crate::ops::parallel;
+use crate::ops::parallel::{self, Watch};
 use crate::{Array, Element, Result, threads};
 
 /// Fewer multiplications than this are not worth handing to another thread.
 const GRAIN: usize = 1 << 18;
+
+/// A tile has at most about this many, since a cancelled product stops only between tiles.
+const LARGEST_TILE: usize = 1 << 33;
 
 /// Tiles start at multiples of this, which the library's own blocks divide.
 const ALIGNMENT: usize = 16;
@@ -42,15 +45,20 @@ pub(super) fn multiply<T: Element>(left: &Array, right: &Array, one: T) -> Resul
     let shape = [batch, &[rows, columns]].concat();
     Array::build(&shape, |cells: &mut [T]| {
         let count = cells.len() / (rows * columns);
-        let useful = (cells.len().saturating_mul(depth) / GRAIN).clamp(1, threads());
+        let work = cells.len().saturating_mul(depth);
+        let (useful, watch) = ((work / GRAIN).clamp(1, threads()), Watch::new(work > GRAIN));
         // A few matrices are each divided among all the threads, so that none waits for another.
-        let grid = grid(rows, columns, if count >= 4 * useful || count.is_multiple_of(useful) { 1 } else { useful });
+        let shares = if count >= 4 * useful || count.is_multiple_of(useful) { 1 } else { useful };
+        let grid = grid(rows, columns, shares * (work / count / shares).div_ceil(LARGEST_TILE).next_power_of_two());
         let product = Matrices {
             first: cells.as_mut_ptr().cast_const(),
             strides: &[(rows * columns) as isize, columns as isize, 1],
         };
         with_both(left, right, |left, right| {
             let task = |task: usize| {
+                if watch.is_cancelled() {
+                    return;
+                }
                 let (number, tile) = (task / (grid[0] * grid[1]), task % (grid[0] * grid[1]));
                 let (rows, columns) = (side(rows, grid[0], tile / grid[1]), side(columns, grid[1], tile % grid[1]));
                 let to = product.cell(&[count], number, rows.start, columns.start);
@@ -61,7 +69,8 @@ pub(super) fn multiply<T: Element>(left: &Array, right: &Array, one: T) -> Resul
             };
             let tasks = count * grid[0] * grid[1];
             if useful > 1 { parallel::each(tasks, task) } else { (0..tasks).for_each(task) }
-        })
+        })?;
+        watch.check()
     })
 }
 
