@@ -3,7 +3,7 @@
 use raido_array::DType;
 use raido_ir::Program;
 
-use crate::CaptureId;
+use crate::{CaptureId, InnerLoops};
 
 /// A program whose one entry point takes the `words` as an array of `i64`, and then the `spans`.
 ///
@@ -19,8 +19,8 @@ pub struct Kernel {
     pub written: Vec<CaptureId>,
     /// What the host allocates for the block's values, unless they go to a captured array.
     pub output: Option<Output>,
-    /// Whether each iteration takes a bounded time: it has no loop of its own, no recursion and no foreign call.
-    pub is_bounded: bool,
+    /// `None` if the words do not bound an iteration's time, as with `while`, recursion or a foreign call.
+    pub inner_loops: Option<InnerLoops>,
     /// A line for each loop: whether its iterations are independent, and if not, why.
     pub explanation: String,
 }

@@ -14,6 +14,7 @@ mod kernel;
 mod lower;
 mod signature;
 mod syntax;
+mod work;
 
 pub use block::{Block, Contraction, Factor, Index, Name, Source, Term};
 pub use error::{ErrorClass, Place, Result, Unsupported};
@@ -23,3 +24,4 @@ pub use signature::{
     ArrayType, Border, Capture, CaptureId, Closure, Entry, Layout, Parameter, Prototype, Signature, Step, Stride,
     Target,
 };
+pub use work::InnerLoops;

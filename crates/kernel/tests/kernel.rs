@@ -3,7 +3,9 @@
 //! The values that kernels compute are tested against Ruby itself, in `ruby/test/jit`.
 
 use raido_ir::{Op, Prim, ScalarType};
-use raido_kernel::{ArrayType, Block, Capture, DType, Entry, Kernel, Layout, Place, Result, Signature, Source, Step};
+use raido_kernel::{
+    ArrayType, Block, Capture, DType, Entry, Kernel, Layout, Place, Result, Signature, Source, Step, Word,
+};
 
 /// Names tell their kinds: `n` and `k` are integers, `m` has two axes, and `twin` shares the storage of `a`.
 fn capture(name: &str) -> Capture {
@@ -112,6 +114,22 @@ fn accumulators_are_reduced_and_recurrences_are_not() {
     {
         assert_eq!(verdict(recurrence, true), "because it carries `s` from one iteration to the next", "{recurrence}");
     }
+}
+
+#[test]
+fn the_words_bound_counted_inner_loops() {
+    // The kernel's own loop is `0...100`, and every other word is 10.
+    let word = |word| match word {
+        Word::First(_) => 0,
+        Word::Count(_) => 100,
+        _ => 10,
+    };
+    let passes = |body: &str| compile(body).inner_loops.map(|loops| loops.most_passes(word));
+    assert_eq!(passes("a[i] = x[i]"), Some(0));
+    assert_eq!(passes("n.times { |j| a[i] += m[i, j] }"), Some(10));
+    assert_eq!(passes("(0..i).each { |j| (1..n * k).each { |l| a[i] += m[l, j] } }"), Some(100 + 100 * 100));
+    assert_eq!(passes("p[i].times { |j| a[i] += x[j] }"), None);
+    assert_eq!(passes("a[i] *= 2 while a[i] < 1"), None);
 }
 
 #[test]

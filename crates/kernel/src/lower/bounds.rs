@@ -252,7 +252,7 @@ impl<'a> Lowering<'a> {
         Some([self.bound(poly.clone(), level, false)?, self.bound(poly.clone(), level, true)?])
     }
 
-    fn bound(&mut self, mut poly: Poly, level: usize, is_high: bool) -> Option<Poly> {
+    pub(super) fn bound(&mut self, mut poly: Poly, level: usize, is_high: bool) -> Option<Poly> {
         while let Some(index) = poly.atoms().max_by_key(|&atom| self.code.level(atom)) {
             if self.code.level(index) < level {
                 break;

@@ -80,13 +80,14 @@ impl<'a> Lowering<'a> {
         let (mut program, ports) = (self.unit.program, port(params.len()));
         let function = program.add_function(self.code.finish("kernel", params, Vec::new()));
         program.entries.push(EntryPoint { name: "kernel".into(), function, params: ports, results: port(0) });
+        let is_bounded = !survey.is_unbounded && !matches!(self.signature.entry, Entry::Contract { .. });
         Ok(Kernel {
             program,
             words: self.unit.words,
             spans,
             written: survey.written_captures.iter().copied().collect(),
             output,
-            is_bounded: !survey.is_unbounded && !matches!(self.signature.entry, Entry::Contract { .. }),
+            inner_loops: is_bounded.then(|| survey.inner_loops.clone()),
             explanation: explanation(verdicts),
         })
     }

@@ -37,7 +37,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::code::{Code, FALSE, TRUE};
 use crate::error::refuse;
 use crate::syntax::{Symbol, Tree};
-use crate::{Block, Capture, CaptureId, ErrorClass, Place, Prototype, Result, Signature, Span, Word};
+use crate::{Block, Capture, CaptureId, ErrorClass, InnerLoops, Place, Prototype, Result, Signature, Span, Word, work};
 use bounds::Counter;
 use dependence::Access;
 use memory::{Array, Storage, Touch};
@@ -59,8 +59,9 @@ struct Survey {
     marked: FxHashSet<Storage>,
     written_captures: BTreeSet<CaptureId>,
     raises: bool,
-    /// Whether it has an inner loop that is not unrolled, or calls a function that is not inlined.
+    /// Whether it has an inner loop that the words do not bound, or calls a function that is not inlined.
     is_unbounded: bool,
+    inner_loops: InnerLoops,
     /// The type of the block's value.
     dtype: Option<DType>,
 }
@@ -130,6 +131,10 @@ struct Lowering<'a> {
     unit: Unit,
     code: Code,
     words: Var,
+    /// The word that each of these variables holds.
+    word_values: FxHashMap<Var, Word>,
+    /// How far the indices of the open inner loops can reach.
+    open_spans: Vec<work::Span>,
     /// `None` in a recursive function, which has only its arguments.
     spans: Option<Vec<(Span, Var)>>,
     arrays: FxHashMap<CaptureId, Rc<Array>>,
@@ -169,6 +174,8 @@ impl<'a> Lowering<'a> {
             unit,
             code,
             words,
+            word_values: FxHashMap::default(),
+            open_spans: Vec::new(),
             spans: None,
             arrays: FxHashMap::default(),
             frame: Frame { callee, depth: 0, loops: 0, may_jump: true },
@@ -216,7 +223,9 @@ impl<'a> Lowering<'a> {
             words.push(word);
             words.len() - 1
         });
-        self.code.shared(Op::Index(self.words, vec![Operand::index(at as i64)]), Type::INDEX, 0).into()
+        let value = self.code.shared(Op::Index(self.words, vec![Operand::index(at as i64)]), Type::INDEX, 0);
+        self.word_values.insert(value, word);
+        value.into()
     }
 
     fn span(&mut self, span: Span, elem: ScalarType) -> Var {

@@ -1,7 +1,7 @@
 //! Counted loops: the integers that they run over, and the unrolling of short ones.
 
 use raido_ir::ScalarType::{I64, U64};
-use raido_ir::{Operand, Prim};
+use raido_ir::{Operand, Prim, Var};
 
 use super::bounds::Counter;
 use super::loops::{Course, Repeat, Schedule};
@@ -111,10 +111,12 @@ impl<'a> Lowering<'a> {
             this.loop_body(&count.body, masked)
         };
         let Some(passes) = self.unrolled_passes(count, &course) else {
-            self.unit.found.is_unbounded = true;
+            self.open_span(&course);
             let label = count.index.map_or("the loop".into(), |index| format!("the loop over `{}`", self.text(index)));
             let schedule = Schedule::Counted { course, breaks: count.body.breaks() };
-            return self.repeat(&Repeat { schedule, assigned, place, label }, &mut body);
+            let outcome = self.repeat(&Repeat { schedule, assigned, place, label }, &mut body);
+            self.open_spans.pop();
+            return outcome;
         };
         let (carried, flow, copies) = (self.held_values(&assigned), self.state.flow, self.copies);
         let introduced: Vec<Local> =
@@ -131,6 +133,18 @@ impl<'a> Lowering<'a> {
         }
         (self.state.flow, self.copies) = (flow, copies);
         Ok(())
+    }
+
+    /// Records how many passes a loop that is about to open can make.
+    fn open_span(&mut self, course: &Course) {
+        let farthest = self.survey.is_none().then(|| self.bound(&course.ends.high - &course.ends.low, 1, true));
+        let in_words = |(atoms, coefficient): (&[Var], i64)| {
+            Some((coefficient, atoms.iter().map(|atom| self.word_values.get(atom).copied()).collect::<Option<_>>()?))
+        };
+        let span = farthest.flatten().and_then(|farthest| farthest.terms().map(in_words).collect());
+        self.unit.found.is_unbounded |= span.is_none();
+        self.open_spans.push(span.unwrap_or_default());
+        self.unit.found.inner_loops.0.push(self.open_spans.clone());
     }
 
     /// How many copies to make of a short loop, whose subscripts and integers are then known better.

@@ -86,7 +86,9 @@ impl Invocation {
 
     #[inline]
     pub fn cost(&self, plan: &Plan) -> usize {
-        if plan.kernel.is_bounded { plan.cost_of(self.extents.iter().map(|extent| extent.count)) } else { UNBOUNDED }
+        let Some(inner_loops) = &plan.kernel.inner_loops else { return UNBOUNDED };
+        let passes = inner_loops.most_passes(|word| self.word(word).cast_signed()).max(1);
+        plan.cost_of(self.extents.iter().map(|extent| extent.count).chain([passes]))
     }
 
     /// Runs the plan, and gives the array of `shape` that it has made, if it makes one.

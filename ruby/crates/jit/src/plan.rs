@@ -69,7 +69,7 @@ impl Plan {
         run_cancellable(UNBOUNDED, || (), compile)?.map_err(build_error)
     }
 
-    /// The cost of a nest of loops with these counts around a body that has none.
+    /// The cost of a nest of loops with these counts.
     #[inline]
     pub fn cost_of(&self, counts: impl Iterator<Item = usize>) -> usize {
         counts.fold(self.iteration_cost, usize::saturating_mul)
