@@ -4,6 +4,17 @@ require "test_helper"
 require "raido/carray"
 
 class ReductionsTest < Minitest::Test
+  def test_a_repeated_reduction_notices_masks_and_keywords
+    cells = CA_INT32([[1, 2], [3, 4]])
+    2.times { assert_equal [10, [1, 4]], [cells.sum, cells.minmax] }
+    cells[1, nil] = UNDEF
+    2.times do
+      assert_equal [3, [1, 2]], [cells.sum, cells.minmax]
+      assert_equal [1.5, UNDEF], cells.mean(axis: 1).to_a
+      assert_equal [1.5, 9], cells.mean(axis: 1, fill_value: 9).to_a
+    end
+  end
+
   NAN = Float::NAN
 
   def gaps = CA_INT16([[4, UNDEF, -2, 4], [UNDEF, UNDEF, UNDEF, UNDEF], [UNDEF, 9, UNDEF, UNDEF]])

@@ -17,6 +17,8 @@ pub struct Call<'a> {
     pub receiver: Value,
     /// They end with a Hash of the keywords, if any were given, until [`Self::keywords`] takes it off.
     pub args: &'a [Value],
+    /// The address of the function that Ruby has called.
+    pub method: usize,
 }
 
 impl Call<'_> {
@@ -176,7 +178,7 @@ pub mod raw {
     type Entry = extern "C" fn(i32, Arguments, Value) -> Value;
 
     /// Runs a method, and raises its error or its panic once nothing is left to drop.
-    #[inline]
+    #[inline(always)]
     pub fn enter(
         face: &Face,
         method: fn(Call<'_>) -> Result<Value>,
@@ -186,7 +188,7 @@ pub mod raw {
     ) -> Value {
         // SAFETY: Ruby passes that many arguments, which stay on its stack during the call.
         let args = if count > 0 { unsafe { std::slice::from_raw_parts(args.0, count as usize) } } else { &[] };
-        let error = match catch_unwind(AssertUnwindSafe(|| method(Call { receiver, args }))) {
+        let error = match catch_unwind(AssertUnwindSafe(|| method(Call { receiver, args, method: method as usize }))) {
             Ok(Ok(value)) => return value,
             Ok(Err(error)) => error,
             Err(panic) => fault(panic),

@@ -8,34 +8,24 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use magnus::value::ReprValue;
 use magnus::{Module, RModule, Ruby, Value};
-use raido::array::{canceller, default_device, threads, with_device, with_threads};
 use raido::{Array, Expr};
 
 use crate::call::PLAIN;
-use crate::{Call, Error, Result, methods, protect, refuse};
+use crate::{Call, Result, methods, protect};
 
 /// The cost from which work releases the GVL. Getting it back from a busy thread takes 100 ms.
 const MODERATE: usize = 1 << 18;
 /// The cost from which work is worth the handing over to a helper.
 const LONG: usize = 1 << 26;
-const INTERRUPT_LATENCY: Duration = Duration::from_millis(10);
-/// Unbounded work often ends at once. Ruby's thread waits this long for it awake, and keeps the GVL.
-const BRIEF: Duration = Duration::from_micros(50);
-/// How long a helper stays awake for the next call of a loop.
-const HELPER_AWAKE: Duration = Duration::from_micros(200);
-const HELPER_STACK: usize = 64 << 20;
 
 /// How many pieces of work are running without the GVL, and may hold the guards of arrays.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
 /// How many threads are about to fork. Work keeps the GVL meanwhile.
 static FORKING: AtomicUsize = AtomicUsize::new(0);
-static IDLE_HELPERS: Mutex<Vec<Helper>> = Mutex::new(Vec::new());
 
 /// Runs work that calls nothing of Ruby's. `cost` is about the number of cells that it visits, and
 /// `usize::MAX` where nothing bounds it.
@@ -83,15 +73,13 @@ pub fn check_interrupts() -> Result<()> {
 type Job<'a> = &'a mut (dyn FnMut() + Send);
 
 fn detach(cost: usize, cancel: &dyn Fn(), job: Job) -> Result<()> {
-    if cost >= LONG {
-        return Helper::idle()?.run(cancel, job);
-    }
     // Counted under the GVL, so that a thread which is about to fork cannot miss it.
     let mut running = Some(Running::new());
-    without_gvl(&mut || {
+    let mut counted = || {
         job();
         running.take();
-    })
+    };
+    if cost >= LONG { raido::run_interruptibly(without_gvl, cancel, counted) } else { without_gvl(&mut counted) }
 }
 
 struct Running;
@@ -122,79 +110,6 @@ fn without_gvl(mut job: &mut dyn FnMut()) -> Result<()> {
         rb_sys::Qnil as rb_sys::VALUE
     };
     protect(release).map(drop)
-}
-
-/// A thread that runs long work. It ends when this is dropped.
-struct Helper {
-    jobs: Sender<(Job<'static>, Running)>,
-    finished: Receiver<()>,
-    process: u32,
-}
-
-impl Helper {
-    fn idle() -> Result<Self> {
-        let kept = IDLE_HELPERS.try_lock().ok().and_then(|mut idle| idle.pop());
-        match kept {
-            Some(helper) if helper.process == std::process::id() => return Ok(helper),
-            // Its thread stayed in the parent of a fork, perhaps in the middle of using the channels.
-            stale => std::mem::forget(stale),
-        }
-        let ((jobs, queue), (report, finished)) = (channel::<(Job, Running)>(), channel());
-        let serve = move || {
-            while let Some((job, running)) = poll(&queue, HELPER_AWAKE).or_else(|| queue.recv().ok()) {
-                job();
-                drop(running);
-                _ = report.send(());
-            }
-        };
-        if let Err(cause) = std::thread::Builder::new().name("raido".into()).stack_size(HELPER_STACK).spawn(serve) {
-            refuse!(Memory, "cannot start a thread: {cause}");
-        }
-        Ok(Self { jobs, finished, process: std::process::id() })
-    }
-
-    fn run(self, cancel: &dyn Fn(), job: Job) -> Result<()> {
-        let (engine, threads, device) = (OnceLock::new(), threads(), default_device()?);
-        let mut job = || {
-            with_threads(threads, || {
-                _ = canceller().map(|canceller| engine.set(canceller));
-                with_device(device, &mut *job);
-            });
-        };
-        // SAFETY: this function returns only once the helper has finished with the job, or is in another process.
-        _ = self.jobs.send((unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&mut job) }, Running::new()));
-        let (mut is_finished, mut interrupt) = (poll(&self.finished, BRIEF).is_some(), None::<Error>);
-        while !is_finished && self.process == std::process::id() {
-            let mut wait = || {
-                is_finished = self.finished.recv_timeout(INTERRUPT_LATENCY) != Err(RecvTimeoutError::Timeout);
-            };
-            if interrupt.is_none() {
-                interrupt = without_gvl(&mut wait).err();
-            } else {
-                // Ruby is left alone from here on: a jump that has been caught is resumed from the thread's state.
-                engine.get().inspect(|engine| engine.cancel());
-                cancel();
-                wait();
-            }
-        }
-        match interrupt {
-            // The helper is dropped, and its cancelled context with it.
-            Some(interrupt) => Err(interrupt),
-            None if is_finished => Ok(_ = IDLE_HELPERS.try_lock().map(|mut idle| idle.push(self))),
-            None => refuse!(Busy, "the operation stayed in the parent of this forked process"),
-        }
-    }
-}
-
-/// What arrives within a short time, without the cost of sleeping and being woken.
-fn poll<T>(receiver: &Receiver<T>, patience: Duration) -> Option<T> {
-    let start = Instant::now();
-    loop {
-        match receiver.try_recv() {
-            Err(_) if start.elapsed() < patience => std::thread::yield_now(),
-            outcome => return outcome.ok(),
-        }
-    }
 }
 
 pub(crate) fn define_fork_hook(ruby: &Ruby, hook: RModule) -> Result<(), magnus::Error> {

@@ -60,12 +60,14 @@ pub fn ruby_integer(integer: impl TryInto<i128>) -> Value {
 
 /// An Array of Integers, such as a shape.
 pub fn ruby_integers<T: TryInto<i128> + Copy>(integers: &[T]) -> Value {
-    // SAFETY: these only allocate, and the Array is on the stack meanwhile.
-    unsafe {
-        let list = rb_sys::rb_ary_new_capa(integers.len() as _);
-        integers.iter().for_each(|&integer| _ = rb_sys::rb_ary_push(list, ruby_integer(integer).as_raw()));
-        from_raw(list)
+    let list = ruby().ary_new_capa(integers.len());
+    // The Array takes several at once for the price of one. They are on the stack meanwhile.
+    for batch in integers.chunks(4) {
+        let items: [Value; 4] = std::array::from_fn(|at| batch.get(at).map_or(nil(), |&integer| ruby_integer(integer)));
+        // SAFETY: a `Value` is laid out as a `VALUE`, and appending to a new Array only allocates.
+        unsafe { rb_sys::rb_ary_cat(list.as_raw(), items.as_ptr().cast(), batch.len() as _) };
     }
+    list.as_value()
 }
 
 #[inline(always)]
@@ -95,8 +97,8 @@ pub fn read(value: Value) -> Result<Option<Number>> {
 }
 
 /// The value of an Integer or a Float that is no object on the heap.
-#[inline]
-pub(crate) fn immediate(value: Value) -> Option<Number> {
+#[inline(always)]
+pub fn immediate(value: Value) -> Option<Number> {
     // SAFETY: converting a Float cannot raise.
     let float = || rb_sys::FLONUM_P(value.as_raw()).then(|| Number::Float(unsafe { rb_sys::NUM2DBL(value.as_raw()) }));
     fixnum(value).map(|integer| Number::Int(integer.into())).or_else(float)
@@ -161,9 +163,14 @@ pub fn count(value: Value, what: &str) -> Result<usize> {
 }
 
 /// What `read` makes of each value, or of each item of a sole Array: both `f(2, 3)` and `f([2, 3])`.
-pub fn list<T>(values: &[Value], read: impl FnMut(Value) -> Result<T>) -> Result<smallvec::SmallVec<[T; 4]>> {
+#[inline]
+pub fn list<T>(values: &[Value], mut read: impl FnMut(Value) -> Result<T>) -> Result<smallvec::SmallVec<[T; 4]>> {
+    // For a few items, pushing is several times faster than collecting results.
+    let mut list = smallvec::SmallVec::new();
+    let mut add = |value| read(value).map(|item| list.push(item));
     match values.first().and_then(|&first| RArray::from_value(first)) {
-        Some(items) if values.len() == 1 => crate::nested::items(items).map(read).collect(),
-        _ => values.iter().copied().map(read).collect(),
+        Some(items) if values.len() == 1 => crate::nested::items(items).try_for_each(add)?,
+        _ => values.iter().try_for_each(|&value| add(value))?,
     }
+    Ok(list)
 }

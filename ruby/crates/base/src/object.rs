@@ -175,7 +175,27 @@ impl Object {
     #[inline]
     pub unsafe fn peek<R>(self, look: impl FnOnce(&Content) -> R) -> R {
         // SAFETY: the holder lives as long as the object, and the caller keeps it from changing.
-        look(unsafe { &(*self.holder()).content })
+        look(unsafe { self.borrow() })
+    }
+
+    /// The same without a closure.
+    ///
+    /// # Safety
+    /// As for [`Self::peek`], while the reference lives.
+    #[inline(always)]
+    pub(crate) unsafe fn borrow<'a>(self) -> &'a Content {
+        // SAFETY: the caller's promise.
+        unsafe { &(*self.holder()).content }
+    }
+
+    /// The content of an object that is not frozen.
+    ///
+    /// # Safety
+    /// As for [`Self::borrow`], and nothing else is borrowing it.
+    #[inline(always)]
+    pub(crate) unsafe fn borrow_mut<'a>(self) -> Option<&'a mut Content> {
+        // SAFETY: the caller's promise, and this Ractor alone has an object that is not frozen.
+        (!self.is_frozen()).then(|| unsafe { &mut (*self.holder()).content })
     }
 
     /// A handle on the content. The array of a frozen object is read-only.
@@ -318,6 +338,7 @@ impl Object {
     }
 
     /// The object that it remembers, or `nil`.
+    #[inline]
     pub fn parent(self) -> Value {
         // SAFETY: the holder lives as long as the object, and marks its parent.
         unsafe { Value::from_raw((*self.holder()).parent) }

@@ -4,8 +4,9 @@ use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::value::ReprValue;
 use magnus::{Range, Value};
 use rb_sys::VALUE;
+use rb_sys::ruby_value_type::{RUBY_T_DATA, RUBY_T_STRUCT};
 
-use crate::{Result, protect};
+use crate::{Object, Result, protect};
 
 /// A Range, whose step is 1, or what `step` and `%` make of one.
 #[derive(Clone, Copy)]
@@ -17,21 +18,28 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    #[inline]
     pub fn of(value: Value) -> Result<Option<Self>> {
-        // SAFETY: the value is alive.
-        let is_data = unsafe { rb_sys::RB_TYPE(value.as_raw()) } == rb_sys::ruby_value_type::RUBY_T_DATA;
-        // Ruby would also take whatever has `begin` and `end`.
-        if Range::from_value(value).is_none() && !(is_data && value.is_kind_of(crate::ruby().class_enumerator())) {
-            return Ok(None);
-        }
-        let nil = rb_sys::Qnil as VALUE;
-        let mut parts = rb_sys::rb_arithmetic_sequence_components_t { begin: nil, end: nil, step: nil, exclude_end: 0 };
+        let (raw, nil, one) = (value.as_raw(), rb_sys::Qnil as VALUE, crate::ruby_integer(1).as_raw());
+        let mut parts = rb_sys::rb_arithmetic_sequence_components_t { begin: nil, end: nil, step: one, exclude_end: 0 };
         let mut is_sequence = false;
-        protect(|| {
-            // SAFETY: it fills in the parts, which are on the stack.
-            is_sequence = unsafe { rb_sys::rb_arithmetic_sequence_extract(value.as_raw(), &mut parts) } != 0;
-            nil
-        })?;
+        // Ruby would also take whatever has `begin` and `end`.
+        // SAFETY: the value is alive.
+        match unsafe { rb_sys::RB_TYPE(raw) } {
+            RUBY_T_STRUCT if Range::from_value(value).is_some() => {
+                let (begin, end, excludes_end) = (&mut parts.begin, &mut parts.end, &mut parts.exclude_end);
+                // SAFETY: it only reads a Range's members into the parts, which are on the stack.
+                is_sequence = unsafe { rb_sys::rb_range_values(raw, begin, end, excludes_end) } != 0;
+            }
+            RUBY_T_DATA if Object::of(value).is_none() && value.is_kind_of(crate::ruby().class_enumerator()) => {
+                protect(|| {
+                    // SAFETY: it fills in the parts.
+                    is_sequence = unsafe { rb_sys::rb_arithmetic_sequence_extract(raw, &mut parts) } != 0;
+                    nil
+                })?;
+            }
+            _ => {}
+        }
         // SAFETY: they are `nil`, or parts of the sequence.
         let [begin, end, step] = [parts.begin, parts.end, parts.step].map(|part| unsafe { Value::from_raw(part) });
         let given = |end: Value| (!end.is_nil()).then_some(end);

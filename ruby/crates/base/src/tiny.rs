@@ -9,8 +9,8 @@ use crate::{Content, Object, number};
 /// Lends an array or an immediate number. `look` calls nothing of Ruby's.
 #[inline(always)]
 fn with_operand<R>(value: Value, look: impl FnOnce(Tiny<'_>) -> Option<R>) -> Option<R> {
-    let Some(object) = Object::of(value) else { return look(Tiny::Number(number::immediate(value)?)) };
-    let lend = |content: &Content| if let Content::Array(array) = content { look(Tiny::Array(array)) } else { None };
+    let Some(object) = Object::of(value) else { return look(number::immediate(value)?.into()) };
+    let lend = |content: &Content| if let Content::Array(array) = content { look(array.into()) } else { None };
     // SAFETY: the callers only compute.
     unsafe { object.peek(lend) }
 }
@@ -31,11 +31,12 @@ pub fn apply(operations: &[Operation], values: &[Value]) -> Option<Array> {
 
 /// The same, stored in `target`. It tells whether it was.
 pub fn assign(target: Object, operations: &[Operation], values: &[Value]) -> bool {
-    let store = |target: Tiny<'_>| {
-        let Tiny::Array(target) = target else { return None };
+    let store = |content: &Content| {
+        let Content::Array(target) = content else { return None };
         with_operands(values, |operands| {
             operations.iter().find_map(|&operation| target.assign_tiny(operation, operands))
         })
     };
-    !target.is_frozen() && with_operand(target.value(), store).is_some()
+    // SAFETY: it only computes.
+    !target.is_frozen() && unsafe { target.peek(store) }.is_some()
 }

@@ -2,11 +2,12 @@
 
 use magnus::value::ReprValue;
 use magnus::{Object as _, RArray, RClass, Ruby};
+use raido::array::Operation;
 use raido::{Array, DType, Expr};
 use raido_ruby_base::nested::{self, Survey};
 use raido_ruby_base::range::Sequence;
 use raido_ruby_base::{Call, Content, Number, Object, Result, Value};
-use raido_ruby_base::{assign, evaluate, methods, number, raise, refuse, ruby, ruby_integer, run};
+use raido_ruby_base::{assign, evaluate, methods, number, raise, refuse, ruby, ruby_integer, run, tiny};
 
 use crate::classes::{CSCALAR, VIEW, shape};
 use crate::operand::extent;
@@ -54,7 +55,7 @@ pub(crate) fn define(ruby: &Ruby, class: RClass) -> Result<(), magnus::Error> {
         "template" => template,
         "seq" => |call| Ok(wrap(evaluate(&sequence(call)?)?)),
         "seq!" => |call| assign(&call.object()?.writable()?, sequence(call)?).and(Ok(call.receiver)),
-        "fill" => |call| store::store(&writable(call.object()?)?, call.exactly::<1>()?[0]).and(Ok(call.receiver)),
+        "fill" => fill,
     });
     methods!(FACE, CSCALAR.class(), { "initialize" => initialize_scalar });
     methods!(FACE, class.singleton_class()?, { "cast" => cast_untyped });
@@ -117,6 +118,14 @@ fn initialize_scalar(call: Call) -> Result<Value> {
     let (call, [_bytes]) = call.keywords(["bytes"])?;
     call.object()?.replace(zeros(types::read(call.exactly::<1>()?[0])?, &[])?)?;
     fill_scalar(call, call.receiver)
+}
+
+fn fill(call: Call) -> Result<Value> {
+    let (object, [value]) = (call.object()?, call.exactly()?);
+    if !tiny::assign(object, &[Operation::Cast(object.dtype()?)], &[value]) {
+        store::store(&writable(object)?, value)?;
+    }
+    Ok(call.receiver)
 }
 
 fn fill_scalar(call: Call, scalar: Value) -> Result<Value> {

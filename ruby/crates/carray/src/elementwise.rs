@@ -6,7 +6,7 @@ use magnus::RClass;
 use magnus::value::ReprValue;
 use raido::array::{Math, Operation};
 use raido::{DType, Expr};
-use raido_ruby_base::{Call, Content, Number, Object, Result, Value, evaluate, methods, number, refuse, tiny};
+use raido_ruby_base::{Call, Content, Memo, Number, Object, Result, Value, evaluate, methods, number, refuse, tiny};
 
 use crate::classes::VIEW;
 use crate::operand::{check_shapes, common_type};
@@ -47,9 +47,15 @@ impl<const N: usize> Function<N> {
     }
 
     fn apply(&self, call: Call) -> Result<Value> {
-        match self.tiny_operands(call).and_then(|operands| tiny::apply(self.tiny, &operands)) {
-            Some(result) => Ok(wrap(result)),
-            None => finish(operands(call)?, self.formula),
+        if let Some(result) = self.tiny_operands(call).and_then(|operands| tiny::apply(self.tiny, &operands)) {
+            return Ok(wrap(result));
+        }
+        let memo = Memo::of(call, 0);
+        match memo.repeat()? {
+            Some(result) => Ok(wrap(result.into())),
+            None => finish(operands(call)?, |operands| {
+                (self.formula)(operands).and_then(|cells| memo.remember(&cells).map(|()| cells))
+            }),
         }
     }
 
@@ -102,8 +108,8 @@ fn define_unary(class: RClass) {
         "zero", "zero!" => |[a]| constant(a, 0);
         "one", "one!" => |[a]| constant(a, 1);
         "frac", "frac!" => |a| apply(Fract, numeric, a);
-        "floor", "floor!" => |a| apply(Floor, numeric, a);
-        "ceil", "ceil!" => |a| apply(Ceil, numeric, a);
+        "floor", "floor!" [Floor] => |a| apply(Floor, numeric, a);
+        "ceil", "ceil!" [Ceil] => |a| apply(Ceil, numeric, a);
         "trunc", "trunc!" => |a| apply(Trunc, numeric, a);
         "sqrt", "sqrt!" [Sqrt] => |a| apply(Sqrt, inexact, a);
         "rsqrt", "rsqrt!" => |a| apply(ReciprocalSqrt, inexact, a);

@@ -4,12 +4,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use magnus::RClass;
 use magnus::value::ReprValue;
-use raido::DType;
-use raido_ruby_base::{Call, Content, Number, Object, Result, Snapshot, Value};
+use raido::{DType, Expr};
+use raido_ruby_base::{Call, Content, Memo, Number, Object, Result, Snapshot, Value};
 use raido_ruby_base::{methods, nil, ruby, ruby_bool, ruby_integer, ruby_integers};
 
 use crate::classes::{MASK, VALUES, VIEW, shape};
-use crate::{FACE, array, is_scalar, store, types};
+use crate::{FACE, array, is_scalar, types};
 
 /// How many cells `hash` looks at.
 const HASHED_CELLS: usize = 8;
@@ -76,16 +76,20 @@ fn equals(call: Call, is_strict: bool) -> Result<bool> {
     let Some(other) = Object::of(call.exactly::<1>()?[0]).filter(|other| other.belongs_to(&FACE)) else {
         return Ok(false);
     };
-    let (ours, theirs) = (call.object()?.expr()?, other.expr()?);
-    if ours.dtype()? != theirs.dtype()? || ours.shape()? != theirs.shape()? {
-        return Ok(false);
-    }
-    let mut same = ours.is_same(&theirs);
-    if is_strict && ours.dtype()?.is_inexact() {
-        let signs = |part: fn(&raido::Expr) -> raido::Expr| part(&ours).sign_bit().eq(part(&theirs).sign_bit());
-        same = same & signs(raido::Expr::real) & signs(raido::Expr::imag);
-    }
-    store::holds_everywhere(same)
+    let this = call.object()?;
+    let all_same = || {
+        let (ours, theirs) = (this.expr()?, other.expr()?);
+        if ours.dtype()? != theirs.dtype()? || ours.shape()? != theirs.shape()? {
+            return Ok(false.into());
+        }
+        let mut same = ours.is_same(&theirs);
+        if is_strict && ours.dtype()?.is_inexact() {
+            let signs = |part: fn(&Expr) -> Expr| part(&ours).sign_bit().eq(part(&theirs).sign_bit());
+            same = same & signs(Expr::real) & signs(Expr::imag);
+        }
+        Ok(same.filled(true).all(..))
+    };
+    Ok(Memo::of(call, 0).cell(this.len()?, all_same)? == true.into())
 }
 
 fn hash(call: Call) -> Result<Value> {

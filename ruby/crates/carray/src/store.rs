@@ -137,7 +137,7 @@ pub(crate) fn checked_cells(source: Expr, dtype: DType) -> Result<Expr> {
 }
 
 pub(crate) fn all_fit(source: &Expr, dtype: DType) -> Result<bool> {
-    holds_everywhere(source.fits(dtype))
+    run(source.shape()?.iter().product(), || source.all_fit(dtype))
 }
 
 /// Whether no cell of a boolean expression is false.

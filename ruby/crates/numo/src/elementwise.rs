@@ -4,12 +4,12 @@ use magnus::Value;
 use magnus::value::ReprValue;
 use raido::array::Operation::{self, *};
 use raido::{DType, Expr};
-use raido_ruby_base::{Call, Number, Result, assign, number, raise, run};
+use raido_ruby_base::{Call, Memo, Number, Result, assign, number, raise, run};
 
 use crate::convert::cell;
 use crate::formula::{Formula, on_objects, tiny_result};
 use crate::namespace::{Class, Namespace};
-use crate::narray::NArray;
+use crate::narray::{NArray, memo};
 use crate::promotion::{Rank, float_limits};
 
 pub fn is_number(dtype: DType) -> bool {
@@ -30,7 +30,7 @@ macro_rules! binary_methods {
             let [other] = call.exactly()?;
             let operands = $($($order)?)?([this.value(), other]);
             let tiny = tiny_result(this.namespace, &[$($($tiny),*)?], &operands);
-            tiny.map_or_else(|| binary(this, other, $name, $build), Ok)
+            tiny.map_or_else(|| binary(this, call, $name, $build), Ok)
         }),* })
     };
 }
@@ -64,7 +64,7 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
             "floor" [Floor] => |a| by_parts([a], |[a]| a.floor()),
             "ceil" [Ceil] => |a| by_parts([a], |[a]| a.ceil()),
             "round" => |a| by_parts([a], |[a]| a.round_away()),
-            "rint" => |a| by_parts([a], |[a]| a.round()),
+            "rint" [Round] => |a| by_parts([a], |[a]| a.round()),
             "trunc" [Trunc] => |a| by_parts([a], |[a]| a.trunc()),
             "conj" | "conjugate" => |a| a.conj(),
             "im" => |a| if is(&a, DType::is_complex) { (-a.imag()).complex(a.real()) } else { a },
@@ -158,8 +158,12 @@ pub fn unary(this: NArray, call: Call, tiny: &[Operation], build: fn(Expr) -> Ex
     if let Some(result) = tiny_result(this.namespace, tiny, &[this.value()]) {
         return Ok(result);
     }
+    let memo = memo(call, build as usize as u64);
+    if let Some(result) = memo.repeat()? {
+        return Ok(this.namespace.wrap(result.into()));
+    }
     let (formula, cells) = Formula::over(this)?;
-    formula.finish(build(cells))
+    formula.finish_noting(&memo, build(cells))
 }
 
 /// The receiver and another operand in the type that they have in common, unless that is `RObject`.
@@ -171,10 +175,14 @@ pub fn promoted(this: NArray, other: Value) -> Result<Option<(Formula, [Expr; 2]
     Ok(Some((formula, operands)))
 }
 
-fn binary(this: NArray, other: Value, name: &str, build: fn(Expr, Expr) -> Expr) -> Result<Value> {
-    match promoted(this, other)? {
-        Some((formula, [a, b])) => formula.finish(build(a, b)),
-        None => on_objects(this, name, &[other]),
+fn binary(this: NArray, call: Call, name: &str, build: fn(Expr, Expr) -> Expr) -> Result<Value> {
+    let memo = memo(call, 0);
+    if let Some(result) = memo.repeat()? {
+        return Ok(this.namespace.wrap(result.into()));
+    }
+    match promoted(this, call.exactly::<1>()?[0])? {
+        Some((formula, [a, b])) => formula.finish_noting(&memo, build(a, b)),
+        None => on_objects(this, name, call.args),
     }
 }
 
@@ -213,17 +221,13 @@ fn power(this: NArray, call: Call) -> Result<Value> {
 }
 
 fn abs(this: NArray, call: Call) -> Result<Value> {
-    if !this.dtype()?.is_signed() {
-        return unary(this, call, &[Abs], |cells| cells.abs());
-    }
-    let (formula, cells) = Formula::over(this)?;
-    if let Some((least @ ..0, _)) = cells.dtype()?.part().integer_range()
-        && !formula.is_lazy()
-        && run(this.len()?, || cells.eq(Number::Int(least)).any(..).item())?
+    if let Some((least @ ..0, _)) = this.dtype()?.part().integer_range()
+        && !this.is_lazy()
+        && Memo::of(call, 0).cell(this.len()?, || Ok(this.expr()?.eq(Number::Int(least)).any(..)))? == true.into()
     {
         raise!((this.namespace.errors.value.exception()), "cannot convert the minimum integer");
     }
-    formula.finish(cells.abs())
+    unary(this, call, &[Abs], |cells| cells.abs())
 }
 
 /// The polynomial whose coefficients are the arguments, from the constant one up.

@@ -1,11 +1,11 @@
 //! Giving an array its cells: `new`, `zeros`, `store`, `fill`, `seq` and the binary forms.
 
+use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{RArray, RString, TryConvert, Value};
-use raido::array::{Operation, devices_are_in_use};
 use raido::{Array, DType, Expr};
 use raido_ruby_base::{
-    Call, Content, Number, Object, Result, assign, number, raise, ruby, ruby_bool, ruby_integer, run, tiny,
+    Call, Content, Number, Object, Result, assign, number, raise, ruby, ruby_bool, ruby_integer, run,
 };
 use smallvec::SmallVec;
 
@@ -39,6 +39,7 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
 }
 
 /// The extents that `new` is given, singly or in an Array.
+#[inline]
 fn read_shape(namespace: &Namespace, args: &[Value]) -> Result<SmallVec<[usize; 4]>> {
     let shape = number::list(args, |extent| number::count(extent, "a size"))?;
     namespace.check_rank(shape.len())?;
@@ -61,7 +62,9 @@ fn initialize(this: NArray, call: Call) -> Result<Value> {
     };
     this.replace(content)?;
     this.set_flags(flags)?;
-    this.set_parent(raido_ruby_base::nil())?;
+    if this.is_view() {
+        this.set_parent(raido_ruby_base::nil())?;
+    }
     Ok(this.value())
 }
 
@@ -69,7 +72,7 @@ fn initialize(this: NArray, call: Call) -> Result<Value> {
 fn full(class: Class, call: Call, number: u8) -> Result<Value> {
     let namespace = class.namespace;
     match class.kind {
-        Kind::Numbers(dtype) if namespace.class(dtype).equal(class.value)? => {
+        Kind::Numbers(dtype) if namespace.class(dtype).as_raw() == class.value.as_raw() => {
             let cells = Expr::scalar(number, dtype).broadcast_to(read_shape(namespace, call.args)?);
             Ok(namespace.wrap(namespace.evaluate(&cells)?))
         }
@@ -81,11 +84,7 @@ fn initialize_copy(this: NArray, call: Call) -> Result<Value> {
     let original = Object::required(call.exactly::<1>()?[0])?;
     this.check_writable()?;
     let dtype = Class::of(this.class().as_value()).map_or(original.dtype(), Class::dtype)?;
-    let is_tiny_copy = original.dtype()? == dtype && !devices_are_in_use();
-    this.replace(match is_tiny_copy.then(|| tiny::apply(&[Operation::Cast(dtype)], call.args)).flatten() {
-        Some(copy) => copy,
-        None => this.namespace.evaluate(&this.namespace.converted(original.expr()?, dtype)?)?,
-    })?;
+    this.replace(this.namespace.evaluate(&this.namespace.converted(original.expr()?, dtype)?)?)?;
     this.mark(flag::SWAPPED, NArray::of(original.value()).is_some_and(|original| original.has(flag::SWAPPED)))
 }
 

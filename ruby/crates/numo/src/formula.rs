@@ -4,7 +4,7 @@ use magnus::value::ReprValue;
 use magnus::{RArray, Value};
 use raido::array::{Operation, devices_are_in_use};
 use raido::{DType, Expr};
-use raido_ruby_base::{Content, Object, Result, assign, raise, ruby, run, tiny};
+use raido_ruby_base::{Content, Memo, Object, Result, assign, raise, ruby, run, tiny};
 
 use crate::convert::{cell, is_scalar, without_objects};
 use crate::namespace::Namespace;
@@ -88,6 +88,13 @@ impl Formula {
             }
         }
         self.finish_new(result)
+    }
+
+    /// The same for the result of a call that has a memo.
+    #[inline]
+    pub fn finish_noting(&self, memo: &Memo, result: Expr) -> Result<Value> {
+        memo.remember(&result)?;
+        self.finish(result)
     }
 
     /// The result, in an array of its own.

@@ -6,21 +6,27 @@ use raido::array::Index;
 use raido::{DType, Expr};
 use raido_ruby_base::range::Sequence;
 use raido_ruby_base::{
-    Call, Number, Object, Result, assign, number, raise, refuse, ruby, ruby_integer, with_symbol_name,
+    Call, Object, Result, assign, methods, number, raise, refuse, ruby, ruby_integer, with_symbol_name,
 };
 use smallvec::SmallVec;
 
 use crate::convert::{cell, is_scalar};
 use crate::filling::source;
 use crate::formula::Formula;
-use crate::namespace::Namespace;
+use crate::namespace::{NUMO_FACE, Namespace};
 use crate::narray::{Cells, NArray, element, flag};
 
 pub fn define(namespace: &Namespace) {
+    // A single cell needs nothing of what `narray_methods!` prepares.
+    methods!(NUMO_FACE, namespace.narray.class(), {
+        "[]" => |call| read_cell(call).map_or_else(|| read(call), Ok),
+        "[]=" => |call| write_cell(call).map_or_else(|| write(call), Ok),
+    });
     narray_methods!(namespace.narray.class(), {
-        "[]" => |this, call| read(this, call.args, this.namespace.gives_numbers()),
-        "aref_cpu" => |this, call| read(this, call.args, true),
-        "[]=" => write,
+        "aref_cpu" => |this, call| match this.get_cell(call.args) {
+            Some(cell) => Ok(element(cell)),
+            None => read_view(this, call.args, true),
+        },
         "slice" => |this, call| picked(this, call.args, true).and_then(|(cells, flags)| this.view(cells, flags)),
         "at" => at,
     });
@@ -31,15 +37,17 @@ fn resolve(index: i64, extent: usize) -> Option<i64> {
     Some(if index < 0 { index + extent as i64 } else { index }).filter(|&index| (index as usize) < extent)
 }
 
-#[inline]
-fn read(this: NArray, subscripts: &[Value], gives_number: bool) -> Result<Value> {
-    match gives_number.then(|| this.get_cell(subscripts)).flatten() {
-        Some(cell) => Ok(element(cell)),
-        None => read_view(this, subscripts, gives_number),
-    }
+#[inline(always)]
+fn read_cell(call: Call) -> Option<Value> {
+    let this = NArray::of(call.receiver).filter(|this| this.namespace.gives_numbers())?;
+    Some(element(this.get_cell(call.args)?))
 }
 
 #[inline(never)]
+fn read(call: Call) -> Result<Value> {
+    NArray::receive(call, |this, call| read_view(this, call.args, this.namespace.gives_numbers()))
+}
+
 fn read_view(this: NArray, subscripts: &[Value], gives_number: bool) -> Result<Value> {
     // A part of an array that has not been filled is there to be written, but a cell of it is there to be read.
     if subscripts.iter().all(|&subscript| number::fixnum(subscript).is_some()) && this.len()? > 0 {
@@ -59,19 +67,31 @@ fn read_view(this: NArray, subscripts: &[Value], gives_number: bool) -> Result<V
     }
 }
 
-#[inline]
-fn write(this: NArray, call: Call) -> Result<Value> {
-    let Some((&value, subscripts)) = call.args.split_last() else {
-        raise!(exception_arg_error, "wrong number of arguments (given 0, expected 1+)");
-    };
-    this.check_writable()?;
-    if !number::read(value)?.is_some_and(|number| number != Number::Masked && this.set_cell(subscripts, number)) {
-        write_view(this, subscripts, value)?;
-    }
-    Ok(value)
+#[inline(always)]
+fn write_cell(call: Call) -> Option<Value> {
+    let (this, (&value, subscripts)) = (NArray::of(call.receiver)?, call.args.split_last()?);
+    (!this.has_frozen_owner()).then_some(())?;
+    this.set_cell(subscripts, number::immediate(value)?).map(|()| value)
 }
 
 #[inline(never)]
+fn write(call: Call) -> Result<Value> {
+    NArray::receive(call, |this, call| {
+        let Some((&value, subscripts)) = call.args.split_last() else {
+            raise!(exception_arg_error, "wrong number of arguments (given 0, expected 1+)");
+        };
+        this.check_writable()?;
+        // Bits, complex numbers and the like are single cells too, once they are converted.
+        let is_cell = subscripts.iter().all(|&subscript| number::fixnum(subscript).is_some()) && is_scalar(value)?;
+        let is_written =
+            is_cell && cell(value, this.dtype()?).is_ok_and(|cell| this.set_cell(subscripts, cell).is_some());
+        if !is_written {
+            write_view(this, subscripts, value)?;
+        }
+        Ok(value)
+    })
+}
+
 fn write_view(this: NArray, subscripts: &[Value], value: Value) -> Result<()> {
     let mut target = this.target()?;
     if !subscripts.is_empty()
@@ -93,13 +113,13 @@ enum Pick {
 }
 
 /// The subscripts that stand for no single axis.
-#[derive(PartialEq, Eq)]
 enum Marker {
     Rest,
     New,
     Sum,
 }
 
+#[inline]
 fn marker(subscript: Value) -> Option<Marker> {
     if !subscript.is_nil() && !subscript.to_bool() {
         return Some(Marker::Rest);
@@ -123,10 +143,14 @@ fn picked(this: NArray, subscripts: &[Value], keeps_axes: bool) -> Result<(Cells
     if cells.shape()?.contains(&0) {
         refuse!(Shape, "cannot get element of empty array");
     }
-    let markers: SmallVec<[_; 4]> = subscripts.iter().map(|&subscript| marker(subscript)).collect();
-    let count = |wanted| markers.iter().filter(|&marker| marker.as_ref() == Some(&wanted)).count();
-    let (rests, rank) = (count(Marker::Rest), cells.shape()?.len());
-    let taken = subscripts.len() - rests - count(Marker::New);
+    let (mut rests, mut taken, rank) = (0, 0, cells.shape()?.len());
+    for &subscript in subscripts {
+        match marker(subscript) {
+            Some(Marker::Rest) => rests += 1,
+            Some(Marker::New) => {}
+            Some(Marker::Sum) | None => taken += 1,
+        }
+    }
     match (rests, taken) {
         (0, 1) if rank != 1 => cells = cells.flatten()?,
         (0, _) if taken == rank => {}
@@ -136,9 +160,9 @@ fn picked(this: NArray, subscripts: &[Value], keeps_axes: bool) -> Result<(Cells
     }
     let mut extents = cells.shape()?.iter().copied().enumerate();
     let (mut slices, mut lists, mut flags) = (SmallVec::<[Index; 4]>::new(), Vec::new(), 0);
-    for (&subscript, marker) in subscripts.iter().zip(markers) {
+    for &subscript in subscripts {
         let new_axis = slices.iter().filter(|slice| !matches!(slice, Index::At(_))).count();
-        match marker {
+        match marker(subscript) {
             Some(Marker::New) => slices.push(Index::NewAxis),
             Some(Marker::Rest) => slices.extend(extents.by_ref().take(rank - taken).map(|_| Index::from(..))),
             Some(Marker::Sum) => {
@@ -159,8 +183,13 @@ fn picked(this: NArray, subscripts: &[Value], keeps_axes: bool) -> Result<(Cells
             }
         }
     }
-    let take = |cells: Cells, (indices, axis): (Expr, usize)| cells.take(indices, axis as isize);
-    Ok((lists.into_iter().try_fold(cells.slice(&slices)?, take)?, flags))
+    if lists.len() < slices.len() {
+        cells = cells.slice(&slices)?;
+    }
+    for (indices, axis) in lists {
+        cells = cells.take(indices, axis as isize)?;
+    }
+    Ok((cells, flags))
 }
 
 fn span(first: i64, count: usize, step: i64) -> Index {

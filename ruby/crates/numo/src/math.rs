@@ -1,5 +1,6 @@
 //! `NMath`, which goes by its arguments' types, and each floating-point class's own `Math`.
 
+use magnus::rb_sys::AsRawValue;
 use magnus::{RArray, RModule, Value};
 use raido::{DType, Expr};
 use raido_ruby_base::{Call, Result, raise};
@@ -7,6 +8,7 @@ use raido_ruby_base::{Call, Result, raise};
 use crate::convert::inferred_type;
 use crate::formula::Formula;
 use crate::namespace::{Class, Kind, Namespace};
+use crate::narray::memo;
 use crate::promotion::Rank;
 
 macro_rules! functions {
@@ -93,8 +95,12 @@ fn operands<const N: usize>(class: Class, call: Call) -> Result<(Formula, [Expr;
 }
 
 fn function<const N: usize>(class: Class, call: Call, build: fn([Expr; N]) -> Expr) -> Result<Value> {
+    let memo = memo(call, call.receiver.as_raw());
+    if let Some(result) = memo.repeat()? {
+        return Ok(class.namespace.wrap(result.into()));
+    }
     let (formula, operands) = operands(class, call)?;
-    formula.finish(build(operands))
+    formula.finish_noting(&memo, build(operands))
 }
 
 fn frexp(class: Class, call: Call) -> Result<Value> {

@@ -4,9 +4,9 @@ use std::ops::Deref;
 
 use magnus::value::ReprValue;
 use magnus::{RClass, Value};
-use raido::array::Index;
+use raido::array::{Index, Repeated};
 use raido::{Array, DType, Expr};
-use raido_ruby_base::{Call, Content, Number, Object, Result, nil, raise, ruby_integer, ruby_number};
+use raido_ruby_base::{Call, Content, Memo, Number, Object, Result, nil, raise, ruby_integer, ruby_number};
 
 use crate::device::retrying;
 use crate::namespace::Namespace;
@@ -77,9 +77,14 @@ impl NArray {
     }
 
     /// A view is as frozen as the array that owns its cells.
+    #[inline(always)]
+    pub fn has_frozen_owner(self) -> bool {
+        Object::of(self.parent()).is_some_and(Object::is_frozen)
+    }
+
     #[inline]
     pub fn check_writable(self) -> Result<()> {
-        if self.is_frozen() || Object::of(self.parent()).is_some_and(Object::is_frozen) {
+        if self.is_frozen() || self.has_frozen_owner() {
             raise!(exception_runtime_error, "cannot write to frozen NArray.");
         }
         Ok(())
@@ -111,6 +116,7 @@ impl NArray {
     }
 
     /// An array of the same class over some of its cells.
+    #[inline]
     pub fn view(self, cells: Cells, flags: u32) -> Result<Value> {
         self.namespace.check_rank(cells.shape()?.len())?;
         let owner = if self.is_view() { self.parent() } else { self.value() };
@@ -146,6 +152,21 @@ impl Namespace {
     pub fn result(&self, array: Array) -> Result<Value> {
         Ok(if array.rank() == 0 && self.gives_numbers() { element(array.value()?) } else { self.wrap(array) })
     }
+
+    /// The same for what a memo has repeated.
+    #[inline]
+    pub fn repeated(&self, result: Repeated) -> Value {
+        match result.cell().filter(|_| self.gives_numbers()) {
+            Some(cell) => element(cell),
+            None => self.wrap(result.into()),
+        }
+    }
+}
+
+/// The memo of a call whose result, unless an operand is flagged `inplace`, is an expression's.
+#[inline(always)]
+pub fn memo(call: Call, part: u64) -> Memo {
+    Memo::of(call, part).unless_flagged(flag::INPLACE)
 }
 
 /// Whether it is an `RObject`.
@@ -178,6 +199,7 @@ pub enum Cells {
 
 macro_rules! views {
     ($($name:ident($($parameter:ident: $type:ty),*);)*) => {$(
+        #[inline]
         pub fn $name(&self, $($parameter: $type),*) -> Result<Self> {
             Ok(match self {
                 Self::Stored(array) => Self::Stored(array.$name($($parameter),*)?),
@@ -190,6 +212,9 @@ macro_rules! views {
 impl Cells {
     views! {
         slice(subscripts: &[Index]);
+        transpose();
+        flip(axis: isize);
+        insert_axis(axis: isize);
         permute(order: &[isize]);
         flatten();
         diagonal(offset: isize, axes: [isize; 2]);

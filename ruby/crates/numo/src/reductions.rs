@@ -7,7 +7,7 @@ use magnus::{RArray, Value};
 use raido::array::{Along, Index, Reduction};
 use raido::{DType, Expr, Over};
 use raido_ruby_base::range::Sequence;
-use raido_ruby_base::{Call, Result, nested, number, raise, refuse, ruby, ruby_bool, ruby_integers};
+use raido_ruby_base::{Call, Memo, Result, nested, number, raise, refuse, ruby, ruby_bool, ruby_integers};
 use smallvec::SmallVec;
 
 use crate::elementwise::{is_number, is_real, promoted};
@@ -223,9 +223,15 @@ fn reduction_options(this: NArray, call: Call) -> Result<Value> {
 }
 
 fn reduce(this: NArray, call: Call, build: fn(&Expr, &Options) -> Expr) -> Result<Value> {
+    let memo = Memo::of(call, build as usize as u64);
+    if let Some(result) = memo.repeat()? {
+        return Ok(this.namespace.repeated(result));
+    }
     let options = Options::of(this, call)?.require_cells()?;
     let (formula, cells) = Formula::over(this)?;
-    formula.finish_reduced(build(&cells, &options), options.size())
+    let result = build(&cells, &options);
+    memo.remember(&result)?;
+    formula.finish_reduced(result, options.size())
 }
 
 fn minmax(this: NArray, call: Call) -> Result<Value> {

@@ -40,6 +40,9 @@ pub fn axis(value: Value, rank: usize) -> Result<usize> {
 
 /// Fewer axes than the array has permute the first ones, or if they are negative the last.
 fn transpose(this: NArray, call: Call) -> Result<Value> {
+    if call.args.is_empty() {
+        return this.view(this.cells()?.transpose()?, 0);
+    }
     let (rank, given) = (this.rank()? as isize, number::list(call.args, number::integer)?);
     let mut order: Order = (0..rank).collect();
     if given.is_empty() {
@@ -64,6 +67,9 @@ fn swapaxes(this: NArray, call: Call) -> Result<Value> {
 }
 
 fn reverse(this: NArray, call: Call) -> Result<Value> {
+    if call.args.is_empty() && this.rank()? == 1 {
+        return this.view(this.cells()?.flip(0)?, 0);
+    }
     let (call, [keyword]) = call.keywords(["axis"])?;
     let (rank, axes) = (this.rank()?, Axes::read(this.rank()?, call.args, keyword)?);
     let step = |axis| Index::from(..).step_by(if axes.contains(axis) { -1 } else { 1 });
@@ -79,7 +85,7 @@ fn along(axis: usize, subscript: Index) -> SmallVec<[Index; 4]> {
 
 fn expand_dims(this: NArray, call: Call) -> Result<Value> {
     let axis = axis(call.exactly::<1>()?[0], this.rank()? + 1)?;
-    this.view(this.cells()?.slice(&along(axis, Index::NewAxis))?, 0)
+    this.view(this.cells()?.insert_axis(axis as isize)?, 0)
 }
 
 /// The indices from `first` to before `stop` along one axis. Unlike a Range they may be none, or overshoot.

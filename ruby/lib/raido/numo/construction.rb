@@ -33,7 +33,11 @@ module Raido
 
       private
 
-      def from_cells(shape, cells) = new(cells.size).store(cells).reshape!(shape)
+      def from_cells(shape, cells)
+        array = new(cells.size).store(cells)
+        shape.size == 1 ? array : array.reshape!(shape)
+      end
+
       def spacing(first, last, count) = count > 1 ? (last - first).fdiv(count - 1) : 0
     end
   end

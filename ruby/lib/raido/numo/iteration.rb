@@ -15,7 +15,11 @@ module Raido
         return to_enum(:each_with_index) { size } unless block_given?
 
         remaining = cells
-        each_index { |index| yield index.unshift(remaining.shift) }
+        if ndim == 1
+          remaining.each_with_index { |cell, index| yield [cell, index] }
+        else
+          each_index { |index| yield index.unshift(remaining.shift) }
+        end
         self
       end
 

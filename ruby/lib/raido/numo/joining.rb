@@ -11,7 +11,7 @@ module Raido
           rank = parts.map(&:ndim).push(1).max
           raise ArgumentError, "axis=#{axis} is invalid for #{rank} dimensions" unless (-rank...rank).cover?(axis)
 
-          join(parts.map { |part| widened(part, rank) }, axis % rank)
+          join(parts.map! { |part| widened(part, rank) }, axis % rank)
         end
 
         def vstack(arrays) = concatenate(parts_of(arrays).map { |part| widened(part, 2) })
@@ -42,25 +42,25 @@ module Raido
           end
         end
 
-        def widened(part, rank) = (part.ndim...rank).inject(part) { |wider, _| wider.expand_dims(0) }
+        def widened(part, rank) = part.ndim < rank ? widened(part.expand_dims(0), rank) : part
 
         def join(parts, axis)
-          joined = holder_of(parts).new(joined_shape(parts.map(&:shape), axis))
-          parts.inject(0) do |first, part|
-            (first + part.shape[axis]).tap { |stop| joined.send(:section, axis, first, stop).store(part) }
-          end
+          joined = holder_of(parts).new(joined_shape(parts, axis))
+          first = 0
+          parts.each { |part| joined.send(:section, axis, first, first += part.shape[axis]).store(part) }
           joined
         end
 
         def holder_of(parts) = equal?(self::NAMESPACE::NArray) ? parts.map(&:class).uniq.inject(:upcast) : self
 
-        def joined_shape(shapes, axis)
-          raise ArgumentError, "there is nothing to concatenate" if shapes.empty?
+        def joined_shape(parts, axis)
+          raise ArgumentError, "there is nothing to concatenate" if parts.empty?
 
-          others = shapes.map { |shape| shape.dup.tap { |extents| extents.delete_at(axis) } }.uniq
-          raise self::ShapeError, "shape mismatch: #{shapes.uniq} along axis #{axis}" if others.size > 1
+          others = parts.map(&:shape)
+          length = others.sum { |shape| shape.delete_at(axis) }
+          return others.first.insert(axis, length) if others.all?(others.first)
 
-          others.first.insert(axis, shapes.sum { |shape| shape[axis] })
+          raise self::ShapeError, "shape mismatch: #{parts.map(&:shape).uniq} along axis #{axis}"
         end
       end
 

@@ -48,7 +48,7 @@ fn set(call: Call) -> Result<Value> {
         return Ok(value);
     }
     let number = number::read(value)?;
-    if !number.is_some_and(|number| object.set_cell(keys, number)) {
+    if number.and_then(|number| object.set_cell(keys, number)).is_none() {
         set_view(object, keys, value, number)?;
     }
     Ok(value)

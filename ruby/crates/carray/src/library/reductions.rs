@@ -4,13 +4,13 @@ use magnus::value::ReprValue;
 use magnus::{RArray, RClass};
 use raido::array::{Interpolation, Pieces, Quantiles, Reduction};
 use raido::{DType, Expr, s};
-use raido_ruby_base::{Call, Content, Number, Result, Value};
+use raido_ruby_base::{Call, Content, Memo, Number, Result, Value};
 use raido_ruby_base::{evaluate, methods, number, raise, refuse, ruby, ruby_number, run};
 
 use super::division::Division;
 use super::{choice, is_set, wrap_content};
 use crate::operand::extent;
-use crate::{FACE, Operand, expr, store, types};
+use crate::{FACE, Operand, expr, store, types, wrap};
 
 type Built = raido::array::Result<Expr>;
 
@@ -86,6 +86,7 @@ struct Request {
 struct Folding {
     request: Request,
     fill: Option<Value>,
+    memo: Option<Memo>,
 }
 
 impl Folding {
@@ -113,7 +114,7 @@ impl Folding {
             min_count: min_count.map_or(Ok(0), extent)?,
             lists_axes: along.and_then(RArray::from_value).is_some(),
         };
-        Ok(Self { request, fill })
+        Ok(Self { request, fill, memo: None })
     }
 
     /// The result of `build` as Ruby sees it.
@@ -126,10 +127,14 @@ impl Folding {
     #[inline]
     fn compute(&self, build: impl FnOnce(&Request, Pieces) -> Built + Send) -> Result<Content> {
         let request = &self.request;
-        run(request.division.cost(request.cells.shape()?), || {
-            let result = build(request, request.division.divide(&request.cells)?)?;
-            Ok(if result.is_traced() { Content::Lazy(result) } else { Content::Array(result.eval()?) })
-        })
+        let (cells, formula) = run(request.division.cost(request.cells.shape()?), || {
+            let formula = build(request, request.division.divide(&request.cells)?)?;
+            Ok(((!formula.is_traced()).then(|| formula.eval()).transpose()?, formula))
+        })?;
+        if let (Some(memo), None) = (&self.memo, self.fill) {
+            memo.remember(&formula)?;
+        }
+        Ok(cells.map_or(Content::Lazy(formula), Content::Array))
     }
 
     #[inline]
@@ -170,40 +175,58 @@ impl Request {
     }
 }
 
+/// Repeats a call that has been met before, and otherwise goes the `general` way.
+#[inline(always)]
+fn repeatable(call: Call, part: u64, general: impl FnOnce(Option<Memo>) -> Result<Value>) -> Result<Value> {
+    let memo = Memo::of(call, part);
+    match memo.repeat()? {
+        Some(result) => Ok(result.cell().map_or_else(|| wrap(result.into()), ruby_number)),
+        None => general(Some(memo)),
+    }
+}
+
+/// A method without parameters, whose result is the expression that `build` gives.
+#[inline]
+fn fold(call: Call, part: u64, build: impl FnOnce(&Request, Pieces) -> Built + Send) -> Result<Value> {
+    repeatable(call, part, |memo| Folding { memo, ..Folding::read_alone(call)? }.fold(build))
+}
+
 #[inline]
 fn total(call: Call, reduction: Reduction, result_type: fn(DType) -> DType) -> Result<Value> {
-    Folding::read_alone(call)?.fold(|request, pieces| {
+    fold(call, 0, |request, pieces| {
         Ok(pieces.accumulate_in(result_type(request.dtype)).min_count(request.min_count).reduce(reduction))
     })
 }
 
 #[inline]
 fn moment(call: Call, ddof: usize, statistic: fn(&Pieces) -> Expr) -> Result<Value> {
-    Folding::read_alone(call)?.fold(|request, pieces| {
+    fold(call, 0, |request, pieces| {
         Ok(statistic(&request.needing(ddof + 1, pieces.accumulate_in(mean_type(request.dtype)).ddof(ddof))?))
     })
 }
 
 fn weighted(call: Call, statistic: fn(Pieces, Expr) -> Expr) -> Result<Value> {
-    let (folding, call) = Folding::read(call)?;
-    let (request, [weights]) = (&folding.request, call.exactly()?);
-    let weights = request.division.weights(Operand::read(weights)?.into_expr(), request.cells.shape()?)?;
-    let dtype = mean_type(types::arithmetic(request.dtype, weights.dtype()?));
-    folding.fold(|request, pieces| {
-        Ok(statistic(pieces.map(|cells| cells.cast(dtype)).min_count(request.min_count), weights.cast(dtype)))
+    repeatable(call, 0, |memo| {
+        let (folding, call) = Folding::read(call)?;
+        let (request, [weights]) = (&folding.request, call.exactly()?);
+        let weights = request.division.weights(Operand::read(weights)?.into_expr(), request.cells.shape()?)?;
+        let dtype = mean_type(types::arithmetic(request.dtype, weights.dtype()?));
+        Folding { memo, ..folding }.fold(|request, pieces| {
+            Ok(statistic(pieces.map(|cells| cells.cast(dtype)).min_count(request.min_count), weights.cast(dtype)))
+        })
     })
 }
 
 #[inline]
 fn extreme(call: Call, reduction: Reduction) -> Result<Value> {
-    Folding::read_alone(call)?.fold(|request, pieces| {
+    fold(call, reduction as u64, |request, pieces| {
         let extreme = request.needing(1, pieces.nan_loses())?.reduce(reduction);
         Ok(if request.dtype == DType::Bool { extreme.cast(DType::U8) } else { extreme })
     })
 }
 
 fn position(call: Call, reduction: Reduction, is_address: bool) -> Result<Value> {
-    Folding::read_alone(call)?.fold(|request, pieces| {
+    fold(call, 0, |request, pieces| {
         // Where there are only NaNs, no cell wins.
         let pieces = if request.dtype.is_float() { pieces.skip_nan().min_count(1) } else { pieces };
         let places = request.needing(1, pieces)?.reduce(reduction);

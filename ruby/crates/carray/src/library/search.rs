@@ -2,7 +2,8 @@
 
 use magnus::{RClass, Range};
 use raido::{DType, Expr, Over};
-use raido_ruby_base::{Call, Number, Result, Value, methods, nil, number, raise, refuse, ruby_number, run};
+use raido_ruby_base::{Call, Content, Number, Object, Result, Value};
+use raido_ruby_base::{methods, nil, number, raise, refuse, ruby_integer, ruby_number, run};
 
 use super::entity;
 use super::order::{COST, check_ordered};
@@ -29,6 +30,9 @@ pub(super) fn define(class: RClass) {
 }
 
 fn search(call: Call, method: Method, is_address: bool) -> Result<Value> {
+    if let Some(place) = look_up(call, method) {
+        return Ok(place.map_or(nil(), ruby_integer));
+    }
     let (call, [along]) = call.keywords(["axis"])?;
     let ([query], [tolerance]) = call.positional()?;
     if method != Method::Scan {
@@ -71,6 +75,18 @@ fn search(call: Call, method: Method, is_address: bool) -> Result<Value> {
         0 => Some(found.value()?).filter(|&place| place != Number::Masked).map_or(nil(), ruby_number),
         _ => wrap(found),
     })
+}
+
+/// The place of one plain number, if the engine can find that at once.
+fn look_up(call: Call, method: Method) -> Option<Option<usize>> {
+    let &[query] = call.args else { return None };
+    let query = number::immediate(query)?;
+    let Content::Array(cells) = Object::of(call.receiver)?.content() else { return None };
+    match method {
+        Method::Scan => cells.try_find_close(query, f64::EPSILON, 0.0),
+        Method::Bisect => cells.try_find_sorted(query),
+        Method::Nearest => None,
+    }
 }
 
 fn read_tolerance(value: Option<Value>) -> Result<Option<f64>> {

@@ -1,0 +1,36 @@
+# frozen_string_literal: true
+
+require_relative "numo_helper"
+
+# A call on small arrays is repeated from a memo, and has to notice whatever has changed.
+class RepeatTest < NumoTest
+  def test_arguments_are_told_apart
+    table = Int32.new(2, 3).seq
+    2.times do
+      assert_equal [15, [3, 5, 7], [3, 12]], [table.sum, table.sum(0).to_a, table.sum(axis: 1).to_a]
+      assert_equal [[3], [12]], table.sum(axis: 1, keepdims: true).to_a
+      assert_equal [[3, 5, 7], [3, 12]], [table[:sum, true].sum.to_a, table[true, :sum].sum.to_a]
+      assert_equal [0, 5], table.minmax
+      assert_equal [[0, 2, 4], [0, 4, 8]], [1, 2].map { |count| (table[0, true] << count).to_a }
+    end
+  end
+
+  def test_each_view_is_read_where_it_lies
+    cells = DFloat.new(8).seq
+    assert_equal [1, 2, 3, 4], Array.new(4) { |first| cells[first..first + 2].mean }
+    assert_equal [[2, 2], [3, 3]], Array.new(2) { |first| (cells[first..first + 1].reverse + cells[1..2]).to_a }
+  end
+
+  def test_inplace_operands_and_errors_are_not_skipped
+    2.times do
+      cells = DFloat[0, 0]
+      assert_equal [[1, 1], [0, 0]], [NMath.exp(cells).to_a, cells.to_a]
+      NMath.exp(cells.inplace)
+      assert_equal [1, 1], cells.to_a
+      assert_equal [2, 1], (Int16[4, 2] / Int32[2, 2]).to_a
+      assert_raises(ZeroDivisionError) { Int16[4, 2] / Int32[2, 0] }
+      assert_equal [3], Int8[-3].abs.to_a
+      assert_raises(NArray::ValueError) { Int8[-128].abs }
+    end
+  end
+end
