@@ -121,6 +121,8 @@ impl Compiler {
         let (leading, options) = self.arguments.split_at(self.leading_words().len());
         let mut command = Command::new(&self.program);
         command.args(leading).args(FLAGS.split(' ')).args(options).args(step).arg("-o").arg(output);
+        // The compiler passes the names of its own temporary files on, and a relative one could pass for an option.
+        command.envs(output.parent().map(|folder| ("TMPDIR", folder)));
         command.stdin(input).stdout(Stdio::null()).stderr(File::create(&messages).map_err(Error::Scratch)?);
         Ok(Run { child: command.spawn().map_err(|source| self.cannot_run(source))?, messages })
     }

@@ -11,6 +11,7 @@
 use std::cell::UnsafeCell;
 use std::num::NonZero;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -151,19 +152,28 @@ impl Pool {
         pool
     }
 
-    /// Runs `job`, which must not unwind, once for each chunk below `chunks`. After a failure the
+    /// Runs `job` once for each chunk below `chunks`. After a failure the
     /// higher chunks are dropped, but the lower ones still run, since one of them may fail too.
     /// While another caller has the pool, this one does all its chunks itself.
+    /// A panic on any thread is a failure, and is resumed in the caller once the others have left the job.
     pub fn run(&'static self, chunks: u32, job: Job<'_>) {
         if self.busy.0.swap(true, Acquire) {
             _ = (0..chunks).all(|chunk| job(0, chunk));
             return;
         }
         self.started.get_or_init(|| self.start());
-        self.post(chunks, job);
+        let panic = Mutex::new(None);
+        let guarded = |thread, chunk| {
+            let outcome = catch_unwind(AssertUnwindSafe(|| job(thread, chunk)));
+            outcome.map_err(|payload| *crate::lock(&panic) = Some(payload)) == Ok(true)
+        };
+        self.post(chunks, &guarded);
         self.work(0);
         self.finished.0.wait_until(self.spins, || self.unfinished.0.load(SeqCst) == 0);
         self.busy.0.store(false, Release);
+        if let Ok(Some(payload)) = panic.into_inner() {
+            resume_unwind(payload);
+        }
     }
 
     fn start(&'static self) {
@@ -264,6 +274,19 @@ mod tests {
         assert_eq!(first_chunks(), own);
         // On a busy machine a thread may still be looking for work from the last job.
         assert!((0..20).any(|_| first_chunks() == own));
+    }
+
+    #[test]
+    fn a_panic_on_any_thread_reaches_the_caller() {
+        let (pool, both_have_started) = (Pool::shared(4), std::sync::Barrier::new(2));
+        for culprit in [0, 1] {
+            let job = |_, chunk| {
+                both_have_started.wait();
+                chunk != culprit || resume_unwind(Box::new(culprit))
+            };
+            let payload = catch_unwind(AssertUnwindSafe(|| pool.run(2, &job))).unwrap_err();
+            assert_eq!(payload.downcast_ref(), Some(&culprit));
+        }
     }
 
     #[test]
