@@ -46,6 +46,13 @@ fn the_key_covers_source_arguments_and_compiler() {
     }
 }
 
+#[test]
+fn quoted_text_stays_within_the_comment_of_a_listing() {
+    let origin = "a */ b *\\\n/ c *??/\n/ d *\\\r/ e\0 *\\";
+    let listing = raido_runtime::listing(origin, "").replace(raido_runtime::HEADER, "");
+    Compiler::new("cc").unwrap().build(&[listing]).unwrap();
+}
+
 fn open(folder: &Path, capacity: u64) -> Cache {
     Cache::open(folder.join("cache"), capacity).unwrap().unwrap()
 }

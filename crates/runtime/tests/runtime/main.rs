@@ -5,3 +5,4 @@
 
 mod building;
 mod calls;
+mod replacing;
