@@ -299,16 +299,15 @@ def title_of(case: Case, form: Form) -> str:
 
 
 def library_folders() -> Environment:
-    """Where NVIDIA's wheels have put NVRTC and cuBLAS, unless the environment names a folder, and cuDNN."""
+    """Where NVIDIA's wheels, for CUDA 12 or 13, have put their libraries, unless the environment names folders."""
     wheels = importlib.util.find_spec("nvidia")
-    environment = {}
-    for place in map(Path, (wheels and wheels.submodule_search_locations) or []):
-        if (place / "cu13/lib/libnvrtc.so.13").exists() and "RAIDO_CUDA_LIBRARIES" not in os.environ:
-            environment["RAIDO_CUDA_LIBRARIES"] = str(place / "cu13/lib")
-        if (place / "cudnn/lib").exists():
-            folders = [os.environ.get("LD_LIBRARY_PATH"), str(place / "cudnn/lib"), str(place / "cu13/lib")]
-            CUDNN.environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-    return environment
+    places = map(Path, (wheels and wheels.submodule_search_locations) or [])
+    folders = [str(folder) for place in places for folder in sorted(place.glob("*/lib"))]
+    if not folders:
+        return {}
+    # cuDNN opens its parts, and cuBLAS, by their names alone.
+    CUDNN.environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))
+    return {"RAIDO_CUDA_LIBRARIES": os.environ.get("RAIDO_CUDA_LIBRARIES") or ":".join(folders)}
 
 
 class Session:

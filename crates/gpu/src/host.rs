@@ -3,13 +3,16 @@
 use std::mem::take;
 
 use raido_ir::{
-    Block, Builder, Entry, Function, FunctionId, Loop, Op, Operand, Port, Program, Renamer, Stmt, Type, Var, Vars,
+    Block, Builder, Entry, Function, FunctionId, Loop, Op, Operand, Par, Port, Program, Renamer, Sink, Stmt, Type, Var,
+    Vars,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::code::{Code, Refusal, VarSet, for_each_stmt, has_loop, is_parallel, operands};
+use crate::code::{
+    Code, Refusal, VarSet, bound_in, for_each_stmt, has_check, has_loop, is_cheap, is_parallel, operands, vars_of,
+};
 use crate::nest::Context;
-use crate::normalise::normalise;
+use crate::normalise::{is_regroupable, normalise};
 use crate::{Options, Placement, Schedule, Step};
 
 /// The most statements that a kernel repeats to spare the host a read.
@@ -31,6 +34,7 @@ pub fn lower(program: &Program, options: &Options) -> Schedule {
         code: Code::default(),
         natures: natures(program),
         resident: FxHashMap::default(),
+        inputs: VarSet::default(),
         pending: entries.iter().map(|entry| entry.function).collect(),
     };
     let mut is_done = vec![false; program.functions.len()];
@@ -89,14 +93,33 @@ fn nature(natures: &[Nature], stmts: &[Stmt]) -> Nature {
     }
 }
 
+/// The parameters of which a function only reads cells and extents. There are none if it updates an array, since a
+/// caller may have passed that one twice.
+fn unchanging_params(function: &Function) -> VarSet {
+    let mut params: VarSet = function.params.iter().copied().collect();
+    function.body.for_each_stmt(&mut |stmt| {
+        match stmt.op {
+            Op::Index(..) | Op::Dim(..) => {}
+            Op::Update { .. } => params.clear(),
+            _ => stmt.op.for_each_direct_use(&mut |var| _ = params.remove(&var)),
+        }
+        for block in stmt.op.blocks() {
+            vars_of(&block.results).for_each(|var| _ = params.remove(&var));
+        }
+    });
+    params
+}
+
 pub struct Lowering<'a> {
     program: &'a Program,
     pub options: Options,
     pub schedule: Schedule,
     pub code: Code,
     natures: Vec<Nature>,
-    /// For each scalar that derives from a reduction, the statements that compute it from cells on the device.
+    /// For each scalar that derives from a reduction or from a cell of the `inputs`, the statements that compute it from cells on the device.
     pub resident: FxHashMap<Var, Vec<Stmt>>,
+    /// The arrays that are taken to be on the device, and that stay as they are throughout the function.
+    inputs: VarSet,
     pending: Vec<FunctionId>,
 }
 
@@ -105,6 +128,8 @@ impl Lowering<'_> {
         let function = &self.program[id];
         self.code = Code { builder: Builder::with_vars(function.vars.clone()), ..Code::default() };
         self.resident.clear();
+        let is_entry = self.program.entries.iter().any(|entry| entry.function == id);
+        self.inputs = if is_entry { unchanging_params(function) } else { VarSet::default() };
         let mut body = self.block(&function.body);
         sweep(&mut body, &mut VarSet::default());
         closed(&function.name, &self.code.vars, &function.params, &body)
@@ -112,11 +137,54 @@ impl Lowering<'_> {
 
     fn block(&mut self, block: &Block) -> Block {
         self.code.open();
-        block.stmts.iter().for_each(|stmt| self.stmt(stmt));
+        let mut rest = &block.stmts[..];
+        while !rest.is_empty() {
+            let taken = self.stacked_totals(rest, &block.results).unwrap_or_else(|| {
+                self.stmt(&rest[0]);
+                1
+            });
+            rest = &rest[taken..];
+        }
         self.code.close(block.results.clone())
     }
 
+    /// If the statements start with reductions whose totals only end up in small arrays, has the kernel that finishes
+    /// those fill the arrays too, as the body of a loop of one iteration. Gives how many statements that takes.
+    fn stacked_totals(&mut self, stmts: &[Stmt], results: &[Operand]) -> Option<usize> {
+        let is_scalar = |value: Operand| !self.code.type_of(value).is_array();
+        let Op::Par(par) = &stmts[0].op else { return None };
+        if !stmts[0].results.iter().all(|&total| is_scalar(total.into())) || !is_regroupable(&self.code, par) {
+            return None;
+        }
+        let is_stack = |op: &Op| matches!(op, Op::Stack(cells) if is_scalar(cells[0]));
+        let ending = stmts[1..].iter().take_while(|stmt| matches!(stmt.op, Op::Prim(..)) || is_stack(&stmt.op));
+        let count = 2 + ending.enumerate().filter(|(_, stmt)| is_stack(&stmt.op)).last()?.0;
+        let (mut own, mut body) = (bound_in(&stmts[..count]), stmts[..count].to_vec());
+        body.iter().filter(|stmt| is_stack(&stmt.op)).for_each(|stmt| _ = own.remove(&stmt.results[0]));
+        let mut later = self.code.targets.uses(&stmts[count..]);
+        later.extend(vars_of(results));
+        if !own.is_disjoint(&later) {
+            return None;
+        }
+        let (mut sinks, mut rows, mut arrays) = (Vec::new(), Vec::new(), Vec::new());
+        for stmt in &mut body {
+            let Op::Stack(cells) = &stmt.op else { continue };
+            let row = self.code.fresh_like(stmt.results[0]);
+            let stacked = self.code.vars[row].stacked();
+            let table = self.code.fresh(stacked);
+            sinks.push(Sink::Store { row_shape: vec![Operand::index(cells.len() as i64)] });
+            rows.push(row.into());
+            arrays.push((std::mem::replace(&mut stmt.results[0], row), table));
+        }
+        let (index, body) = (self.code.fresh(Type::INDEX), Block { stmts: body, results: rows });
+        let op = Op::Par(Par { index, extent: Operand::index(1), body, sinks, origins: Vec::new() });
+        self.stmt(&Stmt { results: arrays.iter().map(|&(_, table)| table).collect(), op });
+        arrays.into_iter().for_each(|(array, table)| self.code.define(array, Op::Flatten(table)));
+        Some(count)
+    }
+
     fn stmt(&mut self, stmt: &Stmt) {
+        self.follow_resident(stmt);
         let nature = || nature(&self.natures, std::slice::from_ref(stmt));
         let is_on_device = |value: &Operand| {
             value.as_var().is_some_and(|var| self.code.vars[var].is_array() || self.resident.contains_key(&var))
@@ -145,10 +213,6 @@ impl Lowering<'_> {
                     return self.outline(stmt, "it is sequential");
                 }
                 self.pending.push(*callee);
-                stmt.op.clone()
-            }
-            Op::Prim(..) => {
-                self.follow_resident(stmt);
                 stmt.op.clone()
             }
             op => op.clone(),
@@ -181,11 +245,23 @@ impl Lowering<'_> {
         stmts.filter(|stmt| seen.insert(stmt.results[0])).cloned().collect()
     }
 
+    /// Makes the results of scalar code resident, if it reads what is on the device and a kernel can repeat it.
     fn follow_resident(&mut self, stmt: &Stmt) {
+        let is_repeatable = |op: &Op| match op {
+            // A cell at a constant place is a setting, which the host is more likely to have.
+            Op::Index(array, indices) => self.inputs.contains(array) && vars_of(indices).next().is_some(),
+            op => matches!(op, Op::Prim(..) | Op::If { .. }),
+        };
+        if stmt.op.contains(|op| !is_repeatable(op)) || stmt.results.iter().any(|&var| self.code.vars[var].is_array()) {
+            return;
+        }
         let mut slice = self.resident_slice(stmt.op.free_vars());
-        if (1..RESIDENT_STATEMENTS).contains(&slice.len()) {
-            slice.push(stmt.clone());
-            self.resident.insert(stmt.results[0], slice);
+        let reads = !slice.is_empty() || stmt.op.contains(|op| matches!(op, Op::Index(..)));
+        slice.push(stmt.clone());
+        let mut size = 0;
+        for_each_stmt(&slice, &mut |_| size += 1);
+        if reads && size <= RESIDENT_STATEMENTS {
+            self.resident.extend(stmt.results.iter().map(|&result| (result, slice.clone())));
         }
     }
 
@@ -310,11 +386,11 @@ fn signature(name: &str, params: &[Type], results: &[Type]) -> Function {
 
 /// Drops the values that nothing reads: above all, the reads of cells that only kernels need.
 fn sweep(block: &mut Block, used: &mut VarSet) {
-    used.extend(crate::code::vars_of(&block.results));
+    used.extend(vars_of(&block.results));
     block.stmts.reverse();
     block.stmts.retain_mut(|stmt| {
-        let is_pure = matches!(stmt.op, Op::Prim(..) | Op::Dim(..) | Op::Index(..) | Op::View(..) | Op::Blank(_));
-        if is_pure && !used.contains(&stmt.results[0]) {
+        let is_pure = matches!(stmt.op, Op::Blank(_)) || is_cheap(&stmt.op) && !has_check(&stmt.op);
+        if is_pure && !stmt.results.iter().any(|result| used.contains(result)) {
             return false;
         }
         stmt.op.blocks_mut().into_iter().for_each(|block| sweep(block, used));

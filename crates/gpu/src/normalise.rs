@@ -328,7 +328,7 @@ fn unplaced<T: Copy>(values: &[T], places: &[Option<Place>]) -> Vec<T> {
 }
 
 /// Whether threads can share the reductions and scans of a loop.
-fn is_regroupable(code: &Code, par: &Par) -> bool {
+pub fn is_regroupable(code: &Code, par: &Par) -> bool {
     let reduced = par.sinks.iter().filter(|sink| matches!(sink, Sink::Reduce(_))).filter_map(Sink::monoid);
     let mut monoids = reduced.chain(scans(&par.body.stmts).map(|scan| scan.0));
     monoids.all(|monoid| monoid.order != Order::Serial && is_on_scalars(code, monoid))

@@ -1,8 +1,9 @@
 //! Assignment: follows a view down to its stored cell, and writes there.
 
-use raido_ir::{Block, Op, Operand, Prim, ScalarType, Sink, Type, Var};
+use raido_ir::{Block, Monoid, Op, Operand, Order, Prim, ScalarType, Sink, Type, Var};
 
 use super::code::part_positions;
+use super::device::nest;
 use super::{Cell, Code, Emit, Lookup, ORIGIN, Point, Signature, Space};
 use crate::plan::key::Action;
 use crate::{DType, Operation};
@@ -41,12 +42,14 @@ pub(super) fn assign(code: &mut Code, space: Space, in_order: bool, params: &mut
     let targets: Vec<Var> = types.into_iter().flatten().map(|elem| code.fresh(Type::array(elem, 1))).collect();
     params.extend(&targets);
     let writer = Writer { space, first_target: usize::from(!writes_values) };
-    // Every order of writing one constant has the same result, and a GPU has no loops that keep one.
-    let is_constant = matches!(space.lowering.key.step(space.cells[1]).action, Action::Constant { .. });
-    let in_order = in_order && !(is_constant && space.lowering.is_for_device);
-    let updated = match in_order || space.extents.is_empty() {
-        true => writer.in_order(code, &mut Vec::new(), &targets),
-        false => writer.in_parallel(code, &targets),
+    let updated = if space.extents.is_empty() || in_order && !space.lowering.is_for_device {
+        writer.in_order(code, &mut Vec::new(), &targets)
+    } else {
+        // A GPU has no loops that keep an order, but every order of writing one constant has the same result.
+        let is_constant = matches!(space.lowering.key.step(space.cells[1]).action, Action::Constant { .. });
+        let contested = targets.first().filter(|_| in_order && !is_constant);
+        let winners = contested.map(|&target| writer.winners(code, target));
+        writer.in_parallel(code, &targets, winners)
     };
     (Signature { writes_values, writes_mask, results: Vec::new() }, updated)
 }
@@ -58,30 +61,42 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn in_parallel(&self, code: &mut Code, targets: &[Var]) -> Vec<Var> {
+    /// With `winners`, only the iteration that they name writes a cell.
+    fn in_parallel(&self, code: &mut Code, targets: &[Var], winners: Option<Var>) -> Vec<Var> {
         let handles: Vec<Var> = targets.iter().map(|&target| code.fresh(code.vars[target])).collect();
         let sink = |(&handle, &target)| Sink::Accumulate { handle, targets: vec![target], combine: None };
-        self.emit(code, &mut Vec::new(), &handles, handles.iter().zip(targets).map(sink).collect())
+        nest(code, self.space.extents, Vec::new(), handles.iter().zip(targets).map(sink).collect(), &|code, index| {
+            let (stores, mut condition) = stores(code, self.space, index);
+            if let Some(winners) = winners {
+                let place = chosen(code, condition, stores[0].position, 0);
+                let (winner, own) = (code.index(winners, &[place]), code.ravel(index, self.space.extents));
+                let wins = code.prim(Prim::Eq, &[winner.into(), own]);
+                condition = Some(condition.map_or(wins, |condition| code.prim(Prim::And, &[condition, wins])));
+            }
+            for Store { target, position, value } in stores {
+                send(code, handles[target - self.first_target], condition, position, value);
+            }
+        })
     }
 
-    fn emit(&self, code: &mut Code, index: &mut Vec<Operand>, handles: &[Var], sinks: Vec<Sink>) -> Vec<Var> {
-        if let Some(&extent) = self.space.extents.get(index.len()) {
-            return code.each(extent, sinks, |code, next| {
-                index.push(next);
-                self.emit(code, index, handles, Vec::new());
-                Vec::new()
-            });
-        }
-        let (stores, condition) = stores(code, self.space, index);
-        for Store { target, position, value } in stores {
-            // An index that is out of bounds sends nothing.
-            let nowhere = Operand::index(-1);
-            let position =
-                condition.map_or(position, |condition| code.prim(Prim::Select, &[condition, position, nowhere]));
-            let handle = handles[target - self.first_target];
-            code.push(Op::Emit { handle, indices: vec![position], values: vec![value] }, &[]);
-        }
-        Vec::new()
+    /// For each cell of the first target that is written, the last iteration that writes it. The others are never set,
+    /// so that the work does not grow with the target.
+    fn winners(&self, code: &mut Code, target: Var) -> Var {
+        let (length, table) = (code.dim(target, 0), Type::array(ScalarType::I64, 1));
+        let length = code.prim(Prim::Max, &[length, Operand::index(1)]);
+        let op =
+            code.lambda(&[Type::INDEX; 2], |code, pair| vec![code.prim(Prim::Max, &[pair[0].into(), pair[1].into()])]);
+        let latest = Monoid { op, neutral: vec![Operand::index(-1)], order: Order::Commutative };
+        let blank = code.push_one(Op::Blank(vec![length]), table);
+        [None, Some(latest)].into_iter().fold(blank, |winners, combine| {
+            let (handle, clears) = (code.fresh(table), combine.is_none());
+            let sink = Sink::Accumulate { handle, targets: vec![winners], combine };
+            nest(code, self.space.extents, Vec::new(), vec![sink], &|code, index| {
+                let (stores, condition) = stores(code, self.space, index);
+                let number = if clears { Operand::index(-1) } else { code.ravel(index, self.space.extents) };
+                send(code, handle, condition, stores[0].position, number);
+            })[0]
+        })
     }
 
     /// Sequential loops, so that the later of two values for one cell stays.
@@ -106,6 +121,16 @@ impl Writer<'_> {
         let then = code.block(|code| operands(&update(code)));
         code.branch(condition, then, Block { stmts: Vec::new(), results: operands(targets) })
     }
+}
+
+fn chosen(code: &mut Code, condition: Option<Operand>, position: Operand, otherwise: i64) -> Operand {
+    condition.map_or(position, |condition| code.prim(Prim::Select, &[condition, position, Operand::index(otherwise)]))
+}
+
+fn send(code: &mut Code, handle: Var, condition: Option<Operand>, position: Operand, value: Operand) {
+    // An index that is out of bounds sends nothing.
+    let indices = vec![chosen(code, condition, position, -1)];
+    code.push(Op::Emit { handle, indices, values: vec![value] }, &[]);
 }
 
 /// What is written for one index, and the condition for writing it.

@@ -63,6 +63,33 @@ fn a_formula_is_one_launch_and_only_a_read_waits() {
 }
 
 #[test]
+fn a_total_takes_one_launch_and_is_used_where_it_lies() {
+    let Some((Some(device), _turn)) = opencl() else { return };
+    let x = Array::from([1.0, 2.0, 6.0]).to_device(Some(device)).unwrap();
+    let before = device.counts();
+    let mean = x.mean(..).eval().unwrap();
+    let half = (&mean / 2.0).eval().unwrap();
+    x.update(|old| old - &half).unwrap();
+    let counts = device.counts() - before;
+    assert_eq!((counts.launches, counts.uploads, counts.downloads), (3, 0, 0));
+    assert_eq!(cells(&x), [-0.5, 0.5, 4.5]);
+}
+
+#[test]
+fn the_last_of_many_values_for_a_cell_stays_without_the_host() {
+    let Some((Some(device), _turn)) = opencl() else { return };
+    let work = |device| {
+        with_device(device, || {
+            let (table, rows) = (Array::zeros(DType::F64, [9, 3])?, (Expr::positions([700]) * 5 % 7).eval()?);
+            table.take(rows, 0)?.assign(Expr::positions([700, 3])).map(|()| table)
+        })
+    };
+    let (before, found) = (device.counts(), work(Some(device)).unwrap());
+    assert_eq!((device.counts() - before).downloaded_bytes, 0);
+    assert_eq!(cells(&found), cells(&work(None).unwrap()));
+}
+
+#[test]
 fn writes_on_either_side_are_seen_on_the_other() {
     let Some((device, _turn)) = opencl() else { return };
     let x = Array::from([1.0, 2.0, 3.0, 4.0]).to_device(device).unwrap();
@@ -74,7 +101,7 @@ fn writes_on_either_side_are_seen_on_the_other() {
     double();
     assert_eq!((cells(&tail), x.get([0]).unwrap()), (vec![26.0, 32.0], Value::Float(-2.0)));
 
-    // The later of two values for one cell stays, which takes a loop on the host.
+    // The later of two values for one cell stays.
     x.take(Array::from([1, 1]), 0).unwrap().assign(Array::from([5.0, 7.0])).unwrap();
     tail.set([1], Value::Masked).unwrap();
     double();

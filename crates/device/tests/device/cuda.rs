@@ -67,6 +67,19 @@ fn kernels_are_built_launched_and_timed_from_any_thread() {
 }
 
 #[test]
+fn uploads_of_any_small_size_arrive() {
+    let Some(device) = stand_in("cuda::uploads_of_any_small_size_arrive") else { return };
+    for length in 1..20 {
+        let (bytes, copy) = (Vec::from_iter(1..=length), Cells::blank(device, length.into()));
+        let (cells, mut found) = (Cells::from_bytes(device, &bytes).unwrap(), vec![0; bytes.len()]);
+        cells.upload().unwrap();
+        // SAFETY: the copy is new.
+        unsafe { copy.copy_from(&cells, 0) }.and_then(|()| copy.read(0, &mut found)).unwrap();
+        assert_eq!(found, bytes);
+    }
+}
+
+#[test]
 fn the_drivers_lack_of_memory_empties_the_pool() {
     let Some(device) = stand_in("cuda::the_drivers_lack_of_memory_empties_the_pool") else { return };
     let outcomes = [6, 5, 9].map(|mebibytes| Cells::blank(device, mebibytes << 20).upload());

@@ -93,6 +93,13 @@ int cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, void *given)
     return 0;
 }
 
+int cuMemsetD32Async(uint64_t to, unsigned value, size_t count, void *given) {
+    ON_STREAM(given);
+    REQUIRE(to % 4 == 0 && count == 1);
+    memcpy(within(to, 4), &value, 4);
+    return 0;
+}
+
 int cuModuleLoadData(void **module, const char *image) { IN_CONTEXT; *module = strdup(image); return 0; }
 int cuFuncGetModule(void **module, void *function) { *module = function; return 0; }
 int cuModuleUnload(void *module) { REQUIRE(current == &context && !is_busy); free(module); return 0; }

@@ -100,7 +100,7 @@ impl Lowering<'_> {
 
         // The host has to read what the sizes depend on. The kernel reads any other total for itself.
         kernel.prologue = self.resident_slice(params[for_sizes..].iter().copied());
-        kernel.prologue.retain(|stmt| !params[..for_sizes].contains(&stmt.results[0]));
+        kernel.prologue.retain(|stmt| !stmt.results.iter().any(|result| params[..for_sizes].contains(result)));
         let computed = bound_in(&kernel.prologue);
         seen.extend(&computed);
         params.retain(|param| !computed.contains(param));

@@ -156,13 +156,15 @@ impl Lowering<'_> {
         Ok(if results.is_empty() { Vec::new() } else { last })
     }
 
-    /// At most `most` chunks and at least one, whose length is a multiple of `unit`.
+    /// At most `most` chunks and at least one, whose length is a multiple of `unit` if there are several.
     fn cut<'a>(&mut self, par: &'a Par, extent: Operand, most: Operand, unit: Operand, form: Form) -> Cut<'a> {
         let code = &mut self.code;
         let cells = code.max(extent, 1i64);
         let units = code.ceiling(cells, unit);
         let units = code.ceiling(units, most);
         let length = code.times(units, unit);
+        // The length of a sole chunk sets the size of its group.
+        let length = code.min(length, cells);
         let chunks = Level { index: code.fresh(Type::INDEX), extent: code.ceiling(cells, length) };
         Cut { par, extent, length, chunks, form }
     }

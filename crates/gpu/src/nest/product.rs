@@ -16,7 +16,7 @@ use crate::kernel::Level;
 use crate::normalise::sole_prim;
 
 /// The most bytes of a tuple of totals, and the most statements that give one.
-const TOTAL_BYTES: usize = 8;
+const TOTAL_BYTES: usize = 16;
 const STATEMENTS: usize = 40;
 /// The most results, for each thread of the device, that are stored only so that a contraction can be tiled.
 const STORED_RESULTS: i64 = 1024;

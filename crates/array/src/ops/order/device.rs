@@ -11,17 +11,10 @@ use crate::device::StandardProgram;
 use crate::ops::lanes;
 use crate::{Array, Cell, CellFunction, Code, DType, Emit, Expr, Result};
 
-/// Counting takes work in proportion to a lane's length for each key. It is chosen up to this length, where that comes
-/// to about the work of the radix sorts, or up to so many keys in all, which it ranks while those are being launched.
-const SHORT_LANE: usize = 512;
-const FEW_KEYS: usize = 2048;
+/// Lanes up to this length are sorted by counting, which for each key takes work in proportion to the length.
+const SHORT_LANE: usize = 1024;
 
-/// Whether lanes are sorted by counting, each on its own.
-fn are_short(size: usize, length: usize) -> bool {
-    length <= SHORT_LANE || size <= FEW_KEYS
-}
-
-/// Sorts keys along one axis: in lanes of that `length` if they [`are_short`], and otherwise as a whole.
+/// Sorts keys along one axis: in lanes of that `length` if they are short, and otherwise as a whole.
 fn sort(device: Device, keys: Expr, length: usize, wanted: Sorted) -> Result<Array> {
     static WHOLE: [StandardProgram; 2] = [
         StandardProgram::new(|key| raido_gpu::sort(key.part(), Sorted::Keys)),
@@ -32,7 +25,7 @@ fn sort(device: Device, keys: Expr, length: usize, wanted: Sorted) -> Result<Arr
         StandardProgram::new(|key| raido_gpu::sort_rows(key.part(), Sorted::Places)),
     ];
     let keys = keys.eval()?;
-    let (programs, keys) = match are_short(keys.len(), length) {
+    let (programs, keys) = match length <= SHORT_LANE {
         true => (&BY_LANES, keys.reshape([keys.len() / length, length])?),
         false => (&WHOLE, keys),
     };
@@ -134,7 +127,7 @@ fn positions(device: Device, keys: &[Array], comparison: Comparison) -> Result<A
     let (shape, size) = (keys[0].shape(), keys[0].len());
     let length = lanes::split(shape).1;
     let mut columns = Vec::new();
-    if size > length && !are_short(size, length) {
+    if size > length && length > SHORT_LANE {
         let lane = Expr::positions([size]).floor_div(length);
         columns.push(lane.cast(if size / length > u32::MAX as usize { DType::U64 } else { DType::U32 }));
     }
@@ -169,7 +162,7 @@ pub(super) fn order(device: Device, keys: &[Array], comparison: Comparison) -> R
 pub(super) fn arrange(device: Device, cells: &Array, comparison: Comparison) -> Result<Array> {
     let (dtype, comparison) = (cells.dtype(), Comparison { signed_zeros: true, ..comparison });
     let length = lanes::split(cells.shape()).1;
-    if cells.has_mask() || dtype.is_complex() || (cells.len() > length && !are_short(cells.len(), length)) {
+    if cells.has_mask() || dtype.is_complex() || (cells.len() > length && length > SHORT_LANE) {
         return cells.lazy().flatten().take(positions(device, std::slice::from_ref(cells), comparison)?, 0).eval();
     }
     let (keys, wide) = (comparison.exact_keys(&cells.lazy())?.flatten(), widths(dtype).0);
