@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from itertools import groupby
 from xml.sax.saxutils import escape
 
 from .conditions import AGAINST_ITSELF
 from .report import describe_machine
 from .results import Group, Results, groups
 
-DOORS = {
-    "command": ("Futhark programs", "Futhark's c, multicore and ispc"),
-    "rust": ("Arrays in Rust", "NumPy, numexpr, Numba and JAX"),
-    "carray": ("CArray in Ruby", "CArray 2"),
-    "numo": ("Numo in Ruby", "Numo::NArray"),
-    "kernels": ("Ruby kernels", "the same loops in C"),
-    "python": ("Python", "NumPy, numexpr, Numba and JAX"),
+TITLES = {
+    "command": "Futhark programs",
+    "rust": "Arrays in Rust",
+    "carray": "CArray in Ruby",
+    "numo": "Numo in Ruby",
+    "kernels": "Ruby kernels",
+    "python": "Python",
 }
 WIDTH, MARGIN, TOP, LINE, HEADING = 860, 20, 96, 17, 27
 #: The axis, from its left edge to its right.
@@ -44,11 +43,11 @@ def _axis(bottom: float) -> Iterator[str]:
     yield _text(WIDTH - MARGIN, TOP - 12, "mean", f'text-anchor="end" fill="{FAINT}"')
 
 
-def _heading(door: str, y: float) -> Iterator[str]:
-    title, peers = DOORS[door]
+def _heading(door: str, own: list[Group], y: float) -> Iterator[str]:
+    peers = sorted({name for group in own for name in group.means_over_each_peer()}, key=str.lower)
     yield f'<rect x="{MARGIN - 6}" y="{y - 14}" width="{WIDTH - 2 * MARGIN + 12}" height="20" fill="{BAND}"/>'
-    yield _text(MARGIN, y, title, 'font-weight="bold"')
-    yield _text(_x(1), y, f"against {peers}", f'fill="{FAINT}"')
+    yield _text(MARGIN, y, TITLES[door], 'font-weight="bold"')
+    yield _text(LEFT, y, f"against {', '.join(peers)}", f'fill="{FAINT}"')
 
 
 def _line(group: Group, y: float) -> Iterator[str]:
@@ -57,7 +56,7 @@ def _line(group: Group, y: float) -> Iterator[str]:
     yield f'<path d="M{_x(1)} {y}H{_x(group.mean)}" stroke="{colour}" stroke-width="11"/>'
     for speed in group.speeds:
         yield f'<circle cx="{_x(speed)}" cy="{y}" r="2.4" fill="{DOT if speed >= 1 else LOSS_DOT}" opacity=".7"/>'
-    mean = f"{group.mean:.{1 if group.mean < 10 else 0}f}\N{MULTIPLICATION SIGN}"
+    mean = f"{group.mean:.{(group.mean < 1) + (group.mean < 10)}f}\N{MULTIPLICATION SIGN}"
     yield _text(WIDTH - MARGIN, y + 4, mean, 'text-anchor="end" font-weight="bold"')
 
 
@@ -65,8 +64,9 @@ def svg(results: Results) -> str:
     shown = groups(record for record in results["rows"] if record["condition"] not in AGAINST_ITSELF)
     body: list[str] = []
     y = TOP - LINE
-    for door, own in groupby(shown, lambda group: group.door):
-        body += _heading(door, y := y + HEADING)
+    for door in dict.fromkeys(group.door for group in shown):
+        own = [group for group in shown if group.door == door]
+        body += _heading(door, own, y := y + HEADING)
         for group in own:
             body += _line(group, y := y + LINE)
     bottom, height = y + 12, y + 40

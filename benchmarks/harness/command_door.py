@@ -19,7 +19,7 @@ TOLERANCE = 0.002
 
 @dataclass(frozen=True)
 class Line:
-    """A line of a table. The last two columns are optional."""
+    """A line of a table. Columns after the entry point may be left out."""
 
     name: str
     program: Path
@@ -32,20 +32,22 @@ class Line:
 
 def read_table(table: Path, root: Path) -> list[Line]:
     lines = []
-    for number, text in enumerate(table.read_text(errors="replace").splitlines(), 1):
+    for number, text in enumerate(table.read_text("utf-8-sig", errors="replace").splitlines(), 1):
         if not text.strip() or text.startswith("#"):
             continue
         try:
-            lines.append(_read_line(text.split("\t"), root, table.stem))
+            lines.append(_read_line([column.strip() for column in text.rstrip().split("\t")], root, table.stem))
         except ValueError as error:
             raise Failure(f"{table}:{number}: {error}") from None
+    if not lines:
+        raise Failure(f"{table} has no row")
     return lines
 
 
 def _read_line(columns: list[str], root: Path, usual_group: str) -> Line:
-    if not 4 <= len(columns) <= 6:
+    if not 3 <= len(columns) <= 6 or not all(columns[:3]):
         raise ValueError("expected a name, a program, an entry and an input, apart by tabs")
-    name, program, entry, arguments, group, more = [*columns, "", ""][:6]
+    name, program, entry, arguments, group, more = [*columns, "", "", ""][:6]
     if not (root / program).is_file():
         raise ValueError(f"there is no {root / program}")
     words = [word.partition("=") for word in more.split()]

@@ -30,7 +30,7 @@ def _under(row: Row, condition: str) -> Row:
     elif condition == "cold" and (cold := row.cold):
         # The kernels' rival is built from a file that holds all of them, so its start says nothing.
         peers = {name: partial(cold, name) for name in row.peers if row.door != "kernels"}
-        derived = replace(row, raido=lambda _: cold(RAIDO), peers=peers)
+        derived = replace(row, raido=lambda _: cold(RAIDO), peers=peers, has_collector=False)
     else:
         raise Failure(f"the {row.door} door has no condition `{condition}`, which {row.title} asks for")
     return replace(derived, facts=replace(row.facts, group=GROUPS[condition]), condition=condition)

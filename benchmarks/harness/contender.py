@@ -67,6 +67,8 @@ class Row:
     condition: str | None = None
     #: Gives a contender's name a form that starts a new process, with empty caches, for each call.
     cold: Callable[[str], Contender] | None = None
+    #: Whether its calls leave garbage to a collector.
+    has_collector: bool = False
 
     @property
     def title(self) -> str:

@@ -51,16 +51,22 @@ def _tools() -> bytes:
 
 
 def build_rival(program: Path, configuration: Configuration, cache: Path) -> Path:
-    """These builds are slow, so they are kept."""
+    """These builds are slow, so they are kept, as is the reason for one that fails."""
     require("futhark", *["ispc"] * (configuration.backend == "ispc"))
     key = hashlib.sha256(b"\0".join([_tools(), repr(configuration).encode(), *_sources(program, set())]))
     executable = cache / f"{program.stem}-{configuration.backend}-{key.hexdigest()[:16]}"
-    if not executable.exists():
+    refusal = Path(f"{executable}.failed")
+    if not executable.exists() and not refusal.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as folder:
             built = Path(folder, "program")
-            run(["futhark", configuration.backend, "-w", program, "-o", built], configuration.environment)
-            built.replace(executable)
+            try:
+                run(["futhark", configuration.backend, "-w", program, "-o", built], configuration.environment)
+                built.replace(executable)
+            except Failure as failure:
+                refusal.write_text(str(failure))
+    if not executable.exists():
+        raise Failure(f"its build has failed, as {refusal} records: {refusal.read_text()}")
     return executable
 
 

@@ -109,19 +109,31 @@ class WholeRuns(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def bench(self, *options: str | Path) -> "subprocess.CompletedProcess[str]":
-        driver = [sys.executable, "-B", "-m", "harness", "--target", str(TARGET), "--built", BUILT, "--brief"]
+        driver = [
+            sys.executable,
+            "-B",
+            "-X",
+            "utf8",
+            "-m",
+            "harness",
+            "--target",
+            str(TARGET),
+            "--built",
+            BUILT,
+            "--brief",
+        ]
         return subprocess.run([*driver, "--out", self.folder, *options], capture_output=True, text=True, check=False)
 
     def test_a_row_runs_through_each_door(self) -> None:
         (self.folder / "sums.tsv").write_text("sum\tsquares.fut\tmain\trandom [1000]i32\n")
         table = ["--table", str(self.folder / "sums.tsv"), "--root", str(BENCHMARKS / "futhark")]
-        patterns = ["^sum$", "^masked axpy, strided, 10 ", r"^a \* 2.5, 10 ", "^jit_each"]
+        patterns = ["^sum$", "^masked axpy, strided, 10 ", r"^a \* 2.5, 10 ", "^jit_each", "^black scholes, 16 "]
         done = self.bench(*table, "--rows", *patterns)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         results: Results = json.loads((self.folder / "results.json").read_text())
         timed = {row["door"]: row for row in results["rows"] if RAIDO in row["contenders"]}
-        self.assertEqual(list(timed), ["command", "rust", "carray", "numo", "kernels"], done.stdout)
-        self.assertTrue(timed["rust"]["is_checked"])
+        self.assertEqual(list(timed), ["command", "rust", "carray", "numo", "kernels", "python"], done.stdout)
+        self.assertTrue(timed["rust"]["is_checked"] and timed["python"]["is_checked"])
         self.assertIn("| masked axpy, strided, 10 cells", (self.folder / "results.md").read_text())
         self.assertIn("masked", ElementTree.parse(self.folder / "chart.svg").getroot().itertext())
 

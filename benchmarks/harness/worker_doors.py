@@ -28,7 +28,7 @@ def rust_rows(setting: Setting, cleanup: ExitStack) -> Iterator[Row]:
 def python_rows(setting: Setting, cleanup: ExitStack) -> Iterator[Row]:
     extension = setting.find("libraido_python.so")
     shutil.copytree(BENCHMARKS.parent / "python/raido", setting.scratch / "python/raido")
-    setting.link("python/raido/_native.so", extension)
+    setting.link("python/raido/_native.abi3.so", extension)
     worker = _python_worker("workloads", BENCHMARKS / "python", setting.scratch / "python")
     return _rows("python", worker.with_environment(WARM), worker, cleanup)
 
@@ -69,4 +69,4 @@ def _rows(door: str, own: Worker, theirs: Worker, cleanup: ExitStack) -> Iterato
         names = [name for name in listed.pop("contenders") if name != RAIDO]
         facts = Facts(**listed)
         peers = {name: partial(in_theirs, facts, name) for name in names}
-        yield Row(door, facts, partial(in_own, facts), peers, cold=partial(in_new, facts))
+        yield Row(door, facts, partial(in_own, facts), peers, cold=partial(in_new, facts), has_collector=is_ruby)

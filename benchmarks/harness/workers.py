@@ -79,7 +79,10 @@ class Worker:
     def _running(self) -> "subprocess.Popen[str]":
         if self._process is None:
             pipe, variables = subprocess.PIPE, {**os.environ, **self.environment}
-            self._process = subprocess.Popen(self.words, stdin=pipe, stdout=pipe, env=variables, text=True)
+            # In a group of its own, so that Ctrl-C reaches only the driver. It ends with its input.
+            self._process = subprocess.Popen(
+                self.words, stdin=pipe, stdout=pipe, env=variables, text=True, process_group=0
+            )
         return self._process
 
 

@@ -20,7 +20,8 @@ const PACKAGES: [(&str, &str); 6] = [
 
 fn driver(python: &Path) -> Command {
     let mut driver = Command::new(python);
-    driver.args(["-B", "-m", "harness", "--target"]).arg(target_folder()).env("PYTHONPATH", root().join("benchmarks"));
+    driver.args(["-B", "-X", "utf8", "-m", "harness", "--target"]).arg(target_folder());
+    driver.env("PYTHONPATH", root().join("benchmarks"));
     driver
 }
 
@@ -61,7 +62,7 @@ pub fn run(options: &[String]) -> ExitCode {
 /// The harness's own tests, which run a few rows on the builds that the other tests have left.
 pub fn test(steps: &mut Steps) {
     let Some(python) = python::lint_environment(steps) else { return };
-    if install_missing(steps, &TOOLS) && steps.run_line("cargo build --locked --package bench-arrays") {
+    if install_missing(steps, &TOOLS) {
         let mut tests = Command::new(python);
         tests.args(["-B", "-m", "unittest", "harness.tests"]).env("PYTHONPATH", root().join("benchmarks"));
         steps.run("the benchmark's harness", tests.env("CARGO_TARGET_DIR", target_folder()));

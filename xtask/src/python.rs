@@ -5,7 +5,8 @@ use std::process::Command;
 
 use crate::steps::{Steps, command, install_packages, target_folder, works};
 
-const LINTED: &str = "benchmarks/harness benchmarks/arrays/peers benchmarks/gpu/gpu_report.py crates/array/tests/numpy";
+const BENCHMARKS: &str = "benchmarks/harness benchmarks/arrays/peers benchmarks/python benchmarks/gpu/gpu_report.py";
+const NUMPY_TESTS: &str = "crates/array/tests/numpy";
 
 /// The Python of a virtual environment in the target folder, with the packages that the file `requirements` lists.
 pub fn environment(steps: &mut Steps, name: &str, requirements: &str) -> Option<PathBuf> {
@@ -26,7 +27,7 @@ pub fn lint_environment(steps: &mut Steps) -> Option<PathBuf> {
 pub fn lint(steps: &mut Steps) -> Option<PathBuf> {
     let python = lint_environment(steps)?;
     for tool in ["ruff format --check --config", "ruff check --config", "mypy --config-file"] {
-        let line = format!("{tool} benchmarks/pyproject.toml {LINTED}");
+        let line = format!("{tool} benchmarks/pyproject.toml {BENCHMARKS} {NUMPY_TESTS}");
         steps.run(&line, Command::new(&python).arg("-m").args(line.split(' ')));
     }
     Some(python)

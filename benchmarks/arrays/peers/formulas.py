@@ -90,7 +90,8 @@ class Formula:
 
     def contenders(self, inputs: Inputs) -> Contenders:
         found: Contenders = {"NumPy": partial(self.in_numpy, inputs)}
-        if inputs.dtype in NUMEXPR_TYPES:
+        # numexpr sums 32-bit integers in 32 bits, where the others widen them.
+        if inputs.dtype in NUMEXPR_TYPES and not (self.reduction and inputs.dtype == "i32"):
             found["numexpr"] = partial(self.in_numexpr, inputs)
         # Threads only slow small work down.
         if inputs.dtype not in HALVES and inputs.cells < 10**6:
