@@ -100,7 +100,7 @@ impl<'a> Lexer<'a> {
     fn skip_blanks(&mut self) {
         self.skip_while(char::is_whitespace);
         while self.rest().starts_with("--") {
-            self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+            self.at += self.rest().find(['\n', '\r']).unwrap_or(self.rest().len());
             self.skip_while(char::is_whitespace);
         }
     }

@@ -137,7 +137,7 @@ fn literals_have_their_values() {
 
 #[test]
 fn a_byte_order_mark_and_carriage_returns_are_blank() {
-    let declarations = parse("\u{feff}-- a comment\r\ndef a = 1\r\ndef b = 2 -- no final newline").unwrap();
+    let declarations = parse("\u{feff}-- a comment\r\ndef a = 1 -- another\rdef b = 2 -- no final newline").unwrap();
     assert_eq!(declarations.len(), 2);
 }
 

@@ -224,8 +224,10 @@ impl Module {
     /// Refuses a module that doubling has made too large to go through.
     fn within_limits(self, span: Span) -> Checked<Module> {
         const MAX_MEMBERS: usize = 1_000_000;
+        /// About what a copy of one costs, with its tables.
+        const NAMES_FOR_A_MODULE: usize = 20;
         fn spend(module: &Module, depth: usize, budget: usize) -> Option<usize> {
-            let depth = depth.checked_sub(1)?;
+            let (depth, budget) = (depth.checked_sub(1)?, budget.checked_sub(NAMES_FOR_A_MODULE)?);
             match module {
                 Module::Functor(functor) => spend(&functor.result, depth, spend(&functor.param, depth, budget)?),
                 Module::Structure(members) => members.iter().try_fold(budget, |budget, (_, member)| {
@@ -237,7 +239,8 @@ impl Module {
         match spend(&self, MAX_NESTING, MAX_MEMBERS) {
             Some(_) => Ok(self),
             None => Err(Diagnostic::error(Category::Module, span, "this module is too large")
-                .note(format!("a module may hold {MAX_MEMBERS} names, nested {MAX_NESTING} levels deep"))),
+                .note(format!("a module may hold {MAX_MEMBERS} names, nested {MAX_NESTING} levels deep"))
+                .note(format!("each module within it counts as {NAMES_FOR_A_MODULE} names"))),
         }
     }
 }

@@ -67,6 +67,7 @@ fn doubling_is_refused() {
         let types = numbered(80, |old, new| format!("type t{new} = (t{old}, t{old})"));
         let functions = numbered(80, |old, new| format!("def f{new} x = f{old} (f{old} x)"));
         let modules = numbered(80, |old, new| format!("module m{new} = {{module a = m{old} module b = m{old}}}"));
+        let signatures = numbered(80, |old, new| format!("module type s{new} = {{module a: s{old} module b: s{old}}}"));
         let params = numbered(81, |index, _| format!("a{index}"));
         let pairs = numbered(80, |old, new| format!("let _ = [a{old}, (a{new}, a{new})]"));
         for text in [
@@ -76,6 +77,7 @@ fn doubling_is_refused() {
             format!("type t0 = i32\n{types}"),
             format!("def f0 x = (x, x)\n{functions}"),
             format!("module m0 = {{}}\n{modules}"),
+            format!("module type s0 = {{type t}}\n{signatures}"),
         ] {
             let error = check(&text).expect_err("the program is refused");
             assert!(error.contains("is too large"), "{error}");
