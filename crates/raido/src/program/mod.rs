@@ -30,16 +30,22 @@ pub struct Program {
     instance: Mutex<Instance>,
 }
 
+/// Safe Rust must not be able to read or write out of bounds, whatever the program says.
+fn checked() -> SourceOptions<'static> {
+    SourceOptions { safe: true, ..SourceOptions::default() }
+}
+
 impl Program {
-    /// Compiles the text of a Futhark program. Its imports are relative to the working directory.
+    /// Compiles the text of a Futhark program. Its imports are relative to the working directory, and
+    /// `#[unsafe]` is ignored.
     pub fn compile(text: &str) -> Result<Self, Error> {
-        Self::build(|| Source::from_text(text, &SourceOptions::default()))
+        Self::build(|| Source::from_text(text, &checked()))
     }
 
     /// Compiles a file, as [`Source::load`] reads it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::build(|| Source::load(path, &SourceOptions::default()))
+        Self::build(|| Source::load(path, &checked()))
     }
 
     fn build(source: impl FnOnce() -> Result<Source, Error> + Send) -> Result<Self, Error> {
