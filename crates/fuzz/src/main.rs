@@ -1,10 +1,12 @@
 //! Generates Futhark programs, and checks that every way of running them gives one answer.
+//! Its subcommands are the trials of [`robustness`].
 
 mod case;
 mod compare;
 mod expr;
 mod generate;
 mod judge;
+mod robustness;
 mod shrink;
 mod supervise;
 mod trial;
@@ -24,7 +26,10 @@ use supervise::{Finding, examine};
 
 /// Tests Raido on generated programs, and prints each failing one, shrunk, as a Futhark test.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
+    #[command(subcommand)]
+    campaign: Option<robustness::Campaign>,
     /// The seed of the first program; the others count on from it.
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -60,6 +65,13 @@ const SHRINKING_TIME: Duration = Duration::from_secs(90);
 
 fn main() -> io::Result<ExitCode> {
     let arguments = Arguments::parse();
+    if let Some(campaign) = arguments.campaign {
+        let has_passed = campaign.run().unwrap_or_else(|error| {
+            eprintln!("{error}");
+            false
+        });
+        return Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
     if let Some(folder) = &arguments.serve {
         return supervise::serve(folder).map(|()| ExitCode::SUCCESS);
     }
