@@ -1,4 +1,7 @@
-//! `raido cache`, and the variables that bound the cache or turn it off.
+//! `raido cache`, and the variables that bound the cache or turn it off, and what it survives.
+
+use std::fs;
+use std::path::PathBuf;
 
 use crate::project::Project;
 
@@ -47,5 +50,71 @@ fn the_cache_can_be_turned_off() {
         compile(&project, "one");
         assert_eq!(project.run("raido cache", "").succeeds(), "the cache is turned off\n");
         assert!(!project.path("cache").exists() && !project.path("none").exists());
+    }
+}
+
+/// In the IR's text form, which is the quickest to compile.
+const DOUBLE: &str = "entry fn main(x: i64) { yield add(x, x) }";
+const RUN: &str = "echo 21 | $0 run p.ir";
+
+fn files(project: &Project) -> Vec<PathBuf> {
+    let children = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    children(project.path("cache")).flat_map(children).collect()
+}
+
+#[test]
+fn twenty_processes_build_one_program_at_once() {
+    let project = Project::with(&[("p.ir", DOUBLE)]);
+    let outcome = project.shell(&format!("for _ in $(seq 20); do {RUN} & done; wait"));
+    assert_eq!((outcome.succeeds(), files(&project).len()), ("42i64\n".repeat(20), 1), "{}", outcome.errors);
+}
+
+#[test]
+fn a_full_disk_or_a_death_in_mid_write_leaves_no_entry() {
+    let project = Project::with(&[("p.ir", DOUBLE)]);
+    project.shell(RUN).succeeds();
+    // An entry holds the source and the code, and so is the largest file of a build.
+    let limit = format!("ulimit -c 0; ulimit -f {}", files(&project)[0].metadata().unwrap().len() / 512 - 1);
+    project.run("raido cache clear", "").succeeds();
+
+    assert_eq!(project.shell(&format!("trap '' XFSZ; {limit}; {RUN}")).succeeds(), "42i64\n");
+    assert_eq!(files(&project).len(), 0);
+    assert_eq!(project.shell(&format!("{limit}; {RUN}")).code, 128 + libc::SIGXFSZ);
+    assert_eq!((files(&project).len(), list(&project).len()), (1, 0));
+
+    assert_eq!(project.shell(RUN).succeeds(), "42i64\n");
+    project.run("raido cache clear", "").ends_with(0, &["removed 1"]);
+    assert_eq!(files(&project).len(), 0);
+    project.shell(&format!("trap '' XFSZ; ulimit -f 1; {RUN}")).ends_with(1, &["temporary folder", "too large"]);
+}
+
+#[test]
+fn programs_run_without_a_home_that_can_be_written() {
+    let project = Project::with(&[("p.ir", DOUBLE)]);
+    for home in ["unset HOME", "export HOME=relative", "export HOME=$PWD/p.ir"] {
+        let outcome = project.shell(&format!("unset RAIDO_CACHE XDG_CACHE_HOME; {home}; {RUN}"));
+        assert_eq!((outcome.succeeds().as_str(), outcome.errors.as_str()), ("42i64\n", ""));
+    }
+    assert!(!project.path("relative").exists());
+    assert_eq!(project.shell(&format!("mkdir -m 500 cache; {RUN}")).succeeds(), "42i64\n");
+    project.shell(&format!("chmod 770 cache; {RUN}")).ends_with(1, &["another user can write to the cache"]);
+}
+
+#[test]
+fn damaged_kernels_of_a_device_are_built_again() {
+    if crate::gpu::opencl().is_none() {
+        return;
+    }
+    let project = Project::of("def main (xs: []i32) = map (* 2) xs");
+    project.run("raido opencl p.fut", "").succeeds();
+    let run = || assert_eq!(project.run("p", "[1, 2]").succeeds(), "[2i32, 4i32]\n");
+    run();
+    let entry = files(&project).remove(0);
+    let whole = fs::read(&entry).unwrap();
+    let half = &whole[..whole.len() / 2];
+    for damaged in [half.to_vec(), [half, b"damage", &whole[half.len() + 6..]].concat()] {
+        fs::write(&entry, &damaged).unwrap();
+        run();
+        assert_ne!(fs::read(&entry).unwrap(), damaged);
     }
 }

@@ -10,7 +10,7 @@ def main (xs: []i32) = map (\\i -> pick xs i + fib 10) xs
 entry ragged (ns: []i64) = map (\\n -> length (filter (> 1) (iota n))) ns
 ";
 
-fn opencl() -> Option<Device> {
+pub fn opencl() -> Option<Device> {
     Device::named("opencl").inspect_err(|cause| eprintln!("skipped: {cause}")).ok()
 }
 

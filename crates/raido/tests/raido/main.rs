@@ -6,11 +6,16 @@ mod cache;
 mod command;
 mod executables;
 mod gpu;
+mod limits;
 mod packages;
 #[cfg(feature = "arrays")]
 mod programs;
 mod project;
+mod samples;
+mod sanitizers;
+mod saving;
 mod server;
 mod test_blocks;
+mod text;
 mod tools;
 mod values;

@@ -48,6 +48,11 @@ impl Project {
         self.run_words(&line.split(' ').collect::<Vec<_>>(), input)
     }
 
+    /// A line for the shell, in which `$0` is `raido`.
+    pub fn shell(&self, line: &str) -> Outcome {
+        self.run_words(&["/bin/sh", "-c", line, env!("CARGO_BIN_EXE_raido")], "")
+    }
+
     pub fn run_words(&self, words: &[&str], input: impl AsRef<[u8]>) -> Outcome {
         self.write("standard-input", input);
         let program = if words[0] == "raido" { Path::new(env!("CARGO_BIN_EXE_raido")) } else { &self.path(words[0]) };
