@@ -2,6 +2,10 @@
 
 # Named values that describe an array, and that its files keep.
 class CArray
+  # What the trailer of a file may hold, less its own two levels.
+  DEEPEST_ATTRIBUTE = 98
+  private_constant :DEEPEST_ATTRIBUTE
+
   # The value is a String, a number, true, false, nil, or an Array or a Hash of those. A frozen copy is kept.
   def set_attr(name, value)
     @attrs = attrs.merge(name.to_s => plain_attribute(value)).freeze
@@ -15,12 +19,14 @@ class CArray
 
   private
 
-  def plain_attribute(value)
+  def plain_attribute(value, depth = 0)
+    raise ArgumentError, "an attribute nests at most #{DEEPEST_ATTRIBUTE} deep" if depth > DEEPEST_ATTRIBUTE
+
     case value
     when Integer, Float, true, false, nil then value
     when String, Symbol then -value.to_s
-    when Array then value.map { |item| plain_attribute(item) }.freeze
-    when Hash then value.to_h { |key, item| [key.to_s, plain_attribute(item)] }.freeze
+    when Array then value.map { |item| plain_attribute(item, depth + 1) }.freeze
+    when Hash then value.to_h { |key, item| [key.to_s, plain_attribute(item, depth + 1)] }.freeze
     else raise TypeError, "an attribute cannot hold an instance of #{value.class}"
     end
   end
