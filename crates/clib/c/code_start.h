@@ -4,9 +4,9 @@
 #if defined(__clang__)
 #pragma clang diagnostic ignored "-Weverything"
 
-/* With -ffp-contract=fast, clang fuses a multiplication with an addition unless they may trap. */
+/* With -ffp-contract=fast, even a precise multiplication is fused with an addition, unless they may trap. */
 #if defined(__x86_64__) && __clang_major__ >= 12
-#pragma float_control(push)
+#pragma float_control(precise, on, push)
 #pragma clang fp exceptions(maytrap)
 #endif
 

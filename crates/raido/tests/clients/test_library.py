@@ -47,9 +47,9 @@ class Libraries(unittest.TestCase):
     def write_whole_api(self, backend: str) -> None:
         self.output(RAIDO, backend, "--library", HERE / "whole_api.fut", "-o", "whole_api")
 
-    def write_program(self, text: str, **variables: str) -> None:
+    def write_program(self, text: str, target: str = "") -> None:
         (self.folder / "program.fut").write_text(text)
-        self.output(RAIDO, "multicore", "--library", "program.fut", **variables)
+        self.output(RAIDO, "multicore", "--library", "program.fut", RAIDO_TARGET=target)
 
     def build_printer(self, compiler: str, *flags: str) -> None:
         self.output(compiler, *flags, *STRICT, "-I.", HERE / "print_bits.c", "program.c", "-lm", "-o", "printer")
@@ -67,7 +67,7 @@ class Libraries(unittest.TestCase):
     def test_any_flags_and_any_target_give_the_executables_bits(self) -> None:
         self.write_program(SENSITIVE)
         [expected] = futhark_data.loadb(self.output(RAIDO, "run", "-b", "program.fut", given=futhark_data.dumpb(CELLS)))
-        fusing = ["-O3", "-march=native", "-ffp-contract=fast"]
+        fusing = ["-O3", "-march=native", "-ffp-contract=fast", "-funsafe-math-optimizations"]
         for compiler, *flags in [["gcc", "-std=c99"], ["gcc", "-Ofast", *fusing[1:]], ["clang"], ["clang", *fusing]]:
             self.build_printer(compiler, *flags)
             for target in [""] if "-march=native" in flags else ["", "portable"]:
@@ -77,13 +77,13 @@ class Libraries(unittest.TestCase):
 
     @unittest.skipUnless(os.uname().machine == "x86_64", "this is not x86-64")
     def test_gcc_optimises_the_vectors_without_being_asked(self) -> None:
-        self.write_program("def main (xs: []f32) = map (* 2) xs", RAIDO_TARGET="avx2")
+        self.write_program("def main (xs: []f32) = map (* 2) xs", "avx2")
         words = set(re.findall(r"[a-z]+", self.output("gcc", "-std=c99", "-S", "-o", "-", "program.c").decode()))
         # It clears the upper halves of the registers only where it optimises.
         self.assertEqual(words & {"vzeroupper", "ymm", "zmm"}, {"vzeroupper", "ymm"})
 
     def test_errors_are_the_executables_and_reach_cpp(self) -> None:
-        self.write_program("def main (xs: []f32) = map (\\x -> xs[i64.f32 x]) xs", RAIDO_TARGET="portable")
+        self.write_program("def main (xs: []f32) = map (\\x -> xs[i64.f32 x]) xs", "portable")
         self.output("gcc", "-c", "program.c")
         self.output("clang++", *STRICT, "-I.", "program.o", "-x", "c++", HERE / "print_bits.c", "-o", "printer")
         ours = self.attempt("./printer", given=CELLS.tobytes())

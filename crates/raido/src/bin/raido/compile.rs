@@ -122,7 +122,7 @@ impl Check {
 pub struct Compile {
     /// The program
     file: PathBuf,
-    /// The executable to write [default: the program's name without its extension]
+    /// The executable to write, or a library's stem [default: the program's name without its extension]
     #[arg(short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Make this top-level function an entry point too
