@@ -1,5 +1,6 @@
 """Fused functions on every device that is here, and DLPack."""
 
+import os
 import pickle
 
 import numpy as np
@@ -29,6 +30,8 @@ def device(request):
     try:
         return raido.to_device(X, request.param).device
     except raido.DeviceError as error:
+        if os.environ.get(f"RAIDO_TEST_{request.param.upper()}") == "1":
+            raise
         pytest.skip(str(error))
 
 

@@ -69,7 +69,8 @@ def operands():
 
 
 EXPRESSIONS = """
-x + y * 2, -x, +x, abs(x), x // y, x % y, divmod(x, y), x ** 3, x ** j, abs(x) ** s, 2 ** x, x ** -1, s * f, f + np.float64(s)
+x + y * 2, -x, +x, abs(x), x // y, x % y, divmod(x, y), x ** 3
+x ** j, abs(x) ** s, 2 ** x, x ** -1, s * f, f + np.float64(s)
 i // 0, i % 0, i // (i + 1), i % -3, np.fmod(i, i - 1), i ** 2, i ** abs(i), i / j, i << 2, i >> abs(i), ~i & 6 | 1 ^ i
 i ** i
 i.astype(np.uint8) + 300
@@ -83,7 +84,8 @@ np.add.reduce(x), np.maximum.accumulate(x, 1), np.subtract.outer(v, k), np.logic
 x.sum(), f.sum((0, 1), keepdims=True), i.astype(np.int8).sum(0), (x > 0).sum(), t.prod((0, -1)), f.sum(dtype=float)
 f.mean(1), i.mean(), x.var(ddof=1), t.std((1, 2)), f.var(0), np.ptp(x, 1), x.max(initial=9), x.sum(1, where=y > 0)
 (x > 0).any(0), i.all(1), np.count_nonzero(i), t.argmax(1, keepdims=True), np.average(x, 1, abs(v)), np.trapezoid(x)
-e.sum(0), e.prod(), e.mean(0), e.all(), e + 1, e.T @ e, e.max(1), e.max(0, initial=2), e.cumsum(0), e[:, ::2].reshape(0, 3)
+e.sum(0), e.prod(), e.mean(0), e.all(), e + 1, e.T @ e, e.max(1)
+e.max(0, initial=2), e.cumsum(0), e[:, ::2].reshape(0, 3)
 e.max()
 e.argmin(0)
 x.sum(2)
@@ -95,32 +97,41 @@ x[k], x[:, k], x[k, k], t[k[:, None], :, [0, 1]], t[:, 1, k % 5], x[[True, False
 x[np.arange(9), i[:, 0]], np.take_along_axis(x, x.argmax(1, keepdims=True), 1), x[x[:, 0].argmax()]
 x[k * 9]
 x[9]
-x[x > 0].sum(), x[y > 0].mean(), (x[y > 0] ** 2).std(ddof=1), x[x > 0].size + np.int64(0)
+x[x > 9].min()
+x[x < 0].max(), x[x > 0].sum(), x[y > 0].mean(), (x[y > 0] ** 2).std(ddof=1), x[x > 0].size + np.int64(0)
 x.T, t.transpose(1, 2, 0), np.swapaxes(t, 0, 2), np.moveaxis(t, 0, -1), t.mT, np.flip(t, (0, 2)), x.T.ravel()
 (x * 2).reshape(3, -1), t.reshape(4, 30)[1:, ::7], x.reshape(6, 9, order="F"), x.flatten(), np.expand_dims(x, (0, 2))
-np.broadcast_to(v, (3, 6)), x[:1].squeeze(), np.atleast_2d(v), np.diagonal(x, 1), np.diag(v, -1), np.trace(x), np.triu(x, 1)
+np.broadcast_to(v, (3, 6)), x[:1].squeeze(), np.atleast_2d(v)
+np.diagonal(x, 1), np.diag(v, -1), np.trace(x), np.triu(x, 1)
 np.roll(x, 2), np.roll(x, (1, -j), (0, 1)), np.diff(x), np.diff(i, 2, 0), np.diff(v, prepend=0), np.gradient(x, s)
 np.pad(x, 1), np.pad(x, ((0, 2), (1, 0)), constant_values=s), np.pad(v, 9, "reflect"), np.pad(x, 2, "edge")
 np.pad(x, (1, 2), "wrap"), np.pad(x, 2, "reflect"), np.pad(x, (2, 0), "symmetric"), np.split(x, 3), np.array_split(v, 4)
 np.concatenate([x, f, i], 1), np.stack([x, y, x * y], -1), np.vstack([x, v]), np.hstack([v, s]), np.column_stack([v, v])
 np.tile(v, (2, 2)), np.repeat(x, 2, 1), np.repeat(k, [1, 0, 2, 1]), np.meshgrid(v, k), np.array([v[0], s, 1])
 x @ v, v @ x.T, x.T @ y[:, 0], v @ v, x @ y.T, i.T @ i, t @ t.mT, np.dot(t, x[:5]), np.outer(v, k), np.inner(x, y)
-np.tile(x, (4, 5)) @ np.tile(y, (3, 5)).T + 1, np.tensordot(t, t, ([0, 2], [0, 2])), np.vecdot(x, y), np.cross(x[:, :3], v[3:])
+np.tile(x, (4, 5)) @ np.tile(y, (3, 5)).T + 1
+np.tensordot(t, t, ([0, 2], [0, 2])), np.vecdot(x, y), np.cross(x[:, :3], v[3:])
 np.einsum("ij,ij->i", x, y), np.einsum("ij,kj", x, y), np.einsum("ii", x[:6]), np.einsum("...j,...kj->k...", t[:, 0], t)
 np.einsum("i,ij,j->", x[:, 0], y, v), np.einsum("bij,bkj->bik", t, t), np.convolve(v, k), np.convolve(k, v, "same")
-np.zeros_like(f), np.ones_like(x, int), np.full_like(i, s), np.zeros(x.shape) + x, np.eye(6, k=1) * v, np.arange(2, 14, j) * v
-np.linspace(0, s, 6) * v, np.asarray(x, np.float32), np.polyval(v, x), np.lib.stride_tricks.sliding_window_view(v, 3).max(-1)
+np.zeros_like(f), np.ones_like(x, int), np.full_like(i, s)
+np.zeros(x.shape) + x, np.eye(6, k=1) * v, np.arange(2, 14, j) * v
+np.linspace(0, s, 6) * v, np.asarray(x, np.float32), np.polyval(v, x)
+np.lib.stride_tricks.sliding_window_view(v, 3).max(-1)
 x.shape, len(x), x.ndim * x.size, x.dtype == f.dtype, isinstance(x, np.ndarray), type(s) is float, np.sqrt(s), s // j
-(x + 1j * y) * x.astype(np.complex64), abs(x + 1j), (x * 1j).imag, np.angle(x + 1j * y), (x + 1j).var(1), np.exp(1j * f).sum(1)
+(x + 1j * y) * x.astype(np.complex64), abs(x + 1j), (x * 1j).imag
+np.angle(x + 1j * y), (x + 1j).var(1), np.exp(1j * f).sum(1)
 m + w, m * 2, x - m, m / i, 1 / m, m // 2, m % 2, m ** 0.5, -m, abs(m), m > 0, m == w, np.ma.array(f, mask=m.mask) * 2.0
 np.log(m), np.sqrt(m), np.exp(m), np.divide(w, m), np.ma.log(x), np.ma.sqrt(m), np.ma.arcsin(x), np.maximum(m, w), m + n
 m.sum(), m.sum(1), m.prod(0), m.mean(), m.mean(1), np.mean(w, 0), m.var(1, ddof=1), m.std(0), m.std(), m.min(1), m.max()
 m[3].sum(), m[3].mean(), m[3, 0], m[0], m.count(), m.count(1), m.argmax(1), m.cumsum(1), (m > 0).any(1), m.anom(0)
 m.filled(), m.filled(s), (m + 1).filled(), m.mask, w.data, np.ma.getmaskarray(x), np.ma.count_masked(m), m.fill_value
 (m - m.mean(1, keepdims=True)) / m.std(1, keepdims=True), x - w.mean(), w - m[3].max(), np.ma.average(m, 1, abs(v))
-np.ma.masked_invalid(n).mean(1), np.ma.masked_where(x > 0, m), np.ma.masked_less(i, 0).mean(0), np.ma.masked_equal(i, 1).filled()
-np.ma.where(m > 0, w, 0), np.ma.where(x > 0, np.ma.masked, i), np.ma.concatenate([m, x]), np.ma.dot(m, w.T), np.ma.maximum(m, w)
-m.T, m.reshape(-1), m[k], np.roll(m, 1, 0), np.diff(m), m.astype(int), np.clip(m, 0, 1), np.ma.masked_array(x, y > 0, fill_value=s).filled()
+np.ma.masked_invalid(n).mean(1), np.ma.masked_where(x > 0, m)
+np.ma.masked_less(i, 0).mean(0), np.ma.masked_equal(i, 1).filled()
+np.ma.where(m > 0, w, 0), np.ma.where(x > 0, np.ma.masked, i)
+np.ma.concatenate([m, x]), np.ma.dot(m, w.T), np.ma.maximum(m, w)
+m.T, m.reshape(-1), m[k], np.roll(m, 1, 0), np.diff(m), m.astype(int)
+np.clip(m, 0, 1), np.ma.masked_array(x, y > 0, fill_value=s).filled()
 """
 
 

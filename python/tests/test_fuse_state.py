@@ -106,6 +106,21 @@ def test_methods_follow_their_objects(monkeypatch):
     assert Layer.twice.traces == 1
 
 
+class Biased(Layer):
+    @np.errstate(all="ignore")
+    def __call__(self, x):
+        return super().__call__(x) + helper(x)
+
+
+def test_inherited_and_decorated_methods(monkeypatch):
+    layer = Biased(X.copy())
+    function = raido.fuse(layer)
+    for scale in (2.0, 3.0):
+        monkeypatch.setattr(sys.modules[__name__], "SCALE", scale)
+        layer.weights += 1
+        assert_array_equal(function(X), layer(X))
+
+
 def test_numbers_are_values_unless_they_shape_the_code():
     def plain(x, rate, steps, axis=0):
         for _ in range(steps):
@@ -269,3 +284,18 @@ def test_pickling_and_tokens():
     assert_allclose(pickle.loads(cloudpickle.dumps(raido.grad(function)))(X), 3)
     assert tokenize(function) == token != tokenize(scaling(4.0))
     assert tokenize(raido.grad(function)) == tokenize(raido.grad(scaling(3.0))) != token
+
+
+def test_a_script_pickles_its_functions(run_python):
+    script = """
+        import pickle, cloudpickle, raido
+
+        @raido.fuse
+        def double(x, *, by=2):
+            return by * x
+
+        copied, by_name = cloudpickle.dumps(double), pickle.loads(pickle.dumps(double))
+        del double
+        print(by_name(2), pickle.loads(copied)(3))
+    """
+    assert run_python(script) == "4 6"

@@ -7,6 +7,7 @@ proxy that lifts its attributes as they are read. Whatever has effects or hidden
 
 import builtins
 import collections
+import dataclasses
 import enum
 import functools
 import inspect
@@ -36,8 +37,7 @@ IMPURE_FUNCTIONS = frozenset(map(id, (np.load, np.loadtxt, np.genfromtxt, np.fro
 CONSTANTS = (type(None), type(...), bool, np.bool, str, bytes, slice, range, frozenset, np.dtype, enum.Enum)
 #: A longer list or tuple of numbers is compared as a whole, and its items are constants.
 MOST_ITEMS = 64
-
-Lift = Callable[[Operand], Any]
+_CLASS_OPERATORS = ("__call__", "__instancecheck__", "__subclasscheck__")
 
 
 class Liftable:
@@ -77,12 +77,16 @@ def _home(value: Any) -> str:
     return str((value if is_named else type(value)).__module__ or "builtins")
 
 
-def _is_library(value: object) -> bool:
+def _is_library(value: Any) -> bool:
+    if isinstance(value, types.FunctionType) and hasattr(value, "__wrapped__"):
+        # A library's decorator may hold a function of the user's.
+        return _home(value).partition(".")[0] in LIBRARIES and _is_library(value.__wrapped__)
     return _home(value).partition(".")[0] in LIBRARIES
 
 
 def _is_impure(value: object) -> bool:
-    home = _home(getattr(value, "__self__", None) or value) if inspect.isroutine(value) else _home(value)
+    owner = getattr(value, "__self__", None) if inspect.isroutine(value) else None
+    home = _home(value if owner is None else owner)
     return id(value) in IMPURE_FUNCTIONS or any(home == name or home.startswith(name + ".") for name in IMPURE)
 
 
@@ -110,27 +114,28 @@ def _of_library(value: Any, name: str) -> Any:
     return value
 
 
-def _proxy(kind: type, attribute: Callable[[str], Any], name: str, operators: tuple[str, ...] = ()) -> Any:
+def _proxy(kind: type, attribute: Callable[[str], Any], name: str, **operators: Callable[..., Any]) -> Any:
     """An object that seems to be of a class, whose attributes a function gives and which cannot be changed."""
     attribute = functools.cache(attribute)
-
-    def forwarding(method: str) -> Callable[..., Any]:
-        return lambda self, *args, **kwargs: attribute(method)(*args, **kwargs)
 
     def refuse_change(self: object, changed: str, *value: object) -> NoReturn:
         refuse(f"an assignment to {name}.{changed}", "it would not be repeated on later calls")
 
     members = {"__getattribute__": lambda self, wanted: kind if wanted == "__class__" else attribute(wanted)}
     members |= {"__setattr__": refuse_change, "__delattr__": refuse_change}
-    return type(name, (), members | {method: forwarding(method) for method in operators})()
+    return type(name, (), members | operators)()
 
 
-def _operators(kind: type) -> tuple[str, ...]:
-    """The special methods that Python code has given a class, and that a proxy has to have too."""
+def _operators(kind: type) -> dict[str, Callable[..., Any]]:
+    """The special methods that Python code has given a class, as a proxy has to have them."""
+
+    def forwarding(method: str) -> Callable[..., Any]:
+        return lambda self, *args, **kwargs: getattr(self, method)(*args, **kwargs)
+
     own = ("init", "new", "del", "getattr", "getattribute", "setattr", "delattr", "init_subclass", "class_getitem")
     members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
     special = (name for name, member in members.items() if name.startswith("__") and inspect.isfunction(member))
-    return tuple(name for name in special if name[2:-2] not in own)
+    return {name: forwarding(name) for name in special if name[2:-2] not in own}
 
 
 class Globals(dict[str, Any]):
@@ -160,10 +165,27 @@ class Capture:
         self.builtins = vars(builtins) | {name: Refusal(name, "it has an effect") for name in IMPURE_BUILTINS}
         self.builtins["__import__"] = lambda *args, **kwargs: self.lift_constant(__import__(*args, **kwargs))
         self.builtins["type"] = ClassStandIn(type, self._type)
+        self.builtins["super"] = self._super
 
     def _type(self, *args: Any) -> Any:
         kind = args[0].__class__ if len(args) == 1 else type(*args)
         return self.lift_constant(kind)
+
+    def _super(self, *args: Any) -> Any:
+        """`super`, whose methods are lifted as an object's own are."""
+        caller = sys._getframe(1)
+        kind, instance = args or (caller.f_locals["__class__"], caller.f_locals[caller.f_code.co_varnames[0]])
+        real = super(self._real(kind), instance)
+
+        def attribute(name: str) -> Any:
+            member = getattr(real, name)
+            is_method = isinstance(member, types.MethodType)
+            return types.MethodType(self.lift_constant(member.__func__), member.__self__) if is_method else member
+
+        return _proxy(super, attribute, "super")
+
+    def _real(self, lifted: object) -> Any:
+        return self.trace[self.sources[id(lifted)]] if id(lifted) in self.sources else lifted
 
     def check_unchanged(self) -> None:
         for name, is_unchanged in self._unchanged:
@@ -235,8 +257,9 @@ class Capture:
             return functools.partial(part("func"), *part("args"), **part("keywords"))
         if hasattr(kind, "cache_info"):
             return part("__wrapped__")
-        if not _is_library(value) or kind.__name__ in ("SimpleNamespace", "Namespace"):
-            return self._object(operand, value, is_argument)
+        is_compiled = inspect.isbuiltin(value) or hasattr(kind, "__code__")
+        if not (is_compiled or _is_library(value)) or kind.__name__ in ("SimpleNamespace", "Namespace"):
+            return self._object(operand, value)
         trace.check("is", operand, value)
         if isinstance(value, Iterator | MutableSequence | MutableMapping | MutableSet):
             return Refusal(f"a {kind.__name__}", "changes to it could not be seen")
@@ -248,7 +271,7 @@ class Capture:
             return Refusal(f"arrays of type {array.dtype}", "")
         is_on_host = type(array) is np.ndarray
         term = self.trace.array(operand, is_argument)
-        lifted = Tracer(term, is_contiguous=not is_on_host or array.flags.c_contiguous, source=operand)
+        lifted = Tracer(term, is_contiguous=not is_on_host or array.flags.c_contiguous, is_outside=True)
         lifted.is_writable = is_on_host and array.flags.writeable
         self.arrays.append(lifted)
         return lifted
@@ -259,15 +282,15 @@ class Capture:
             return value.lifted(self.lift_constant)
         if _is_library(value) or (isinstance(value, type) and issubclass(value, BaseException | enum.Enum)):
             return _of_library(value, _name(value))
-        operand = self.trace.constant(value)
+        operand, operators = self.trace.constant(value), _CLASS_OPERATORS if isinstance(value, type) else ()
+
+        def forwarding(method: str) -> Callable[..., Any]:
+            return lambda _, *args, **kwargs: getattr(type(value), method)(value, *args, **kwargs)
 
         def attribute(name: str) -> Any:
-            if isinstance(value, type) and name in ("__call__", "__instancecheck__", "__subclasscheck__"):
-                return functools.partial(getattr(type(value), name), value)
             return self.lift(self.trace.attribute(operand, name))
 
-        operators = ("__call__", "__instancecheck__", "__subclasscheck__") if isinstance(value, type) else ()
-        return _proxy(type(value), attribute, _name(value), operators)
+        return _proxy(type(value), attribute, _name(value), **{method: forwarding(method) for method in operators})
 
     def _container(self, operand: Operand, value: Any, is_argument: bool) -> Any:
         trace, kind = self.trace, type(value)
@@ -292,18 +315,22 @@ class Capture:
         self._unchanged.append((name, lambda: list(map(id, contents())) == list(map(id, before))))
         return lifted
 
-    def _object(self, operand: Operand, value: object, is_argument: bool) -> Any:
+    def _object(self, operand: Operand, value: object) -> Any:
         trace, kind = self.trace, type(value)
 
         def attribute(name: str) -> Any:
             member = inspect.getattr_static(value, name, None)
+            if name == "__dataclass_fields__" and member is not None:
+                return member
             if isinstance(member, property):
                 return self.lift_constant(member.fget)(proxy)
             if not hasattr(value, name):
                 trace.check("is", trace.call(hasattr, operand, trace.constant(name)), False)
-            return self.lift(trace.attribute(operand, name), is_argument)
+            return self.lift(trace.attribute(operand, name))
 
-        proxy = _proxy(kind, attribute, kind.__name__, _operators(kind))
+        proxy = _proxy(kind, attribute, kind.__name__, **_operators(kind))
+        if dataclasses.is_dataclass(kind):
+            type(proxy).__dataclass_fields__ = kind.__dataclass_fields__
         return proxy
 
     def _function(self, operand: Operand, function: Any) -> Any:
@@ -327,6 +354,5 @@ class Capture:
         return copy
 
     def _fill(self, cell: types.CellType, name: str, operand: Operand) -> None:
-        # `super()` needs the class itself.
-        cell.cell_contents = given = self.trace[operand] if name == "__class__" else self.lift(operand)
+        cell.cell_contents = given = self.lift(operand)
         self._unchanged.append((f"the nonlocal `{name}`", lambda: cell.cell_contents is given))

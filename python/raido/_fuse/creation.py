@@ -57,6 +57,8 @@ def _stand_in(cells: Any) -> Any:
 
 @replaces(np.array)
 def _array(object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Any:
+    if type(object) is np.ndarray and not copy:
+        return np.array(object, dtype, copy=copy, ndmin=ndmin)
     if not is_traced(object):
         return _stand_in(np.array(object, dtype, ndmin=ndmin))
     cells = traced(object.data if isinstance(object, np.ma.MaskedArray) else object)
@@ -96,7 +98,7 @@ def _arange(*args: Any, dtype: Any = None, **kwargs: Any) -> Any:
 def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
     num, ends = operator.index(num), (start, stop)
     if not is_traced(ends) or num < 2 or any(traced(end).ndim or traced(end).dtype.itemsize < 8 for end in ends):
-        return _stand_in(np.linspace(*known(ends, "numpy.linspace"), num, endpoint))
+        return _stand_in(np.linspace(known(start, "numpy.linspace"), known(stop, "numpy.linspace"), num, endpoint))
     steps = Tracer(Term.positions([num]))
     cells = steps * ((stop - start) / (num - endpoint)) + start
     return RULES[np.where](steps == num - 1, stop, cells) if endpoint else cells

@@ -100,7 +100,20 @@ class Fused(Dispatcher, Liftable, Generic[P, R]):
         name: str = getattr(self, "__qualname__", "")
         for part in name.split("."):
             found = getattr(found, part, None)
-        return name if found is self and self.__module__ != "__main__" else (Fused, (self._function, self._device))
+        if found is not self:
+            return Fused, (self._function, self._device)
+        return name if self.__module__ != "__main__" else (Fused, (self._findable, self._device))
+
+    @functools.cached_property
+    def _findable(self) -> Any:
+        """A script's function under a name that leads to it, for `pickle`. `cloudpickle` copies it all the same."""
+        plain: Any = self._function
+        if not isinstance(plain, types.FunctionType):
+            return plain
+        copy = types.FunctionType(plain.__code__, plain.__globals__, None, plain.__defaults__, plain.__closure__)
+        copy.__kwdefaults__, copy.__qualname__ = plain.__kwdefaults__, f"{plain.__qualname__}._findable"
+        copy.__dict__, copy.__module__ = plain.__dict__, plain.__module__
+        return copy
 
     def __dask_tokenize__(self) -> object:
         from dask.tokenize import normalize_token

@@ -122,7 +122,7 @@ class Selection(ArrayLike):
     """`a[booleans]`, whose size is unknown. It keeps all the cells, so it can be computed with, summed and assigned."""
 
     __array_priority__ = 300
-    REDUCTIONS = frozenset({"sum", "prod", "mean", "var", "std", "any", "all"})
+    REDUCTIONS = frozenset({"sum", "prod", "mean", "var", "std", "any", "all", "min", "max"})
 
     def __init__(self, selector: Term, cells: Tracer) -> None:
         self.selector, self.cells, self.dtype, self.ndim = selector, cells, cells.dtype, 1
@@ -145,7 +145,12 @@ class Selection(ArrayLike):
     def call_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function.__name__ not in self.REDUCTIONS or len(args) > 1 or not kwargs.keys() <= {"dtype", "ddof"}:
             refuse(f"{name_of(function)} of a selection by booleans", "its size depends on the cells of an argument")
-        return function(self.cells, where=Tracer(self.selector), **kwargs)
+        selector: Any = Tracer(self.selector)
+        if function.__name__ in ("min", "max"):
+            selector.trace.requirements.append((selector.any().term, f"{name_of(function)} of an empty selection"))
+            worst = np.ma.minimum_fill_value if function.__name__ == "min" else np.ma.maximum_fill_value
+            kwargs = {"initial": worst(self.dtype), **kwargs}
+        return function(self.cells, where=selector, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

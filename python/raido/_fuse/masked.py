@@ -20,7 +20,7 @@ def _unsafe_divisor(a: Any, b: Any) -> Any:
 
 #: Where a ufunc is undefined, and its result is masked.
 DOMAINS: dict[Any, Callable[..., Any]] = {
-    **dict.fromkeys((np.divide, np.floor_divide, np.remainder, np.fmod), _unsafe_divisor),
+    **{ufunc: _unsafe_divisor for ufunc in (np.divide, np.floor_divide, np.remainder, np.fmod)},
     **dict.fromkeys((np.log, np.log2, np.log10), lambda a: a <= 0),
     **dict.fromkeys((np.arcsin, np.arccos), lambda a: (a < -1) | (a > 1)),
     np.sqrt: lambda a: a < 0,
@@ -58,8 +58,9 @@ def fill_value_of(stored: Any, dtype: np.dtype[Any]) -> Any:
 
 def finished(data: Any, mask: Any, stored_fill: Any, is_loose: bool) -> Any:
     """The result of a call."""
-    if not np.ndim(data):
-        return np.ma.masked if mask else data
+    data = np.asarray(data)
+    if not data.ndim:
+        return np.ma.masked if mask else data[()]
     if is_loose and not np.any(mask):
         return data
     return np.ma.MaskedArray(data, mask, fill_value=stored_fill)
@@ -68,9 +69,11 @@ def finished(data: Any, mask: Any, stored_fill: Any, is_loose: bool) -> Any:
 class Masked(ArrayLike):
     __array_priority__ = 200
 
-    def __init__(self, data: Tracer, mask: Tracer | None, fill: Operand | None = None, is_loose: bool = False) -> None:
-        self.data = data
-        self.own_mask = mask if mask is None or mask.shape == data.shape else np.broadcast_to(mask, data.shape).copy()
+    def __init__(self, data: Any, mask: Any, fill: Operand | None = None, is_loose: bool = False) -> None:
+        self.data: Tracer = data
+        self.own_mask: Any = (
+            mask if mask is None or mask.shape == data.shape else np.broadcast_to(mask, data.shape).copy()
+        )
         #: The register of its `_fill_value`, unless that is the default.
         self.fill = fill
         #: Whether NumPy has a plain value here unless it is masked, as it has after a reduction of all axes.
@@ -218,7 +221,7 @@ class Masked(ArrayLike):
         return self.filled(np.ma.maximum_fill_value(self.dtype)).argmax(axis, keepdims=keepdims)
 
     def ptp(self, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return self.max(axis, keepdims=keepdims) - self.min(axis, keepdims=keepdims)  # type: ignore[operator]
+        return self.max(axis, keepdims=keepdims) - self.min(axis, keepdims=keepdims)
 
     def _running(self, name: str, fill: int, axis: Any, dtype: Any) -> "Masked":
         mask = self.own_mask if self.own_mask is None or axis is not None else self.own_mask.ravel()
@@ -252,7 +255,7 @@ class Masked(ArrayLike):
         is_lost = squares.count(axes, keepdims) == 0
         return Masked(variance, (freedom <= 0) | (is_lost if variance.ndim else is_lost | ~np.isfinite(variance)))
 
-    def std(self, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> "Masked":
+    def std(self, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
         return apply(np.sqrt, self.var(axis, dtype, ddof=ddof, keepdims=keepdims))
 
     def dot(self, other: Any) -> "Masked":

@@ -59,7 +59,7 @@ replaces(np.ma.array)(lambda data, dtype=None, **options: _array(data, dtype=dty
 
 
 @replaces(np.ma.masked_where)
-def _masked_where(condition: Any, a: Any, copy: bool = True) -> Masked:
+def _masked_where(condition: Any, a: Any, copy: bool = True) -> Any:
     a, condition = masked(a), cast(masked(condition).filled(True), bool)
     if condition.ndim and condition.shape != a.shape:
         raise IndexError(
@@ -69,7 +69,7 @@ def _masked_where(condition: Any, a: Any, copy: bool = True) -> Masked:
 
 
 def _masking(test: Callable[..., Any], sets_fill_value: bool = False) -> Callable[..., Masked]:
-    def rule(x: Any, *values: Any, copy: bool = True) -> Masked:
+    def rule(x: Any, *values: Any, copy: bool = True) -> Any:
         result = _masked_where(test(masked(x).data, *values), x, copy)
         return _array(result, fill_value=values[0]) if sets_fill_value else result
 
@@ -148,7 +148,8 @@ def _register() -> None:
             replaces(getattr(np.ma, name))(functools.partial(apply, getattr(np, name)))
     methods = "sum prod mean var std min max ptp any all argmin argmax cumsum cumprod count anom dot round clip copy"
     for name in (*methods.split(), *REARRANGING):
-        if hasattr(np.ma, name):
+        # Some of them are NumPy's own functions.
+        if getattr(np.ma, name, None) not in (None, getattr(np, name, None)):
             replaces(getattr(np.ma, name))(_method(name))
     for name in ("concatenate", "stack", "hstack", "vstack", "column_stack"):
         replaces(getattr(np.ma, name))(_joining(getattr(np, name)))

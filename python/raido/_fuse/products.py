@@ -62,7 +62,7 @@ def _inner(a: Any, b: Any) -> Any:
 
 @implements(np.vecdot, np.linalg.vecdot)
 def _vecdot(a: Any, b: Any, *, axis: Any = -1) -> Any:
-    a, b = np.moveaxis(traced(a), axis, -1), np.moveaxis(traced(b), axis, -1)
+    a, b = (RULES[np.moveaxis](each, axis, -1) for each in (a, b))
     return matmul((a.conj() if a.dtype.kind == "c" else a)[..., None, :], b[..., None])[..., 0, 0].copy()
 
 

@@ -158,9 +158,8 @@ def _nans_as(fill: float, rule: Callable[..., Any]) -> Callable[..., Any]:
 
 def _nan_position(name: str, worst: float, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     a = traced(a)
-    position = _nans_as(worst, functools.partial(_position, name))(a, axis, keepdims=keepdims)
-    # A kernel has no way to raise NumPy's ValueError for a slice of NaNs, but it does for a negative exponent.
-    return position * 1 ** -cast(np.isnan(a).all(axis, keepdims=keepdims), np.int64)
+    a.trace.requirements.append(((~np.isnan(a)).any(axis).all().term, "All-NaN slice encountered"))
+    return _nans_as(worst, functools.partial(_position, name))(a, axis, keepdims=keepdims)
 
 
 @implements(np.average)
@@ -203,7 +202,7 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 @implements(np.trapezoid)
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
-    y = np.moveaxis(traced(y), axis, -1)
+    y = RULES[np.moveaxis](y, axis, -1)
     if x is not None:
         x = traced(x)
         dx = np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))

@@ -18,6 +18,11 @@ from raido._native import Term
 Pending = Callable[[], Operand]
 
 
+def _require(holds: object, message: str) -> None:
+    if not holds:
+        raise ValueError(message)
+
+
 def _dictionary(kind: type, keys: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
     return kind(zip(keys, values, strict=True))
 
@@ -36,10 +41,12 @@ class Results:
         self.terms: list[Term] = []
         self.instructions: list[Instruction] = []
         self._places: dict[int, Pending] = {}
-        writes = [self._write(array) for array in capture.arrays if array.storage.is_written]
+        requirements = ((Tracer(term), message) for term, message in self._trace.requirements)
+        effects = [self._call(_require, self._cells(holds), self._constant(message)) for holds, message in requirements]
+        effects += [self._write(array) for array in capture.arrays if array.storage.is_written]
         result = self._value(returned)
-        for write in writes:
-            write()
+        for effect in effects:
+            effect()
         self.operand = result()
 
     def _constant(self, value: object) -> Pending:
@@ -62,12 +69,11 @@ class Results:
 
     def _write(self, array: Tracer) -> Pending:
         """The kernels read every array as it was, which is right only if no other overlaps one that is written."""
-        trace, source = self._trace, array.storage.source or 0
+        trace, source = self._trace, self._capture.sources[id(array)]
         trace.check("is", trace.attribute(trace.attribute(source, "flags"), "writeable"), True)
-        for other in self._capture.arrays:
-            if other is not array and type(trace[other.storage.source or 0]) is np.ndarray:
-                if trace.pin(trace.call(np.shares_memory, source, other.storage.source or 0)):
-                    refuse("a write to an array that shares memory with another that the function reads")
+        for other in (self._capture.sources[id(each)] for each in self._capture.arrays if each is not array):
+            if isinstance(trace[other], np.ndarray) and trace.pin(trace.call(np.shares_memory, source, other)):
+                refuse("a write to an array that shares memory with another that the function reads")
         return self._call(operator.setitem, lambda: source, self._constant(...), self._cells(array))
 
     def _value(self, value: Any) -> Pending:

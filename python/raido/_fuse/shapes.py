@@ -271,6 +271,7 @@ def _diag(v: Any, k: int = 0) -> Any:
     return where(above_diagonal(len(padded), len(padded)) == k, padded, cast(0, v.dtype))
 
 
+_function: Any
 for _function in (np.swapaxes, np.moveaxis, np.rollaxis, np.matrix_transpose):
     RULES[_function] = _permuting(_function)
 for _function in (np.expand_dims, np.squeeze, np.atleast_1d, np.atleast_2d, np.atleast_3d):

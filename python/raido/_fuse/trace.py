@@ -79,6 +79,8 @@ class Trace:
         self.constants: list[object] = []
         self.instructions: list[Instruction] = []
         self.bindings: list[Binding] = []
+        #: Booleans that the kernels compute, each with the message of the `ValueError` to raise unless it is true.
+        self.requirements: list[tuple[Term, str]] = []
         #: Whether NumPy might have laid a result out in another order than row-major.
         self.has_transposes = False
         self._numbers: dict[tuple[Operand, np.dtype[Any]], Term] = {}

@@ -4,17 +4,17 @@ Terms never change, so an array is a *storage* that holds its latest term, and a
 Writing through any view replaces the storage's term, which all the others then see, as they would in NumPy.
 """
 
-import inspect
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from raido._fuse.number import FUNCTIONS, Number, StandIn, is_plain_number
-from raido._fuse.trace import RULES, Operand, current, implements, is_supported, refuse
+from raido._fuse.trace import RULES, current, implements, is_supported, refuse
 from raido._native import Term
 
 View = Callable[[Term], Term]
@@ -25,8 +25,8 @@ DEPENDS_ON_CELLS = "it needs the cells of an array argument, which are not known
 @dataclass(eq=False)
 class Storage:
     term: Term
-    #: The register of the caller's array, unless the function has made this one.
-    source: Operand | None = None
+    #: Whether it is an array of the caller's, rather than one that the function has made.
+    is_outside: bool = False
     is_written: bool = False
 
 
@@ -35,6 +35,14 @@ class ArrayLike(StandIn):
 
     __array_priority__ = 100
     __hash__ = None  # type: ignore[assignment]
+
+    if TYPE_CHECKING:
+        # `_define_operators` gives it all of Python's operators. These are the ones that the rules use.
+        def __add__(self, other: object) -> Any: ...
+        def __eq__(self, other: object) -> Any: ...
+        def __invert__(self) -> Any: ...
+
+        __sub__ = __mul__ = __rmul__ = __truediv__ = __and__ = __or__ = __xor__ = __add__
 
     def operate(self, ufunc: np.ufunc, *operands: Any) -> Any:
         """Applies an operator, one of whose operands this is."""
@@ -46,9 +54,9 @@ class ArrayLike(StandIn):
 
 
 class Tracer(ArrayLike):
-    def __init__(self, term: Term, *, is_contiguous: bool | None = None, source: Operand | None = None) -> None:
+    def __init__(self, term: Term, *, is_contiguous: bool | None = None, is_outside: bool = False) -> None:
         self.trace = current()
-        self.storage = Storage(term, source)
+        self.storage = Storage(term, is_outside)
         self.view: View | None = None
         self.is_writable = True
         #: Whether NumPy's array would certainly be contiguous, so that reshaping it gives a view.
@@ -64,7 +72,7 @@ class Tracer(ArrayLike):
 
     @property
     def is_scalar(self) -> bool:
-        return not self.shape and self.storage.source is None and self.view is None
+        return not self.shape and not self.storage.is_outside and self.view is None
 
     @property
     def term(self) -> Term:
@@ -166,8 +174,13 @@ class Tracer(ArrayLike):
         return complex(self.known("complex() of an array"))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        caller = inspect.stack(0)[1]
-        name = f"{caller.frame.f_globals.get('__name__')}.{caller.function}"
+        # The function's own frames have lifted globals. The call to name is the first that has left them.
+        caller = sys._getframe(1)
+        while caller.f_back and type(caller.f_globals) is type(caller.f_back.f_globals) is dict:
+            if caller.f_back.f_globals.get("__package__") == __package__:
+                break
+            caller = caller.f_back
+        name = f"{caller.f_globals.get('__name__')}.{caller.f_code.co_name}"
         cells = np.array(self.known(f"a conversion to an ndarray in {name}"), dtype)
         # A write to it would be lost.
         cells.flags.writeable = bool(copy)
@@ -279,7 +292,8 @@ def term_of(value: Any, dtype: np.dtype[Any]) -> Term:
         number = value.trace[value.operand] if type(value) is Number else value
         own = np.asarray(number).dtype
         # Python's integers have to fit. Any other number is converted as an array's cell would be.
-        via = dtype if type(number) is int or np.can_cast(own, dtype, "same_kind") and dtype.kind in "fc" else own
+        is_direct = type(number) is int or (dtype.kind in "fc" and np.can_cast(own, dtype, "same_kind"))
+        via = dtype if is_direct else own
         term = current(value.trace).number(value.operand, via) if type(value) is Number else Term.scalar(value, via)
     else:
         term = traced(value).term

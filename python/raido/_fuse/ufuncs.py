@@ -56,6 +56,14 @@ def cast(value: object, dtype: Any) -> Tracer:
     return Tracer(term_of(value, np.dtype(dtype)))
 
 
+@implements(np.where)
+def where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return np.where(known(condition, "numpy.where with one argument"))
+    dtype = result_type(*choices)
+    return operation("where", cast(condition, bool), *(cast(choice, dtype) for choice in choices))
+
+
 def _logaddexp2(a: Any, b: Any) -> Any:
     return where(a == b, a + 1, np.maximum(a, b) + np.log1p(np.exp2(-abs(a - b))) / math.log(2))
 
@@ -144,12 +152,14 @@ def _outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:
 def _call_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     if method == "__call__" and not options and ufunc.nout == 1 and all(map(is_number, inputs)):
         return call_on_numbers(ufunc, *inputs)
+    if method == "at":
+        refuse(f"{name_of(ufunc)}.at")
     special: Any = next((each for each in inputs if isinstance(each, ArrayLike) and type(each) is not Tracer), None)
     if special is not None:
         return special.call_ufunc(ufunc, method, inputs, options)
     outs, rule = options.pop("out", (None,)), RULES.get(ufunc) if method == "__call__" else None
     if rule is None and _is_standard(ufunc):
-        general = {"__call__": _elementwise, "outer": _outer}.get(method) or RULES.get(method)
+        general: Any = {"__call__": _elementwise, "outer": _outer}.get(method) or RULES.get(method)
         rule = None if general is None else functools.partial(general, ufunc)
     if rule is None:
         what = name_of(ufunc) + ("" if method == "__call__" else f".{method}")
@@ -163,14 +173,6 @@ def _call_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> A
     if condition is not True and outs[0] is not None:
         result = where(condition, result, cast(outs[0], result_type(result, outs[0])))
     return stored(result, outs[0], options.get("casting", "same_kind"))
-
-
-@implements(np.where)
-def where(condition: Any, *choices: Any) -> Any:
-    if not choices:
-        return np.where(known(condition, "numpy.where with one argument"))
-    dtype = result_type(*choices)
-    return operation("where", cast(condition, bool), *(cast(choice, dtype) for choice in choices))
 
 
 @implements(np.select)

@@ -111,8 +111,10 @@ impl Recorder {
             // The source follows the indices, and the border's cell comes last.
             (_, Kind::Gather(gather)) => match &gather.border {
                 Some([inside, _]) if at > gather.indices.len() => adjoint.only(!expr(inside)),
-                _ => Adjoint { cells: Expr(self.of_source(gather, term, &adjoint.cells)), ..*adjoint }
-                    .chosen_if(term.size() < gather.source.size()),
+                _ => {
+                    let is_chosen = adjoint.is_chosen || term.size() < gather.source.size();
+                    Adjoint { cells: Expr(self.of_source(gather, term, &adjoint.cells)), is_chosen }
+                }
             },
             (_, Kind::Reduce(operand, folding)) => of_reduction(operand, folding, term, adjoint)?,
             (_, Kind::Scan(_, Folding { reducer, axes, .. })) if reducer.reduction == Reduction::Sum => {
@@ -129,20 +131,21 @@ impl Recorder {
         if gather.is_reshape(shape) {
             return adjoint.reshape(&source.shape).0;
         }
+        let applied = || gather.border.as_ref().map_or(adjoint.clone(), |[inside, _]| expr(inside).choose(adjoint, 0));
         if let Some(slices) = gather.slices(shape) {
             let is_walked = |axis: usize| slices.iter().any(|slice| slice.along == Some(axis));
             let walked: Vec<usize> =
                 (0..shape.len()).map(|axis| if is_walked(axis) { shape[axis] } else { 1 }).collect();
-            return embed(&unstretched(adjoint.clone(), &walked)?.0?, &slices, &nothing);
+            // Along an axis that it walks, the source's own cells are all within the border.
+            let cells = if *walked == **shape { adjoint.clone() } else { unstretched(applied(), &walked)? };
+            return embed(&cells.0?, &slices, &nothing);
         }
-        let cells = gather.border.as_ref().map_or(adjoint.clone(), |[inside, _]| expr(inside).choose(adjoint, 0));
-        self.call(Library::ScatterAdd, source.dtype, &source.shape, vec![nothing, gather.positions(shape)?, cells.0?])
-    }
-}
-
-impl Adjoint {
-    fn chosen_if(self, is_chosen: bool) -> Self {
-        Self { is_chosen: self.is_chosen | is_chosen, ..self }
+        self.call(
+            Library::ScatterAdd,
+            source.dtype,
+            &source.shape,
+            vec![nothing, gather.positions(shape)?, applied().0?],
+        )
     }
 }
 

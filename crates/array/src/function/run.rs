@@ -43,7 +43,7 @@ enum Step {
 }
 
 struct Kernel {
-    plan: Prepared,
+    plan: Arc<Prepared>,
     inputs: Vec<(usize, DType)>,
     shapes: Vec<Shape>,
 }

@@ -1,12 +1,13 @@
 //! Plans whose IR is given to them, and that their holder calls without a key.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use raido_device::{Argument, Device, Layout, NoHost, Value, View};
 use raido_ir::Program;
 use raido_runtime::Span;
+use rustc_hash::FxHashMap;
 
 use super::key::Key;
 use super::local::{Local, Tier};
@@ -20,18 +21,36 @@ use crate::{Array, DType, Result};
 /// which may never come again.
 const COMPILED_AT_ONCE: usize = 1 << 26;
 
+/// Beyond this many, plans that nothing else holds are forgotten.
+const MOST_KEPT: usize = 256;
+
+/// Plans by their text, so that a function which is recorded again, as each task of a cluster's is, finds its code.
+/// Nothing waits for the lock, which the parent of a fork may have left taken.
+static KEPT: LazyLock<Mutex<FxHashMap<String, Arc<Prepared>>>> = LazyLock::new(Mutex::default);
+
 pub(crate) struct Prepared {
     plan: Arc<Plan>,
     may_compile: AtomicBool,
 }
 
 impl Prepared {
-    pub fn new(program: Program, signature: Signature, work: usize) -> Result<Self> {
+    pub fn new(program: Program, signature: Signature, work: usize) -> Result<Arc<Self>> {
+        let text = format!("{:?} {program}", signature.results);
+        if let Some(known) = KEPT.try_lock().ok().and_then(|kept| kept.get(&text).cloned()) {
+            return Ok(known);
+        }
         if cfg!(debug_assertions) {
             raido_ir::verify(&program).map_err(internal)?;
         }
         let plan = Arc::new(Plan::of(Key::default(), program, signature));
-        Ok(Self { plan, may_compile: (work >= COMPILED_AT_ONCE).into() })
+        let prepared = Arc::new(Self { plan, may_compile: (work >= COMPILED_AT_ONCE).into() });
+        if let Ok(mut kept) = KEPT.try_lock() {
+            if kept.len() >= MOST_KEPT {
+                kept.retain(|_, known| Arc::strong_count(known) > 1);
+            }
+            kept.insert(text, prepared.clone());
+        }
+        Ok(prepared)
     }
 
     pub fn explain(&self) -> Result<String> {

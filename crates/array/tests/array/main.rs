@@ -8,6 +8,7 @@ mod devices;
 mod elementwise;
 mod files;
 mod formulas;
+mod functions;
 mod gradients;
 mod numpy;
 mod operations;

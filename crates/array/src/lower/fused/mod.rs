@@ -173,6 +173,13 @@ impl Emitter<'_> {
         rows
     }
 
+    /// Whether a loop could walk an axis as one with the next that is longer than one.
+    fn follows(&self, number: usize, axis: usize) -> bool {
+        let shape = &self.loops[number].space().0.shape;
+        let next = (axis + 1..shape.len()).find(|&later| shape[later] != 1);
+        next.is_some_and(|next| self.surveys[number].follows >> next & 1 == 1)
+    }
+
     /// The array of each of a loop's terms, and the extents of the loops that store them.
     fn emit(&self, code: &mut Code, number: usize, outer: &[Operand]) -> (Vec<Output>, Vec<Operand>) {
         let (each, (space, folded)) = (&self.loops[number], self.loops[number].space());
@@ -187,6 +194,8 @@ impl Emitter<'_> {
         let [folded, run] = [folded, run].map(|axes| walk.set(axes));
         match &term.kind {
             Kind::Reduce(_, folding) => {
+                let is_dense = matches!(walk.axes[..], [.., before, _] if self.follows(number, before));
+                let tree = if tree == Tree::Blocks && is_dense { Tree::DenseBlocks } else { tree };
                 let folder = Folder::new(code, folding.reducer, field, term.dtype);
                 let limits = [folding.min_count, folding.ddof].map(Operand::index);
                 let kept = (0..walk.axes.len()).filter(|at| folded >> at & 1 == 0).map(|at| walk.extents[at]);

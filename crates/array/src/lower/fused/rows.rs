@@ -92,8 +92,8 @@ pub(super) fn group(loops: &[Loop], surveys: &[Survey], shares_rows: bool) -> Ve
     groups
 }
 
-/// The numbers of the loops, with those that read only inputs and are smaller than the largest first. These prepare
-/// scalars and vectors, and would otherwise come between the loops over a row.
+/// Moves the loops that neither are the largest nor wait for one of those to the front. They prepare scalars and
+/// vectors, and would otherwise come between the loops over a row.
 pub(super) fn small_ones_first<'a>(loops: Vec<Loop<'a>>, surveys: Vec<Survey>) -> (Vec<Loop<'a>>, Vec<Survey>) {
     let largest = loops.iter().map(|each| each.space().0.size()).max().unwrap_or(0);
     let mut is_late = FxHashMap::<Id, bool>::default();
