@@ -49,9 +49,10 @@ impl Holdings {
         peak
     }
 
+    /// Where two emptyings of a table fall decides its peak, within a half.
     /// The runtime maps its large blocks a gigabyte at a time, and the C library its threads' heaps by 64 MiB.
     fn has_grown_from(&self, before: &Self) -> bool {
-        self.heap_bytes > before.heap_bytes + before.heap_bytes / 8 + SLACK_BYTES
+        self.heap_bytes > before.heap_bytes + before.heap_bytes / 2 + SLACK_BYTES
             || self.mapped_pages > before.mapped_pages + (1 << 17)
             || self.mappings > before.mappings + 8
             || self.descriptors > before.descriptors
