@@ -123,6 +123,8 @@ def main() -> int | str:
             return 0 if run(options, Path(scratch)) else 1
     except (Absent, Failure, OSError) as error:
         return f"error: {error}"
+    except KeyboardInterrupt:
+        return "Interrupted."
 
 
 if __name__ == "__main__":

@@ -119,7 +119,8 @@ OPERATIONS = {
         has_loops=True,
     ),
     "histogram": Operation(flat_and_parameter, lambda a, bins: np.histogram(a, bins, (0, 1))[0], has_loops=True),
-    "sort": Operation(flat, np.sort),
+    # On bytes NumPy's stable sort, by radix, is its faster one.
+    "sort": Operation(lambda a, *_: [a.ravel(), -1, "stable" if a.itemsize == 1 else None], np.sort),
     "sort-rows": Operation(whole, np.sort),
     "argsort": Operation(flat, np.argsort),
     "median": Operation(flat, np.median),
