@@ -11,7 +11,7 @@ class RepeatTest < NumoTest
       assert_equal [[3], [12]], table.sum(axis: 1, keepdims: true).to_a
       assert_equal [[3, 5, 7], [3, 12]], [table[:sum, true].sum.to_a, table[true, :sum].sum.to_a]
       assert_equal [0, 5], table.minmax
-      assert_equal [[0, 2, 4], [0, 4, 8]], [1, 2].map { |count| (table[0, true] << count).to_a }
+      assert_equal [[0, 2, 4], [0, 4, 8]], [(table[0, true] << 1).to_a, (table[0, true] << 2).to_a]
     end
   end
 
