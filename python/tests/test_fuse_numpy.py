@@ -243,6 +243,16 @@ def test_both_tiers_give_the_same_bits(run_python):
     assert interpreted.splitlines() == compiled.splitlines()
 
 
+def test_scipy():
+    special, stats = pytest.importorskip("scipy.special"), pytest.importorskip("scipy.stats")
+    names = ("erf", "erfc", "ndtr", "expit", "logit", "gamma", "gammaln", "softmax", "log_softmax", "logsumexp")
+    x = operands()["x"]
+    agree(lambda x: [getattr(special, name)(x) for name in names], x)
+    agree(lambda x: (special.logsumexp(np.log(x * (x > 1)), 1), special.xlogy(x > 0, x) * stats.norm.ppf(0.9)), x)
+    with pytest.raises(raido.TraceError, match="rvs"):
+        raido.fuse(lambda x: x + stats.norm(0, 1).rvs())(x)
+
+
 def test_awkward_arrays():
     x = np.arange(24.0).reshape(4, 6)
     unaligned = np.frombuffer(b"\0" + x.tobytes(), offset=1).reshape(4, 6)

@@ -263,6 +263,14 @@ def test_threads_share_a_function():
         assert list(pool.map(lambda case: function(*case), cases)) == [len(x) * s for x, s in cases]
 
 
+def test_a_trace_does_not_keep_its_arguments():
+    x = X.copy()
+    alive, function = weakref.ref(x), raido.fuse(lambda x: helper(x))
+    function(x)
+    del x
+    assert alive() is None
+
+
 def test_a_cycle_through_a_trace_is_collected():
     layer = Layer(X)
     layer.fused = raido.fuse(layer)

@@ -21,8 +21,9 @@ import numpy as np
 from raido._fuse.masked import Masked
 from raido._fuse.masked_functions import ClassStandIn
 from raido._fuse.number import StandIn, call_on_numbers, is_number, is_plain_number, lift_number
+from raido._fuse.special import SPECIAL
 from raido._fuse.trace import REPLACEMENTS, Operand, Trace, is_supported, refuse
-from raido._fuse.tracer import ArrayLike, Tracer
+from raido._fuse.tracer import ArrayLike, Tracer, by_rule
 from raido._native import DeviceArray, from_dlpack
 
 #: Their functions are taken to depend on their arguments alone, apart from those of `IMPURE`.
@@ -33,6 +34,7 @@ IMPURE = (
 )
 IMPURE_BUILTINS = ("print", "open", "input", "breakpoint")
 IMPURE_FUNCTIONS = frozenset(map(id, (np.load, np.loadtxt, np.genfromtxt, np.fromfile, np.save, np.savez, np.savetxt)))
+HAS_EFFECTS = "it has effects or hidden state; use it outside, and pass its results as arguments"
 #: These are compared by value.
 CONSTANTS = (type(None), type(...), bool, np.bool, str, bytes, slice, range, frozenset, np.dtype, enum.Enum)
 #: A longer list or tuple of numbers is compared as a whole, and its items are constants.
@@ -102,7 +104,11 @@ def _of_library(value: Any, name: str) -> Any:
     if id(value) in REPLACEMENTS:
         return REPLACEMENTS[id(value)]
     if _is_impure(value):
-        return Refusal(name, "it has effects or hidden state; use it outside, and pass its results as arguments")
+        return Refusal(name, HAS_EFFECTS)
+    if hasattr(type(value), "rvs"):
+        return _distribution(value, name)
+    if inspect.isfunction(value) and str(value.__module__).startswith("scipy.special") and value.__name__ in SPECIAL:
+        return lambda *args, **kwargs: by_rule(value, SPECIAL[value.__name__], args, kwargs)
     if isinstance(value, types.ModuleType):
         return _proxy(
             type(value), lambda attribute: _of_library(getattr(value, attribute), f"{name}.{attribute}"), name
@@ -112,6 +118,18 @@ def _of_library(value: Any, name: str) -> Any:
             call_on_numbers(value, *args) if all(map(is_number, args)) and not kwargs else value(*args, **kwargs)
         )
     return value
+
+
+def _distribution(value: Any, name: str) -> Any:
+    """One of `scipy.stats`, which cannot be drawn from. Calling it gives another."""
+
+    def attribute(wanted: str) -> Any:
+        return Refusal(f"{name}.rvs", HAS_EFFECTS) if wanted == "rvs" else getattr(value, wanted)
+
+    def frozen(_: object, *args: Any, **kwargs: Any) -> Any:
+        return _distribution(value(*args, **kwargs), name)
+
+    return _proxy(type(value), attribute, name, __call__=frozen)
 
 
 def _proxy(kind: type, attribute: Callable[[str], Any], name: str, **operators: Callable[..., Any]) -> Any:
@@ -153,7 +171,7 @@ class Globals(dict[str, Any]):
 
 class Capture:
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+        self.trace, trace.lift = trace, self.lift_constant
         #: Every plain array that has been lifted.
         self.arrays: list[Tracer] = []
         #: The register of each lifted object that can be given back, by the id of its stand-in.

@@ -56,9 +56,8 @@ class Fused(Dispatcher, Liftable, Generic[P, R]):
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Replay, Function]:
         trace = Trace([*args, *kwargs.values()])
-        outer = ACTIVE.set(trace)
+        capture, outer = Capture(trace), ACTIVE.set(trace)
         try:
-            capture = _CAPTURES[trace] = Capture(trace)
             lifted = [capture.lift(at, is_argument=True) for at in range(len(args) + len(kwargs))]
             keywords = dict(zip(kwargs, lifted[len(args) :], strict=True))
             returned = capture.lift_constant(self._function)(*lifted[: len(args)], **keywords)
@@ -66,17 +65,18 @@ class Fused(Dispatcher, Liftable, Generic[P, R]):
             results = Results(capture, returned)
         finally:
             ACTIVE.reset(outer)
-            del _CAPTURES[trace]
         devices = (value.device for value in trace.registers if type(value) is DeviceArray)
         function = trace.recorder.finish(results.terms, self._device or next(devices, "cpu"))
         signature = (len(args), list(kwargs))
         replay = Replay(signature, trace.constants, trace.instructions, function, results.instructions, results.operand)
+        # The stand-ins form cycles, which would keep the arguments' memory until a collection.
+        trace.registers.clear()
         return replay, function
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Serves a call that no earlier trace holds for."""
         if (outer := ACTIVE.get()) is not None:
-            return _CAPTURES[outer].lift_constant(self._function)(*args, **kwargs)
+            return outer.lift(self._function)(*args, **kwargs)
         replay, _ = self._record(args, kwargs)
         self._traces += 1
         if self._traces == MOST_TRACES:
@@ -119,10 +119,6 @@ class Fused(Dispatcher, Liftable, Generic[P, R]):
         from dask.tokenize import normalize_token
 
         return "raido.Fused", normalize_token(self._function), self._device
-
-
-#: That of each trace that is being made.
-_CAPTURES: dict[Trace, Capture] = {}
 
 
 @overload

@@ -235,7 +235,9 @@ class Masked(ArrayLike):
 
     def mean(self, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
         if self.own_mask is None:
-            return Masked(self.data.mean(axis, dtype, keepdims=keepdims), None)
+            plain = self.data.mean(axis, dtype, keepdims=keepdims)
+            # An infinite sum is outside the domain of the division.
+            return Masked(plain, np.isinf(plain) if plain.ndim else None)
         is_half = dtype is None and self.dtype == np.float16
         dtype = np.float32 if is_half else np.float64 if dtype is None and self.dtype.kind in "biu" else dtype
         mean = self.operate(np.divide, self.sum(axis, dtype, keepdims=keepdims), self.count(axis, keepdims))
@@ -248,11 +250,10 @@ class Masked(ArrayLike):
         if self.own_mask is None:
             return Masked(self.data.var(axis, dtype, ddof=ddof, keepdims=keepdims), None)
         axes = axes_of(self, axis)
-        distances = apply(np.subtract, self, self.mean(axes, dtype, keepdims=True))
-        squares = Masked(squared_magnitude(distances.data), distances.own_mask)
-        freedom = self.count(axes, keepdims) - ddof
-        variance = squares.filled(0).sum(axes, keepdims=keepdims) / freedom
-        is_lost = squares.count(axes, keepdims) == 0
+        mean, freedom = self.mean(axes, dtype, keepdims=True), self.count(axes, keepdims) - ddof
+        squares = where(self.own_mask, 0, squared_magnitude(self.data - mean.data))
+        variance = squares.sum(axes, keepdims=keepdims) / freedom
+        is_lost = mean.own_mask.reshape(variance.shape)
         return Masked(variance, (freedom <= 0) | (is_lost if variance.ndim else is_lost | ~np.isfinite(variance)))
 
     def std(self, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:

@@ -73,6 +73,9 @@ class Binding:
 
 
 class Trace:
+    #: Gives the stand-in for a function or any other object. The trace's `Capture` sets it.
+    lift: Callable[[object], Any]
+
     def __init__(self, arguments: Sequence[object]) -> None:
         self.recorder = Recorder()
         self.registers = list(arguments)
