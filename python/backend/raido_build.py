@@ -37,10 +37,14 @@ __all__ = [
 
 Settings = Mapping[str, Any] | None
 
+os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
+
 
 def _build_command(profile: str) -> str:
     """Build the command, and give its path."""
-    cargo = ["cargo", "build", "--locked", "--profile", profile, "--package", "raido", "--bin", "raido"]
+    # Naming the extension too gives the dependencies the features that it needs, so that they are built once.
+    packages = ["--package", "raido", "--package", "raido-python"]
+    cargo = ["cargo", "build", "--locked", "--profile", profile, *packages, "--bin", "raido"]
     built = subprocess.run([*cargo, "--message-format", "json-render-diagnostics"], stdout=subprocess.PIPE, check=True)
     paths = (json.loads(line).get("executable") for line in built.stdout.splitlines())
     return str(next(filter(None, paths)))

@@ -1,5 +1,6 @@
 """The Python values that stand for Futhark's sums and abstract types, and the donation of arguments."""
 
+import reprlib
 import sys
 from dataclasses import dataclass
 from typing import Any, final
@@ -74,7 +75,7 @@ def describe(value: object) -> str:
         case tuple():
             return f"a tuple of length {len(value)}"
         case list():
-            return "a list that is not one"
+            return f"the list {reprlib.repr(value)}"
         case Variant(name, payload):
             return f"the variant {name!r} with a payload of length {len(payload)}"
         case Opaque():

@@ -92,6 +92,12 @@ def test_map_blocks(client, program):
     assert_array_equal(da.from_array(xs, chunks=7000).map_blocks(program.wave).compute(), program.wave(xs), strict=True)
 
 
+def test_a_fused_function(client):
+    bell = raido.fuse(lambda x: np.exp(-x * x) / 2)
+    xs = np.linspace(-3, 3, 10_000)
+    assert_array_equal(da.from_array(xs, chunks=3000).map_blocks(bell).compute(), bell(xs), strict=True)
+
+
 def test_map_overlap(client, program):
     field = np.random.default_rng(1).random((200, 300))
     smoothed = da.from_array(field, chunks=(64, 100)).map_overlap(program.smooth, depth=1, boundary="none")

@@ -213,7 +213,7 @@ REFUSALS = [
     ("echo_i8", [1.0, []], TypeError, r"`x` takes i8 \(an int\)"),
     ("echo_i8", [128, []], OverflowError, "`x` takes i8, from -128 to 127, but is given 128"),
     ("echo_i8", [0, [128]], OverflowError, "`xs` takes"),
-    ("echo_i8", [0, [0.5]], TypeError, "`xs` takes"),
+    ("echo_i8", [0, [0.5]], TypeError, r"`xs` takes .* the list \[0.5\]"),
     ("echo_u64", [np.int8(-1), []], OverflowError, "`x` takes u64"),
     ("echo_bool", [1, []], TypeError, "`x` takes bool"),
     ("swap", [(1, (2.0,))], TypeError, r"`p\[1\]` takes .*a tuple of 2 items.* length 1"),

@@ -46,7 +46,8 @@ fn main() -> ExitCode {
         ["test"] | ["test", "--full"] => test(&mut steps, full),
         ["test-ruby"] | ["test-ruby", "--full"] => ruby::test(&mut steps, full),
         ["test-python"] | ["test-python", "--full"] => {
-            _ = gpu::install_tools(&mut steps).then(|| wheel::test(&mut steps, full))
+            _ = (ruby::install_tools(&mut steps) && gpu::install_tools(&mut steps))
+                .then(|| wheel::test(&mut steps, full))
         }
         ["test-gpu"] | ["test-gpu", "--full"] => {
             _ = gpu::install_tools(&mut steps).then(|| gpu::test(&mut steps, full))

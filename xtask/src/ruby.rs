@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::gem;
+use crate::rust::BUILD_LIBRARIES;
 use crate::steps::{Steps, cache, command, fresh_folder, install_missing, root, target_folder, works};
 
 /// The newest version that the gem supports. Debian has the oldest.
@@ -33,7 +34,7 @@ struct Built {
 impl Built {
     /// `other` is a Ruby that is not on the path, and the folder that keeps its build apart.
     fn new(steps: &mut Steps, other: Option<(PathBuf, PathBuf)>) -> Option<Self> {
-        let line = "cargo build --locked --package raido-ruby";
+        let line = if other.is_some() { "cargo build --locked --package raido-ruby" } else { BUILD_LIBRARIES };
         let mut build = command(line);
         let (name, (ruby, target)) = match other {
             Some((ruby, target)) => {

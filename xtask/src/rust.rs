@@ -12,6 +12,9 @@ const TARGETS: [&str; 3] = ["avx512", "avx2", "portable"];
 /// Without `--full`, each pair of compiler and target tests a different one of this many parts of the programs.
 const PARTS: usize = COMPILERS.len() * TARGETS.len();
 
+/// Builds the extensions. With fewer packages, the tests' dependencies would be built again with other features.
+pub const BUILD_LIBRARIES: &str = "cargo build --locked --workspace --all-features --lib";
+
 pub fn install_tools(steps: &mut Steps) -> bool {
     let missing: Vec<_> = COMPILERS.into_iter().filter(|name| !works(&format!("{name} --version"))).collect();
     if !missing.is_empty() && !install_packages(steps, &format!("libc6-dev {}", missing.join(" "))) {

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use crate::steps::{Steps, fresh_folder, root, target_folder};
-use crate::{gpu, python};
+use crate::{gpu, python, rust};
 
 fn environment(steps: &mut Steps) -> Option<PathBuf> {
     python::environment(steps, "python-venv", "python/tests/requirements.txt")
@@ -25,7 +25,7 @@ pub fn test(steps: &mut Steps, full: bool) {
         steps.run(line, &mut module(&python, line));
     }
     let folder = target_folder().join("debug/python");
-    if !steps.run_line("cargo build --locked --package raido-python")
+    if !steps.run_line(rust::BUILD_LIBRARIES)
         || steps.attempt("lay out the package", || lay_out(&folder.join("raido"))).is_none()
     {
         return;
