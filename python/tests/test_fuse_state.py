@@ -121,6 +121,24 @@ def test_inherited_and_decorated_methods(monkeypatch):
         assert_array_equal(function(X), layer(X))
 
 
+@dataclasses.dataclass(frozen=True)
+class Point:
+    x: np.ndarray
+    offset: float = 1.0
+
+    def moved(self):
+        return Point(helper(self.x) + self.offset)
+
+
+def test_objects_that_the_function_makes(monkeypatch):
+    function = raido.fuse(lambda x: Point(Biased(x)(x)).moved())
+    for scale in (2.0, 3.0):
+        monkeypatch.setattr(sys.modules[__name__], "SCALE", scale)
+        monkeypatch.setattr(Layer, "gain", scale)
+        assert type(function(X)) is Point
+        assert_array_equal(function(X).x, function.__wrapped__(X).x)
+
+
 def test_numbers_are_values_unless_they_shape_the_code():
     def plain(x, rate, steps, axis=0):
         for _ in range(steps):

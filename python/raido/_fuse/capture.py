@@ -302,13 +302,38 @@ class Capture:
             return _of_library(value, _name(value))
         operand, operators = self.trace.constant(value), _CLASS_OPERATORS if isinstance(value, type) else ()
 
+        subclass = functools.cache(lambda: self._subclass(operand, value))
+
         def forwarding(method: str) -> Callable[..., Any]:
-            return lambda _, *args, **kwargs: getattr(type(value), method)(value, *args, **kwargs)
+            kind = subclass if method == "__call__" else lambda: value
+            return lambda _, *args, **kwargs: getattr(type(value), method)(kind(), *args, **kwargs)
 
         def attribute(name: str) -> Any:
             return self.lift(self.trace.attribute(operand, name))
 
         return _proxy(type(value), attribute, _name(value), **{method: forwarding(method) for method in operators})
+
+    def _subclass(self, operand: Operand, kind: type) -> type:
+        """What the function constructs in place of a class of the user's: one whose members are lifted."""
+        bases = [base for base in reversed(kind.__mro__) if not _is_library(base)]
+        own = {name: member for base in bases for name, member in vars(base).items()}
+        if "__init_subclass__" in own or not _is_library(type(kind)):
+            refuse(f"the construction of a {kind.__name__}", "its class has a metaclass or `__init_subclass__`")
+        members: dict[str, Any] = {}
+        for name, member in own.items():
+            is_special, is_function = name.startswith("__"), inspect.isfunction(member) and not _is_library(member)
+            # The methods that `dataclasses` generates have no file, and read nothing from outside.
+            if is_special and (not is_function or member.__code__.co_filename == "<string>"):
+                continue
+            if isinstance(member, property):
+                members[name] = property(*map(self.lift_constant, (member.fget, member.fset, member.fdel)))
+            elif isinstance(member, staticmethod | classmethod) and not _is_library(member.__func__):
+                members[name] = type(member)(self.lift_constant(member.__func__))
+            elif is_function or isinstance(member, np.ndarray) or is_plain_number(member):
+                members[name] = self.lift(self.trace.attribute(operand, name))
+        if not members:
+            return kind
+        return type(kind)(kind.__name__, (kind,), members | {"__slots__": (), "__class__": property(lambda _: kind)})
 
     def _container(self, operand: Operand, value: Any, is_argument: bool) -> Any:
         trace, kind = self.trace, type(value)

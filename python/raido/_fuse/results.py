@@ -99,7 +99,7 @@ class Results:
         return self._container(value)
 
     def _container(self, value: Any) -> Pending:
-        kind = type(value)
+        kind = value.__class__
 
         def items(values: Any) -> Pending:
             return self._instruction("tuple", *map(self._value, values))
