@@ -322,8 +322,8 @@ class Capture:
         members: dict[str, Any] = {}
         for name, member in own.items():
             is_special, is_function = name.startswith("__"), inspect.isfunction(member) and not _is_library(member)
-            # The methods that `dataclasses` generates have no file, and read nothing from outside.
-            if is_special and (not is_function or member.__code__.co_filename == "<string>"):
+            # The methods that `dataclasses` generates read nothing from outside.
+            if is_special and (not is_function or "__create_fn__" in inspect.unwrap(member).__code__.co_qualname):
                 continue
             if isinstance(member, property):
                 members[name] = property(*map(self.lift_constant, (member.fget, member.fset, member.fdel)))
