@@ -17,8 +17,6 @@ const INTERRUPT_LATENCY: Duration = Duration::from_millis(10);
 const BRIEF: Duration = Duration::from_micros(50);
 /// How long a helper stays awake for the next call of a loop.
 const HELPER_AWAKE: Duration = Duration::from_micros(200);
-/// How long a wait goes without yielding the processor, which takes longer than a small job does.
-const SPIN: Duration = Duration::from_micros(4);
 const HELPER_STACK: usize = 64 << 20;
 
 static IDLE_HELPERS: Mutex<Vec<Helper>> = Mutex::new(Vec::new());
@@ -111,7 +109,6 @@ fn poll<T>(receiver: &Receiver<T>, patience: Duration) -> Option<T> {
     let start = Instant::now();
     loop {
         match receiver.try_recv() {
-            Err(_) if start.elapsed() < SPIN => std::hint::spin_loop(),
             Err(_) if start.elapsed() < patience => std::thread::yield_now(),
             outcome => return outcome.ok(),
         }
