@@ -26,5 +26,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     program::define(module)?;
     threads::define(module)?;
     watch::define(module)?;
-    Ok(())
+    // PyO3 has listed every name there, but only those that the package exports are public.
+    module.delattr("__all__")
 }
