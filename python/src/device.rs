@@ -150,8 +150,8 @@ impl DeviceArray {
     }
 
     /// It travels through the host, and arrives on the device of the same name.
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyAny>, (Bound<'py, PyAny>, String))> {
-        Ok((py.import("raido")?.getattr("to_device")?, (self.fetched(py)?, self.device())))
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyTuple>> {
+        Ok((py.import("raido")?.getattr("to_device")?, (self.fetched(py)?, self.device())).into_pyobject(py)?)
     }
 
     #[pyo3(signature = (dtype = None, copy = None))]
