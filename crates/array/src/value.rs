@@ -144,6 +144,7 @@ pub trait Element:
 macro_rules! values {
     ($($variant:ident: $($rust:ty $(= $dtype:ident)?),* => $convert:expr;)*) => {$($(
         impl From<$rust> for Value {
+            #[inline]
             fn from(value: $rust) -> Self {
                 Self::$variant($convert(value))
             }

@@ -51,21 +51,21 @@ impl Array {
     /// [`Self::try_get`], which needs no guard if this is the only handle on the storage.
     #[inline(always)]
     pub fn try_get_alone<I: TryInto<i64> + Copy>(&mut self, index: &[I]) -> Option<Value> {
-        if !self.is_alone() {
-            return self.try_get(index);
-        }
-        // SAFETY: the position lies in the root, which nothing else can reach.
-        self.locate(index).map(|(root, position)| unsafe { root.read(position) })
+        let is_alone = self.is_alone();
+        let (root, position) = self.locate(index)?;
+        let _guard = if is_alone { None } else { Some(root.try_lock(Right::Read)?) };
+        // SAFETY: the position lies in the root, which is guarded unless nothing else can reach it.
+        Some(unsafe { root.read(position) })
     }
 
     /// The same for [`Self::try_set`].
     #[inline(always)]
     pub fn try_set_alone<I: TryInto<i64> + Copy>(&mut self, index: &[I], value: Value) -> Option<()> {
-        if !self.is_alone() {
-            return self.try_set(index, value);
-        }
-        let (root, position) = self.locate(index).filter(|_| self.accepts(value))?;
-        // SAFETY: the position lies in the root, which nothing else can reach.
+        let is_alone = self.is_alone();
+        self.accepts(value).then_some(())?;
+        let (root, position) = self.locate(index)?;
+        let _guard = if is_alone { None } else { Some(root.try_lock(Right::Write)?) };
+        // SAFETY: the position lies in the root, which is guarded unless nothing else can reach it.
         unsafe { root.write(position, value) }.then_some(())
     }
 

@@ -20,7 +20,10 @@ pub(super) fn true_positions(truths: &Expr) -> Result<Array> {
     truths.with_cells(|truths: &[bool], _| {
         let truths: &[u8] = bytemuck::cast_slice(truths);
         if truths.len() <= PART {
-            return Array::build([count(truths)], |positions| Ok(list(truths, 0, positions)));
+            return Array::build([count(truths)], |positions| {
+                list(truths, 0, positions);
+                Ok(())
+            });
         }
         let counts = parallel::map(truths.chunks(PART).collect(), count);
         Array::build([counts.iter().sum()], |mut positions| {

@@ -341,7 +341,7 @@ fn sorts_and_products_fail_once_they_are_cancelled() {
         [list.sort(0), list.argsort(0), matrix.matmul(&matrix)].map(|result| result.unwrap_err().to_string())
     };
     let errors = std::thread::scope(|scope| scope.spawn(work).join().unwrap());
-    assert!(errors.iter().all(|error| error.contains("Cancelled")), "{errors:?}");
+    assert!(errors.iter().all(|error| error.to_lowercase().contains("cancelled")), "{errors:?}");
 }
 
 #[test]

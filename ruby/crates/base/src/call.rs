@@ -137,7 +137,7 @@ macro_rules! methods {
         let owner = $crate::raw::ReprValue::as_value($owner);
         $({
             extern "C" fn entry(count: i32, args: $crate::raw::Arguments, receiver: $crate::Value) -> $crate::Value {
-                $crate::raw::enter(&$face, $method, count, args, receiver)
+                $crate::raw::enter(&$face, $method, entry, count, args, receiver)
             }
             $crate::raw::define(owner, &[$($name),+], entry);
         })*
@@ -181,14 +181,15 @@ pub mod raw {
     #[inline(always)]
     pub fn enter(
         face: &Face,
-        method: fn(Call<'_>) -> Result<Value>,
+        method: impl FnOnce(Call<'_>) -> Result<Value>,
+        entry: Entry,
         count: i32,
         args: Arguments,
         receiver: Value,
     ) -> Value {
         // SAFETY: Ruby passes that many arguments, which stay on its stack during the call.
         let args = if count > 0 { unsafe { std::slice::from_raw_parts(args.0, count as usize) } } else { &[] };
-        let error = match catch_unwind(AssertUnwindSafe(|| method(Call { receiver, args, method: method as usize }))) {
+        let error = match catch_unwind(AssertUnwindSafe(|| method(Call { receiver, args, method: entry as usize }))) {
             Ok(Ok(value)) => return value,
             Ok(Err(error)) => error,
             Err(panic) => fault(panic),

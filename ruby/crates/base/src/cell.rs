@@ -31,13 +31,15 @@ macro_rules! with_index {
 
 impl Object {
     /// The cell that Fixnums name: one for each axis, or a row-major address. `None` leaves it to the general way.
+    ///
+    /// Each way of reading has `convert` to itself, since a `Number` where they meet would go through memory.
     #[inline(always)]
-    pub fn get_cell(self, keys: &[Value]) -> Option<Number> {
+    pub fn get_cell(self, keys: &[Value], convert: fn(Number) -> Value) -> Option<Value> {
         // SAFETY: only the cell is read.
         match unsafe { self.borrow_mut() } {
-            Some(Content::Array(array)) => with_index!(array, keys, |index| array.try_get_alone(index)),
+            Some(Content::Array(array)) => with_index!(array, keys, |index| Some(convert(array.try_get_alone(index)?))),
             Some(_) => None,
-            None => self.get_frozen_cell(keys),
+            None => self.get_frozen_cell(keys).map(convert),
         }
     }
 

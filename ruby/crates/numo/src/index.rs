@@ -19,13 +19,12 @@ use crate::narray::{Cells, NArray, element, flag};
 pub fn define(namespace: &Namespace) {
     // A single cell needs nothing of what `narray_methods!` prepares.
     methods!(NUMO_FACE, namespace.narray.class(), {
-        "[]" => |call| read_cell(call).map_or_else(|| read(call), Ok),
-        "[]=" => |call| write_cell(call).map_or_else(|| write(call), Ok),
+        "[]" => |call| read_cell(call).map_or_else(move || read(call), Ok),
+        "[]=" => |call| write_cell(call).map_or_else(move || write(call), Ok),
     });
     narray_methods!(namespace.narray.class(), {
-        "aref_cpu" => |this, call| match this.get_cell(call.args) {
-            Some(cell) => Ok(element(cell)),
-            None => read_view(this, call.args, true),
+        "aref_cpu" => |this, call| {
+            this.get_cell(call.args, element).map_or_else(|| read_view(this, call.args, true), Ok)
         },
         "slice" => |this, call| picked(this, call.args, true).and_then(|(cells, flags)| this.view(cells, flags)),
         "at" => at,
@@ -40,7 +39,7 @@ fn resolve(index: i64, extent: usize) -> Option<i64> {
 #[inline(always)]
 fn read_cell(call: Call) -> Option<Value> {
     let this = NArray::of(call.receiver).filter(|this| this.namespace.gives_numbers())?;
-    Some(element(this.get_cell(call.args)?))
+    this.get_cell(call.args, element)
 }
 
 #[inline(never)]

@@ -21,8 +21,8 @@ pub(crate) fn define(class: RClass) {
 
 fn get(call: Call) -> Result<Value> {
     let object = call.object()?;
-    match object.get_cell(call.args) {
-        Some(cell) => Ok(ruby_number(cell)),
+    match object.get_cell(call.args, ruby_number) {
+        Some(cell) => Ok(cell),
         None => get_view(call, object),
     }
 }
