@@ -70,6 +70,62 @@ RD_COPY(rd_copy16, u16, rd_single, 1)
 RD_COPY(rd_copy32, u32, rd_square32, 4)
 RD_COPY(rd_copy64, u64, rd_square64, 2)
 
+/* The bytes of a copy that repay handing them to another thread. */
+#define RD_COPY_GRAIN (128 << 10)
+
+/* A copy that is cut along one axis into chunks of `length`. */
+typedef struct {
+  void (*copy)(void *, const void *, i32, const rd_axis *);
+  i64 cell_bytes;
+  void *to;
+  const void *from;
+  i32 rank;
+  const rd_axis *axes;
+  i64 axis, length;
+} rd_copying;
+
+RD_OUTLINE int rd_copy_chunk(rd_worker *worker, const void *environment, i64 chunk) {
+  const rd_copying *job = environment;
+  rd_axis axes[job->rank], *cut = axes + job->axis;
+  __builtin_memcpy(axes, job->axes, sizeof axes);
+  i64 first = chunk * job->length, bytes = first * job->cell_bytes;
+  cut->extent = rd_min(job->length, cut->extent - first);
+  job->copy((char *)job->to + bytes * cut->to, (const char *)job->from + bytes * cut->from, job->rank, axes);
+  return 0;
+}
+
+/* Cuts the first axis that has a tile for each chunk. */
+RD_OUTLINE int rd_copy_on_threads(rd_worker *worker, rd_copying *job) {
+  i64 bytes = job->cell_bytes;
+  for (i32 axis = 0; axis < job->rank; axis++) bytes *= job->axes[axis].extent;
+  i64 chunks = rd_max(rd_min(bytes / RD_COPY_GRAIN, 4 * worker->threads), 1);
+  while (job->axis + 1 < job->rank && job->axes[job->axis].extent < 16 * chunks) job->axis++;
+  i64 extent = job->axes[job->axis].extent;
+  job->length = extent / chunks + 1;
+  return rd_run(worker, rd_copy_chunk, job, (extent + job->length - 1) / job->length);
+}
+
+RD_OUTLINE void rd_copy_bytes(void *to, const void *from, i32 rank, const rd_axis *axes) {
+  __builtin_memcpy(to, from, axes->extent);
+}
+
+/* As memmove. */
+RD_INLINE int rd_move(rd_worker *worker, void *to, const void *from, i64 bytes) {
+  int overlaps = (u64)to - (u64)from + bytes < 2 * (u64)bytes;
+  if (rd_unlikely(bytes >= 2 * RD_COPY_GRAIN && !overlaps))
+    return rd_copy_on_threads(worker, &(rd_copying){rd_copy_bytes, 1, to, from, 1, &(rd_axis){bytes, 1, 1}});
+  if (bytes) __builtin_memmove(to, from, bytes);
+  return 0;
+}
+
+/* Trades a reference, if there is one, for a copy of some of its cells. */
+RD_OUTLINE rd_buffer *rd_clone(rd_worker *worker, rd_buffer *owner, const void *cells, i64 bytes) {
+  rd_buffer *copy = worker->runtime->allocate(worker, bytes);
+  if (!copy || rd_move(worker, rd_cells(copy), cells, bytes)) return 0;
+  rd_release(owner);
+  return copy;
+}
+
 /* Starts to load what the next iterations will copy, while these compute. */
 RD_INLINE void rd_prefetch(const void *cells, i64 bytes) {
   for (i64 at = 0; at < rd_min(bytes, 4096); at += 64) __builtin_prefetch((const char *)cells + at);

@@ -3,6 +3,9 @@
 #define rd_min(a, b) ((a) < (b) ? (a) : (b))
 #define rd_max(a, b) ((a) > (b) ? (a) : (b))
 
+/* One of two words, in a form that the compiler does not turn into a branch. */
+#define rd_choose(truth, a, b) ((u64)(b) ^ (((u64)(a) ^ (u64)(b)) & -(u64)(truth)))
+
 /* The message's `count` values follow as arguments, which compile faster than an array of them. */
 RD_OUTLINE __attribute__((cold)) int rd_fail(rd_worker *worker, i32 kind, const char *place, const char *message,
                                              i32 count, ...) {
@@ -35,14 +38,6 @@ RD_INLINE i64 rd_times(i64 a, i64 b) {
   if (buffer && !--(buffer)->references) worker->runtime->free(worker, buffer)
 #define rd_is_shared(buffer) rd_unlikely(!(buffer) || (buffer)->references != 1)
 
-/* Trades a reference, if there is one, for a copy of some of its cells. */
-RD_OUTLINE rd_buffer *rd_clone(rd_worker *worker, rd_buffer *owner, const void *cells, i64 bytes) {
-  rd_buffer *copy = worker->runtime->allocate(worker, bytes);
-  if (copy && bytes) __builtin_memcpy(rd_cells(copy), cells, bytes);
-  rd_release(owner);
-  return copy;
-}
-
 /* The work, in simple operations, that repays handing a chunk to another thread. */
 #define RD_GRAIN 16384
 
@@ -71,6 +66,10 @@ RD_INLINE int rd_stays_within(i64 first, i64 slope, i64 extent, i64 limit) {
   i64 last = (u64)first + (u64)slope * extent;
   return (extent < (i64)1 << 48) & ((u64)first + limit <= 2 * (u64)limit) & ((u64)last + limit <= 2 * (u64)limit);
 }
+
+/* Whether a cell for each of the `lanes`, from `place` on, lies below `extent`. */
+#define rd_run_fits(place, lanes, extent) \
+  (!(lanes) | (((place) >= 0) & ((place) <= (extent) - __builtin_popcountll(lanes))))
 
 /* The index at which `left + slope * i < right + slack` changes its truth. */
 RD_INLINE i64 rd_crossing(i64 left, i64 right, i64 slack, i64 slope) {

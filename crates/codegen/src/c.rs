@@ -4,22 +4,33 @@ use std::fmt::{self, Display, Write};
 
 use raido_ir::{Scalar, ScalarType};
 
-/// The size of a vector's lanes. Narrower cells are widened to 32 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The size of a vector's lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Width {
+    Byte,
+    Short,
     Narrow,
     Wide,
 }
 
 impl Width {
+    /// The usual lanes of a type, in which smaller cells are widened to 32 bits.
     pub fn of(ty: ScalarType) -> Self {
-        if ty.bytes() == 8 { Self::Wide } else { Self::Narrow }
+        Self::exact(ty).max(Self::Narrow)
+    }
+
+    pub fn exact(ty: ScalarType) -> Self {
+        [Self::Byte, Self::Short, Self::Narrow, Self::Wide][ty.bytes().ilog2() as usize]
+    }
+
+    pub fn bits(self) -> usize {
+        8 << self as usize
     }
 }
 
 impl Display for Width {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Wide { "64" } else { "32" })
+        self.bits().fmt(f)
     }
 }
 
@@ -28,7 +39,7 @@ pub enum CType {
     Scalar(ScalarType),
     Pointer(ScalarType),
     Buffer,
-    /// One register, whose lanes have a 32-bit or 64-bit type.
+    /// One register, with the type of its lanes.
     Vector(ScalarType),
     Mask(Width),
 }
@@ -50,7 +61,7 @@ impl CType {
 
     pub fn width(self) -> Width {
         match self {
-            Self::Scalar(ty) | Self::Vector(ty) => Width::of(ty),
+            Self::Scalar(ty) | Self::Vector(ty) => Width::exact(ty),
             Self::Mask(width) => width,
             Self::Pointer(_) | Self::Buffer => Width::Wide,
         }

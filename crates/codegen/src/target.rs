@@ -61,7 +61,7 @@ impl Target {
                 Some(format!("{AVX2},avx512f,avx512vl,avx512dq,avx512bw")),
                 headers!("lanes", "x86", "avx512", "vector"),
             ),
-            Self::Avx2 => (Some(AVX2.into()), headers!("lanes", "lane_masks", "x86", "avx2", "vector")),
+            Self::Avx2 => (Some(AVX2.into()), headers!("lanes", "lane_masks", "x86", "avx2", "packed", "vector")),
             Self::Portable => (None, headers!("lanes", "lane_masks", "portable", "vector")),
         };
         let mut unit = String::from(headers!("scalar", "support", "copy"));

@@ -286,12 +286,29 @@ impl Sink {
 }
 
 impl Par {
-    /// Each sink with the body's results that it takes and its part of the statement's `results`.
-    pub fn wiring<'a>(&'a self, results: &'a [Var]) -> impl Iterator<Item = (&'a Sink, &'a [Operand], &'a [Var])> {
-        let (mut inputs, mut outputs) = (&self.body.results[..], results);
+    /// Each of its scans, with its operands and its results.
+    pub fn scans(&self) -> impl Iterator<Item = (&Monoid, &[Operand], &[Var])> {
+        self.body.stmts.iter().filter_map(|stmt| match &stmt.op {
+            Op::Scan { monoid, values } => Some((monoid, &values[..], &stmt.results[..])),
+            _ => None,
+        })
+    }
+
+    /// Each sink with the body's results that it takes.
+    pub fn sink_inputs(&self) -> impl Iterator<Item = (&Sink, &[Operand])> {
+        let mut inputs = &self.body.results[..];
         self.sinks.iter().map(move |sink| {
-            let (taken, given);
+            let taken;
             (taken, inputs) = inputs.split_at(sink.inputs());
+            (sink, taken)
+        })
+    }
+
+    /// The same, with each sink's part of the statement's `results`.
+    pub fn wiring<'a>(&'a self, results: &'a [Var]) -> impl Iterator<Item = (&'a Sink, &'a [Operand], &'a [Var])> {
+        let mut outputs = results;
+        self.sink_inputs().map(move |(sink, taken)| {
+            let given;
             (given, outputs) = outputs.split_at(sink.outputs());
             (sink, taken, given)
         })
@@ -307,6 +324,25 @@ pub struct Monoid {
     pub op: Lambda,
     pub neutral: Vec<Operand>,
     pub order: Order,
+}
+
+impl Monoid {
+    /// The commutative operation that gives one component from just that component of the two sides.
+    pub fn operation(&self, component: usize) -> Option<Prim> {
+        let sides = [component, self.neutral.len() + component].map(|at| Operand::Var(self.op.params[at]));
+        let result = [self.op.body.results[component].as_var()?];
+        match &self.op.body.stmts.iter().find(|stmt| stmt.results == result)?.op {
+            Op::Prim(prim, args) if prim.is_commutative() && sides.iter().all(|side| args.contains(side)) => {
+                Some(*prim)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether every component has such an operation.
+    pub fn is_plain(&self) -> bool {
+        (0..self.neutral.len()).all(|component| self.operation(component).is_some())
+    }
 }
 
 /// How freely operands may be combined.

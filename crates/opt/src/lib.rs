@@ -8,6 +8,7 @@ mod analysis;
 mod dead_code;
 mod differentiate;
 mod fuse;
+mod group;
 mod hoist;
 mod inline;
 mod outline;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use raido_ir::{Op, Program, VerifyError, verify};
 
 use crate::fuse::fuse;
+use crate::group::group;
 use crate::hoist::{hoist, hoist_early};
 use crate::inline::{inline, propagate_arguments};
 use crate::outline::outline;
@@ -39,6 +40,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("fuse-tables", Pass::FollowUp(fuse)),
     ("tile", Pass::ForCpu(tile)),
     ("simplify-tiles", Pass::FollowUp(simplify)),
+    ("group", Pass::ForCpu(group)),
     ("sink", Pass::Improve(sink)),
     ("prune", Pass::Improve(prune)),
     ("outline", Pass::ForCpu(outline)),

@@ -1,7 +1,7 @@
 //! Small tools that several passes rewrite code with.
 
 use raido_ir::{
-    Axis, Block, Builder, Function, Lambda, Op, Operand, Order, OriginId, Par, Scalar, Sink, Type, Var, Window,
+    Axis, Block, Builder, Function, Monoid, Op, Operand, Order, OriginId, Par, Scalar, Sink, Type, Var, Window,
 };
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,10 @@ pub struct Replacements(FxHashMap<Var, Operand>);
 impl Replacements {
     pub fn insert(&mut self, var: Var, value: impl Into<Operand>) {
         self.0.insert(var, value.into());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn contains(&self, var: Var) -> bool {
@@ -59,19 +63,10 @@ pub fn has_scan(par: &Par) -> bool {
     par.body.stmts.iter().any(|stmt| matches!(stmt.op, Op::Scan { .. }))
 }
 
-/// An associative operator is commutative too if each result is a commutative operation on that
-/// component of its two operands.
-pub fn freest_order(op: &Lambda, order: Order) -> Order {
-    let (left, right) = op.params.split_at(op.body.results.len());
-    let commutes = op.body.results.iter().zip(left.iter().zip(right)).all(|(&result, (&a, &b))| {
-        op.body.stmts.iter().any(|stmt| match &stmt.op {
-            Op::Prim(prim, args) if result == stmt.results[0].into() && prim.is_commutative() => {
-                args.contains(&a.into()) && args.contains(&b.into())
-            }
-            _ => false,
-        })
-    });
-    if commutes && order == Order::Associative { Order::Commutative } else { order }
+/// An associative operator is commutative too if each of its components is.
+pub fn with_freest_order(monoid: Monoid) -> Monoid {
+    let commutes = monoid.order == Order::Associative && monoid.is_plain();
+    if commutes { Monoid { order: Order::Commutative, ..monoid } } else { monoid }
 }
 
 /// Lends a function's variables to a builder while `rewrite` works on its body.

@@ -5,7 +5,7 @@
 
 use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Var};
 
-use super::facts::{Facts, sink_inputs};
+use super::facts::Facts;
 use super::plan::TREE_LANES;
 use super::variance::{Kind, Variance, reduces_in_lanes, works_on_vectors};
 
@@ -14,6 +14,8 @@ pub const NOMINAL_LANES: f64 = 8.0;
 const USUAL_TRIPS: f64 = 64.0;
 /// Lanes wait for the slowest of them.
 const DIVERGENCE: f64 = 1.5;
+/// The same for a counted loop, which scalar code runs with hardly a wrong guess at a branch.
+const RAGGEDNESS: f64 = 2.0;
 /// Moving a value between a vector and its single lanes.
 const UNPACK: f64 = NOMINAL_LANES + 2.0;
 /// A load whose lanes each walk a stream of their own, more of them than a processor prefetches.
@@ -98,7 +100,7 @@ impl VectorCost<'_> {
             Op::Scan { monoid, .. } => self.across_lanes(monoid),
             _ => self.stmt(stmt),
         });
-        let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
+        let sinks = par.sink_inputs().map(|(sink, inputs)| match sink {
             Sink::Store { row_shape } if row_shape.is_empty() => self.registers(inputs[0]),
             Sink::Store { row_shape } => {
                 row_shape.iter().map(|&extent| trips(extent)).product::<f64>()
@@ -124,7 +126,8 @@ impl VectorCost<'_> {
     }
 
     fn registers(&self, value: impl Into<Operand>) -> f64 {
-        if self.facts.vars.type_of(value).elem.bytes() == 8 { 2.0 } else { 1.0 }
+        let value = value.into();
+        if self.facts.vars.type_of(value).elem.bytes() == 8 && !self.variance.words.fits(value) { 2.0 } else { 1.0 }
     }
 
     fn memory(&self, kind: Kind, value: impl Into<Operand>) -> f64 {
@@ -138,6 +141,7 @@ impl VectorCost<'_> {
 
     fn read(&self, array: Var, indices: &[Operand]) -> f64 {
         match self.variance.usual_access(array, indices, self.facts) {
+            _ if self.variance.is_staged(array, indices) => self.registers(array),
             // The strides of a flat array are unknown, but the outer loop's are mostly the long ones.
             Kind::Linear(None) if indices.len() == 1 && self.passes_over_vector => DISTANT_LANES,
             kind => self.memory(kind, array),
@@ -148,8 +152,8 @@ impl VectorCost<'_> {
         block.stmts.iter().map(|stmt| self.stmt(stmt)).sum()
     }
 
-    fn lockstep(&self, control: Operand) -> f64 {
-        if self.variance.varies(control) { DIVERGENCE } else { 1.0 }
+    fn lockstep(&self, control: Operand, waste: f64) -> f64 {
+        if self.variance.varies(control) { waste } else { 1.0 }
     }
 
     fn stmt(&self, stmt: &Stmt) -> f64 {
@@ -160,12 +164,12 @@ impl VectorCost<'_> {
             Op::Prim(prim, args) if self.variance.kind(stmt.results[0]) == Kind::Varying => {
                 self.prim(*prim, args, stmt.results[0], leaf(&stmt.op))
             }
-            Op::Index(array, indices) if self.variance.is_staged(*array, indices) => self.registers(*array),
-            Op::Index(array, indices) => self.read(*array, indices),
-            Op::Load(array, index) => self.read(*array, &[*index]),
             Op::Store { array, index, .. } => self.memory(self.variance.access(*array, &[*index], self.facts), *array),
             Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
                 leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
+            }
+            Op::Emit { indices, .. } if self.variance.filter_condition(indices).is_some() => {
+                UNPACK + leaf(&stmt.op) * NOMINAL_LANES / 2.0
             }
             Op::Emit { handle, indices, values } => {
                 let (last, leading) =
@@ -180,25 +184,25 @@ impl VectorCost<'_> {
                 3.0 + share * (self.block(then) + self.block(otherwise))
             }
             Op::Loop(repeat) => {
-                let control = match repeat.kind {
-                    LoopKind::For { bound, .. } => bound,
-                    LoopKind::While => repeat.params[0].into(),
+                let waste = match repeat.kind {
+                    LoopKind::For { bound, .. } => self.lockstep(bound, RAGGEDNESS),
+                    LoopKind::While => self.lockstep(repeat.params[0].into(), DIVERGENCE),
                 };
-                loop_trips(repeat.kind) * self.lockstep(control) * (2.0 + self.block(&repeat.body))
+                loop_trips(repeat.kind) * waste * (2.0 + self.block(&repeat.body))
             }
             Op::Par(par) if self.variance.runs_in_turn(par) => UNPACK + NOMINAL_LANES * (8.0 + (self.inner)(par)),
             Op::Par(par) => {
-                let sinks = sink_inputs(par).map(|(sink, inputs)| match sink {
+                let sinks = par.sink_inputs().map(|(sink, inputs)| match sink {
                     Sink::Reduce(monoid) => self.block(&monoid.op.body),
                     _ => inputs.iter().map(|&input| self.registers(input)).sum(),
                 });
                 let fills_vector = par.extent.as_int().is_some_and(|extent| extent >= TREE_LANES as i128);
                 let within = Self { passes_over_vector: self.passes_over_vector || fills_vector, ..*self };
                 let body = within.block(&par.body);
-                trips(par.extent) * self.lockstep(par.extent) * (2.0 + body + sinks.sum::<f64>())
+                trips(par.extent) * self.lockstep(par.extent, RAGGEDNESS) * (2.0 + body + sinks.sum::<f64>())
             }
             Op::Scan { monoid, .. } => self.block(&monoid.op.body),
-            op => leaf(op),
+            op => op.as_read().map_or_else(|| leaf(op), |(array, indices)| self.read(array, indices)),
         }
     }
 
@@ -207,7 +211,7 @@ impl VectorCost<'_> {
         let registers = self.registers(result).max(self.registers(args[args.len() - 1]));
         let factor = match prim {
             _ if runs_lane_by_lane(prim, ty) => return NOMINAL_LANES * scalar_cost + 2.0 * UNPACK,
-            Prim::Mul if ty.is_integer() && ty.bytes() == 8 => 6.0,
+            Prim::Mul if ty.is_integer() && registers > 1.0 => 6.0,
             Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem if ty.is_integer() => 3.0,
             Prim::Convert(to) if to.is_float() != ty.is_float() && registers > 1.0 => 3.0,
             _ => 1.0,

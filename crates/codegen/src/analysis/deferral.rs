@@ -17,15 +17,13 @@ pub fn deferred(par: &Par, variance: &Variance, facts: &Facts) -> FxHashSet<Var>
     for stmt in stmts.into_iter().rev() {
         let is_rare = match (&stmt.op, &stmt.results[..]) {
             (Op::Check(_), _) => true,
-            (Op::Index(_, indices), _) => indices.iter().all(|&index| is_usual(index)),
-            (Op::Load(_, index), _) => is_usual(*index),
             (Op::Prim(_, args), &[result]) => {
                 let is_logic = args.iter().all(|&arg| is_usual(arg) || facts.vars.type_of(arg) == Type::BOOL);
                 let has_shortcut = is_usual(result.into()) || (is_logic && facts.vars[result] == Type::BOOL);
                 let is_only_rare = rare_uses.get(&result) == Some(&facts.uses(result));
                 variance.kind(result) == Kind::Varying && has_shortcut && is_only_rare && deferred.insert(result)
             }
-            _ => false,
+            (op, _) => op.as_read().is_some_and(|(_, indices)| indices.iter().all(|&index| is_usual(index))),
         };
         if is_rare {
             stmt.op.for_each_direct_use(&mut |var| *rare_uses.entry(var).or_default() += 1);

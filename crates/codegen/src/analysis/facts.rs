@@ -11,6 +11,7 @@ pub struct Facts<'a> {
     roots: FxHashMap<Var, Var>,
     escaping: FxHashSet<Var>,
     detached: FxHashSet<Var>,
+    emit_indices: FxHashSet<Operand>,
 }
 
 impl<'a> Facts<'a> {
@@ -23,9 +24,13 @@ impl<'a> Facts<'a> {
             roots: FxHashMap::default(),
             escaping: FxHashSet::default(),
             detached: FxHashSet::default(),
+            emit_indices: FxHashSet::default(),
         };
         function.body.for_each_stmt(&mut |stmt| {
             stmt.results.iter().for_each(|result| facts.definitions[result.index()] = Some(&stmt.op));
+            if let Op::Emit { indices, .. } = &stmt.op {
+                facts.emit_indices.extend(indices);
+            }
         });
         function.body.for_each_use(&mut |var| facts.uses[var.index()] += 1);
         facts.find_roots(&function.body);
@@ -64,6 +69,11 @@ impl<'a> Facts<'a> {
             }
             _ => None,
         }
+    }
+
+    /// Whether it is an index of an emit that is one of two, as in a filter or a partition.
+    pub fn is_chosen_place(&self, index: Operand) -> bool {
+        self.emit_indices.contains(&index) && matches!(self.prim(index), Some((Prim::Select, _)))
     }
 
     pub fn uses(&self, var: Var) -> u32 {
@@ -162,18 +172,8 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// Each sink with the body's results that it takes.
-pub fn sink_inputs(par: &Par) -> impl Iterator<Item = (&Sink, &[Operand])> {
-    let mut inputs = &par.body.results[..];
-    par.sinks.iter().map(move |sink| {
-        let taken;
-        (taken, inputs) = inputs.split_at(sink.inputs());
-        (sink, taken)
-    })
-}
-
 fn reduced(par: &Par) -> Vec<Operand> {
-    sink_inputs(par)
+    par.sink_inputs()
         .filter(|(sink, _)| matches!(sink, Sink::Reduce(_)))
         .flat_map(|(_, inputs)| inputs.to_vec())
         .collect()

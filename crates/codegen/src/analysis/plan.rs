@@ -2,17 +2,20 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Loop, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Type, Var, Vars};
+use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
-use super::facts::{Facts, has_loops, sink_inputs};
+use super::facts::{Facts, has_loops};
 use super::memory::{checks_after_store, rereads_memory};
 use super::variance::{Kind, Refusal, Variance, works_on_vectors};
 use crate::Target;
+use crate::c::Width;
 
 /// The lanes of a reduction's partial results on every target, so that its tree does not move.
 pub const TREE_LANES: usize = 16;
+/// The bytes of an AVX2 register.
+const PACKED_LANES: usize = 32;
 /// Larger bodies would take the C compiler too long.
 const MOST_STATEMENTS: usize = 4000;
 /// Finding segments and finishing the last vector; then the same for combining lanes.
@@ -24,6 +27,8 @@ const MOST_FOR_SHORT_ROWS: usize = 48;
 /// An iteration of this cost, or with a maths function, is worth a vector that only `LEAST_COSTLY` iterations fill.
 const COSTLY: f64 = 100.0;
 const LEAST_COSTLY: usize = 3;
+/// The most statements in a loop that has registers to spare for a second vector.
+const LARGEST_SEARCH: usize = 40;
 const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 
 pub struct Plan {
@@ -37,8 +42,8 @@ pub struct Plan {
     pub masks_tail: bool,
     /// Whether what is left after a segment's whole vectors goes to scalar code, since no iteration may run twice.
     pub leaves_tail: bool,
-    /// Whether most work is on 64-bit lanes, whose masks are then the cheaper ones to keep.
-    pub wide_masks: bool,
+    /// The lanes that most work is on, whose masks are the cheapest to keep. Below 32 bits, small integers are packed.
+    pub mask_width: Width,
     /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
     pub only_if_short: Vec<Operand>,
 }
@@ -49,15 +54,23 @@ impl Plan {
             Err(INNER_AXIS) => across_short_rows(par, facts).ok_or(INNER_AXIS)?,
             verdict => (verdict?, Vec::new()),
         };
+        if let Some(mask_width) = packed_width(par, &variance, facts).filter(|_| target == Target::Avx2) {
+            let (lanes, leaves_tail) = (PACKED_LANES, rereads_memory(par, &variance));
+            let (variance, threshold, masks_tail) = (variance.into(), lanes, false);
+            return Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short });
+        }
         let (mut wide, mut narrow) = (0, 0);
         par.body.for_each_stmt(&mut |stmt| match stmt.results[..] {
             [result] if variance.kind(result) == Kind::Varying && facts.vars[result].elem != ScalarType::Bool => {
-                *if facts.vars[result].elem.bytes() == 8 { &mut wide } else { &mut narrow } += 1;
+                let is_wide = facts.vars[result].elem.bytes() == 8 && !variance.is_word(result);
+                *if is_wide { &mut wide } else { &mut narrow } += 1;
             }
             _ => {}
         });
-        let wide_masks = wide > narrow;
-        let registers = registers_in_flight(par, wide + narrow, wide_masks);
+        let mask_width = if wide > narrow { Width::Wide } else { Width::Narrow };
+        let registers = registers_in_flight(par, wide + narrow, wide > narrow);
+        // A search waits for each of its gathers, and only more of them in flight hides that.
+        let registers = if waits_for_gathers(par, &variance, facts) { registers.max(2) } else { registers };
         let (is_maskable, is_ordered) =
             (is_maskable(par, &variance, facts), order_depends_on_lanes(par, &variance, facts.vars));
         let most_lanes = if is_maskable && target == Target::Avx512 { 2 * TREE_LANES } else { TREE_LANES };
@@ -69,10 +82,27 @@ impl Plan {
             (false, false) => lanes.min(TREE_LANES),
         };
         let masks_tail = lanes > threshold;
-        let leaves_tail = scans(par).next().is_some() || (!masks_tail && rereads_memory(par, &variance));
+        let leaves_tail = par.scans().next().is_some() || (!masks_tail && rereads_memory(par, &variance));
         let variance = variance.into();
-        Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, wide_masks, only_if_short })
+        Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short })
     }
+}
+
+/// The width of the widest varying value, if all are small integers or booleans and no result depends on the lanes.
+fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Width> {
+    let is_exact = monoids(par).all(|monoid| monoid.is_plain() && !has_floats(&monoid.neutral, facts.vars));
+    let is_short = par.extent.as_int().is_some_and(|extent| extent < PACKED_LANES as i128);
+    if !is_exact || is_short || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
+        return None;
+    }
+    let mut widest = None;
+    par.body.for_each_bound(&mut |var| {
+        if variance.kind(var) == Kind::Varying && !variance.deferred.contains(&var) {
+            let ty = facts.vars[var].elem;
+            widest = widest.max(Some(if ty.is_float() { Width::of(ty) } else { Width::exact(ty) }));
+        }
+    });
+    widest.filter(|&width| width < Width::Narrow)
 }
 
 /// The cost of the whole loop under its best plan, and what vectorising this axis would need.
@@ -126,7 +156,7 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
     }
     // What is left of a scan after its last whole vector depends on the threads, and runs in the
     // scalar code, whose inner sums may have another tree.
-    if scans(par).next().is_some() && has_inner_sums(par, facts.vars) {
+    if par.scans().next().is_some() && has_inner_sums(par, facts.vars) {
         return Err("it scans the results of inner float reductions");
     }
     let affine = Affine::of(par, facts);
@@ -154,7 +184,7 @@ fn is_costly(par: &Par) -> bool {
 /// Whether the whole body can run under a mask at little cost.
 fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
     let fills_lanes = |ty: Type| ty.elem.bytes() >= 4;
-    let stores_well = sink_inputs(par).all(|(sink, inputs)| match sink {
+    let stores_well = par.sink_inputs().all(|(sink, inputs)| match sink {
         Sink::Store { row_shape } => row_shape.is_empty() && fills_lanes(facts.vars.type_of(inputs[0])),
         _ => true,
     });
@@ -164,8 +194,8 @@ fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
         Kind::Linear(_) => true,
     };
     let is_awkward = |op: &Op| match op {
-        Op::Index(array, indices) => is_awkward_place(*array, indices),
-        Op::Load(array, index) | Op::Store { array, index, .. } => is_awkward_place(*array, &[*index]),
+        Op::Index(..) | Op::Load(..) => op.as_read().is_some_and(|(array, at)| is_awkward_place(array, at)),
+        Op::Store { array, index, .. } => is_awkward_place(*array, &[*index]),
         Op::Par(inner) => inner.sinks.iter().any(|sink| !matches!(sink, Sink::Reduce(_))),
         _ => !matches!(op, Op::Prim(..) | Op::Check(_) | Op::If { .. } | Op::Loop(_) | Op::Emit { .. } | Op::Dim(..)),
     };
@@ -185,6 +215,13 @@ fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
     }
 }
 
+fn waits_for_gathers(par: &Par, variance: &Variance, facts: &Facts) -> bool {
+    let gathers =
+        |op: &Op| op.as_read().is_some_and(|(array, at)| variance.usual_access(array, at, facts) == Kind::Varying);
+    let is_search = |repeat: &Loop| repeat.kind == LoopKind::While && repeat.body.size() <= LARGEST_SEARCH;
+    par.body.contains(|op| matches!(op, Op::Loop(repeat) if is_search(repeat) && repeat.body.contains(gathers)))
+}
+
 /// The depth of the most deeply nested loops, where the time goes, and the size of the largest of them.
 fn deepest_loop(block: &Block) -> (usize, usize) {
     let within = |stmt: &Stmt| match &stmt.op {
@@ -201,17 +238,13 @@ fn calls_maths(block: &Block) -> bool {
     block.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)))
 }
 
-pub fn scans(par: &Par) -> impl Iterator<Item = &Monoid> {
-    par.body.stmts.iter().filter_map(|stmt| if let Op::Scan { monoid, .. } = &stmt.op { Some(monoid) } else { None })
-}
-
 /// Every operator of the loop.
 pub fn monoids(par: &Par) -> impl Iterator<Item = &Monoid> {
     let of_sinks = par.sinks.iter().filter_map(|sink| match sink {
         Sink::Reduce(monoid) | Sink::Accumulate { combine: Some(monoid), .. } => Some(monoid),
         _ => None,
     });
-    of_sinks.chain(scans(par))
+    of_sinks.chain(par.scans().map(|(monoid, ..)| monoid))
 }
 
 pub fn has_floats(values: &[Operand], vars: &Vars) -> bool {
@@ -226,7 +259,7 @@ pub fn rounds(par: &Par, vars: &Vars) -> bool {
 /// An operator is applied across the lanes, or floats reach one cell from several places in the body.
 fn order_depends_on_lanes(par: &Par, variance: &Variance, vars: &Vars) -> bool {
     let reduces = par.sinks.iter().any(|sink| matches!(sink, Sink::Reduce(monoid) if works_on_vectors(monoid)));
-    if reduces || scans(par).any(|monoid| has_floats(&monoid.neutral, vars)) {
+    if reduces || par.scans().any(|(monoid, ..)| has_floats(&monoid.neutral, vars)) {
         return true;
     }
     let mut order = EmitOrder { variance, vars, loop_indices: Vec::new(), handles: Vec::new(), moves: false };

@@ -9,8 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Affine;
 use super::deferral::deferred;
-use super::facts::{Facts, sink_inputs};
+use super::facts::Facts;
+use super::filter::filters;
 use super::staging::staged_rows;
+use super::words::Words;
 
 /// How a scalar differs between neighbouring lanes, or where an array's cells lie for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +61,8 @@ pub struct Variance {
     pub settled: FxHashSet<Var>,
     /// The values that are computed only where a rare path needs them.
     pub deferred: FxHashSet<Var>,
+    pub words: Words,
+    filters: FxHashMap<Operand, Operand>,
     index: Option<Var>,
     /// The inner loops, by their indices, that each lane runs in turn.
     in_turn: FxHashSet<Var>,
@@ -79,12 +83,17 @@ impl Variance {
                 _ => walk.stmt(stmt)?,
             }
         }
-        for (sink, inputs) in sink_inputs(par) {
+        for (sink, inputs) in par.sink_inputs() {
             let Sink::Reduce(monoid) = sink else { continue };
             walk.refuse_arrays(inputs, "it reduces arrays")?;
             walk.across_lanes(monoid)?;
         }
         walk.found.deferred = deferred(par, &walk.found, facts);
+        walk.found.filters = filters(par, &walk.found, facts);
+        let words = Words::of(par, facts);
+        if walk.found.kinds.iter().any(|(&var, &kind)| kind == Kind::Varying && words.fits(var)) {
+            walk.found.words = words;
+        }
         Ok(walk.found)
     }
 
@@ -103,6 +112,21 @@ impl Variance {
 
     pub fn varies(&self, operand: impl Into<Operand>) -> bool {
         self.kind(operand) != Kind::Uniform
+    }
+
+    /// Whether a varying `i64` has 32-bit lanes.
+    pub fn is_word(&self, value: impl Into<Operand> + Copy) -> bool {
+        self.kind(value) == Kind::Varying && self.words.fits(value)
+    }
+
+    /// Whether an operation on `i64`s runs in 32-bit lanes.
+    pub fn works_on_words(&self, prim: Prim, args: &[Operand], result: Var, facts: &Facts) -> bool {
+        self.kind(result) == Kind::Varying && self.words.suffice(prim, args, result, facts)
+    }
+
+    /// Which lanes an emit keeps, if those send to consecutive places and the others nowhere.
+    pub fn filter_condition(&self, indices: &[Operand]) -> Option<Operand> {
+        self.filters.get(indices.first()?).copied().filter(|_| indices.len() == 1)
     }
 
     /// Whether all lanes accumulate into the same arrays.

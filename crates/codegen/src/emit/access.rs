@@ -136,7 +136,10 @@ impl Emitter<'_, '_> {
     }
 
     fn loaded(&mut self, ty: ScalarType, expression: impl Fn(usize, usize) -> String) -> Cell {
-        let register = CType::vector_of(stored(ty));
+        self.loaded_into(CType::vector_of(stored(ty)), ty, expression)
+    }
+
+    fn loaded_into(&mut self, register: CType, ty: ScalarType, expression: impl Fn(usize, usize) -> String) -> Cell {
         let lanes = self.lanes_per_register(register.width());
         let registers = self.each_register(register, |at| format!("({register}){}", expression(at, at * lanes)));
         self.convert(&Cell::varying(stored(ty), registers), ty)
@@ -148,12 +151,20 @@ impl Emitter<'_, '_> {
             Some(masks) => {
                 self.loaded(ty, |at, lane| format!("rd_load_masked{width}({first} + {lane}, {})", masks[at]))
             }
-            None if ty.bytes() < 4 => self.loaded(ty, |_, lane| format!("rd_load_{name}({first} + {lane})")),
-            None => self.loaded(ty, |_, lane| format!("*(v{name}_cells*)({first} + {lane})")),
+            None if ty.bytes() < 4 && !self.packs(stored(ty)) => {
+                self.loaded(ty, |_, lane| format!("rd_load_{name}({first} + {lane})"))
+            }
+            None => {
+                let register = CType::Vector(stored(ty));
+                self.loaded_into(register, ty, |_, lane| format!("*({register}_cells*)({first} + {lane})"))
+            }
         }
     }
 
     fn load_strided(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Cell {
+        if let Some(cell) = self.load_picked(first, distance, ty) {
+            return cell;
+        }
         self.loaded(ty, |_, lane| {
             format!("rd_load_strided_{}({first} + {lane} * {distance}, {distance})", cell_type(ty))
         })
@@ -178,8 +189,8 @@ impl Emitter<'_, '_> {
         let masks = self.masks(&self.active().unwrap_or(Cell::constant(true)), width);
         self.loaded(place.elem, |at, _| {
             let offsets = match width {
-                Width::Narrow => offsets[at].to_string(),
                 Width::Wide => format!("{}({})", ["", "rd_high"][at % 2], offsets[at / 2]),
+                _ => offsets[at].to_string(),
             };
             format!("rd_gather{width}({}, {offsets}, {})", place.cells, masks[at])
         })
@@ -215,11 +226,11 @@ impl Emitter<'_, '_> {
             (Some(active), Some((first, distance))) if distance.as_int() == Some(1) && value.ty.bytes() >= 4 => {
                 let width = Width::of(value.ty);
                 let (masks, lanes) = (self.masks(&active, width), self.lanes_per_register(width));
-                self.stores(value, |_, lane, register| {
+                self.stores(value, width, |_, lane, register| {
                     format!("rd_store_masked{width}({first} + {lane}, {}, (vi{width}){register});", masks[lane / lanes])
                 });
             }
-            (None, Some((first, distance))) => self.stores(value, |name, lane, register| {
+            (None, Some((first, distance))) => self.stores(value, Width::of(value.ty), |name, lane, register| {
                 format!("rd_store_strided_{name}({first} + {lane} * {distance}, {distance}, {register});")
             }),
             _ => self.store_each_lane(place, value),
@@ -256,17 +267,18 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn store_contiguous(&mut self, first: Atom, value: &Cell) {
-        let bits = value.ty.bits();
-        self.stores(value, |name, lane, register| match bits {
-            ..32 => format!("rd_store{bits}({first} + {lane}, (vi32){register});"),
-            _ => format!("*(v{name}_cells*)({first} + {lane}) = {register};"),
+        let exact = Width::exact(value.ty);
+        let width = if self.packs(stored(value.ty)) { exact } else { Width::of(value.ty) };
+        self.stores(value, width, |name, lane, register| match width == exact {
+            true => format!("*(v{name}_cells*)({first} + {lane}) = {register};"),
+            false => format!("rd_store{exact}({first} + {lane}, (vi32){register});"),
         });
     }
 
-    fn stores(&mut self, value: &Cell, statement: impl Fn(&str, usize, Atom) -> String) {
+    fn stores(&mut self, value: &Cell, width: Width, statement: impl Fn(&str, usize, Atom) -> String) {
         let value = self.convert(value, stored(value.ty));
-        let lanes = self.lanes_per_register(Width::of(value.ty));
-        for (at, register) in self.registers(&value).into_iter().enumerate() {
+        let lanes = self.lanes_per_register(width);
+        for (at, register) in self.registers_of_width(&value, width).into_iter().enumerate() {
             self.code.line(statement(cell_type(value.ty), at * lanes, register));
         }
     }

@@ -4,7 +4,7 @@ use raido_ir::{Monoid, Op, Operand, Prim, ScalarType, Sink, Stmt, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Lanes, Value};
-use crate::c::{CType, join};
+use crate::c::{Atom, CType, join};
 
 impl Emitter<'_, '_> {
     pub(super) fn accumulator(&self, handle: Var) -> Accumulator {
@@ -13,28 +13,55 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn emit(&mut self, handle: Var, indices: &[Operand], values: &[Operand]) {
-        let accumulator = self.accumulator(handle);
+        let (accumulator, values) = (self.accumulator(handle), self.values(values));
+        let may_skip = indices.iter().any(|&index| self.scope.facts.is_chosen_place(index));
+        let replaces_cells = accumulator.combine.is_none() && accumulator.targets[0].shape.len() == indices.len();
+        let keeps = self.region.as_ref().and_then(|region| region.variance.filter_condition(indices));
         let indices: Vec<Cell> = indices.iter().map(|&index| self.cell(index)).collect();
-        let values = self.values(values);
         match &self.region {
-            Some(region) if region.variance.is_shared(handle) => self.emit_to_shared(&accumulator, &indices, &values),
+            Some(region) if region.variance.is_shared(handle) => {
+                self.emit_to_shared(&accumulator, &indices, &values, keeps);
+            }
+            None if may_skip && replaces_cells => self.emit_without_branch(&accumulator, &indices, &values),
             _ => self.emit_within_bounds(&accumulator, &indices, &values),
         }
     }
 
-    fn emit_within_bounds(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+    fn is_within_bounds(&mut self, accumulator: &Accumulator, indices: &[Cell]) -> Cell {
         let mut inside = Cell::constant(true);
         for (axis, index) in indices.iter().enumerate() {
             let mut extents: Vec<_> = accumulator.targets.iter().map(|target| target.shape[axis]).collect();
             extents.dedup();
             for extent in extents {
                 // A negative index is a huge unsigned one.
-                let operands = [index, &Cell::uniform(extent)].map(|operand| self.convert(operand, ScalarType::U64));
+                let (ty, extent) = match Self::as_narrow(index).filter(|index| index.as_uniform().is_none()) {
+                    Some(_) => {
+                        (ScalarType::U32, self.prim(Prim::Min, &[Cell::uniform(extent), Cell::constant(1i64 << 31)]))
+                    }
+                    None => (ScalarType::U64, Cell::uniform(extent)),
+                };
+                let operands = [index, &extent].map(|operand| self.convert(operand, ty));
                 let below = self.prim(Prim::Lt, &operands);
                 inside = self.prim(Prim::And, &[inside, below]);
             }
         }
-        let mut active = self.active();
+        inside
+    }
+
+    /// A filter drops cells by choosing an index outside the target, which no processor can predict.
+    /// Such cells go to a spare place instead.
+    fn emit_without_branch(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+        let inside = self.is_within_bounds(accumulator, indices).atoms()[0];
+        for (target, value) in accumulator.targets.iter().zip(values) {
+            let (place, spare) = (self.place(target, indices), self.code.local_array(target.elem, 1));
+            let cells =
+                self.code.define(spare.ty(), format_args!("(void*)rd_choose({inside}, {}, {spare})", place.cells));
+            self.store(&Array { cells, ..place }, value.cell());
+        }
+    }
+
+    fn emit_within_bounds(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+        let (mut inside, mut active) = (self.is_within_bounds(accumulator, indices), self.active());
         if inside.as_uniform().is_none() {
             inside = self.among_active(inside);
             active = Some(inside.clone());
@@ -103,10 +130,40 @@ impl Emitter<'_, '_> {
         format!("({} & {})", self.region().fresh, self.active_bits())
     }
 
+    /// Opens the branch for a filter whose places lie within bounds. They count on from that of the first lane.
+    fn emit_run(&mut self, accumulator: &Accumulator, keeps: Operand, index: &Cell, values: &[Value], bits: Atom) {
+        let kept = self.code.define(CType::BITS, format_args!("{bits} & {}", self.bits_of(&self.cell(keeps))));
+        let last_lane = self.lane_count() - 1;
+        let first = self.code.define(CType::INDEX, format_args!("__builtin_ctzll({kept} | 1ull << {last_lane})"));
+        let places = self.unpack(index);
+        let place = self.lane(&places, ScalarType::I64, first).atoms()[0];
+        let fits =
+            accumulator.targets.iter().map(|target| format!("rd_run_fits({place}, {kept}, {})", target.shape[0]));
+        self.code.open(format_args!("if (!rd_unlikely(!({})))", join(fits, " && ")));
+        let cells: Vec<Cell> = values.iter().map(|value| value.cell().clone()).collect();
+        self.lane_by_lane(&kept.to_string(), &cells, &[], |this, singles| {
+            let values: Vec<Value> = singles.into_iter().map(Value::from).collect();
+            this.deliver(accumulator, &[Cell::uniform(place)], &values);
+            this.code.line(format_args!("{place}++;"));
+            Vec::new()
+        });
+    }
+
     /// Lanes may meet in one cell, so they take turns unless their cells are plainly consecutive.
-    fn emit_to_shared(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+    fn emit_to_shared(
+        &mut self,
+        accumulator: &Accumulator,
+        indices: &[Cell],
+        values: &[Value],
+        keeps: Option<Operand>,
+    ) {
         let bits = self.code.define(CType::BITS, self.fresh_bits());
         let mut branches = 0;
+        if let Some(keeps) = keeps {
+            self.emit_run(accumulator, keeps, &indices[0], values, bits);
+            self.code.otherwise();
+            branches += 1;
+        }
         if let Some(inside) = consecutive_within_bounds(accumulator, indices, &self.lane_count().to_string()) {
             self.code.open(format_args!("if ({bits} == {} && {inside})", self.all_bits()));
             self.masked(None, |this| this.deliver(accumulator, indices, values));
@@ -123,11 +180,21 @@ impl Emitter<'_, '_> {
             branches += 1;
         }
         let cells: Vec<Cell> = indices.iter().chain(values.iter().map(Value::cell)).cloned().collect();
-        self.lane_by_lane(&bits.to_string(), &cells, &[], |this, mut singles| {
+        let deliver = |this: &mut Self, mut singles: Vec<Cell>| {
             let values: Vec<Value> = singles.drain(indices.len()..).map(Value::from).collect();
-            this.emit_within_bounds(accumulator, &singles, &values);
+            this.deliver(accumulator, &singles, &values);
             Vec::new()
-        });
+        };
+        let inside = self.is_within_bounds(accumulator, indices);
+        self.code.assign(bits, format_args!("{bits} & {}", self.bits_of(&inside)));
+        // Where every lane sends, counting through them is cheaper than finding each.
+        if branches == 0 && accumulator.combine.as_deref().is_none_or(Monoid::is_plain) {
+            self.code.open(format_args!("if ({bits} == {})", self.all_bits()));
+            self.lane_by_lane(&self.all_bits(), &cells, &[], deliver);
+            self.code.otherwise();
+            branches += 1;
+        }
+        self.lane_by_lane(&bits.to_string(), &cells, &[], deliver);
         (0..branches).for_each(|_| self.code.close());
     }
 }

@@ -10,11 +10,15 @@ use crate::c::{Atom, CType, Width, join};
 impl Emitter<'_, '_> {
     /// Gives lane `k` the lane `source(k)` of the two values laid end to end.
     /// Each register may draw on at most two others.
-    fn shuffle(&mut self, pair: [&Cell; 2], source: &dyn Fn(usize) -> usize) -> Cell {
+    pub(super) fn shuffle(&mut self, pair: [&Cell; 2], source: &dyn Fn(usize) -> usize) -> Cell {
         if pair[0].ty == ScalarType::Bool {
             let [a, b] = pair.map(|truth| self.convert(truth, ScalarType::I32));
             let shuffled = self.shuffle([&a, &b], source);
             return self.convert(&shuffled, ScalarType::Bool);
+        }
+        if let [Some(a), Some(b)] = pair.map(Self::as_narrow) {
+            let shuffled = self.shuffle([&a, &b], source);
+            return self.convert(&shuffled, ScalarType::I64);
         }
         let (registers, ty) = (pair.map(|cell| self.registers(cell)).concat(), CType::vector_of(pair[0].ty));
         let (lanes, words) = (self.lanes_per_register(ty.width()), if ty.width() == Width::Wide { 2 } else { 1 });
@@ -119,8 +123,9 @@ impl Emitter<'_, '_> {
         }
         let (prefixes, running) = (self.prefixes(monoid, values), self.totals(monoid, totals));
         self.combine(monoid, &running, &prefixes);
-        let last = self.one_lane(&running, self.lane_count() - 1);
-        self.assign(totals, &last);
+        // The next vector then waits for one scalar step, and not for a trip through the lanes.
+        let whole = self.one_lane(&prefixes, self.lane_count() - 1);
+        self.combine_outside_lanes(monoid, totals, &whole);
         running
     }
 

@@ -107,6 +107,9 @@ impl Emitter<'_, '_> {
             shape.extend(&row.shape);
         }
         let array = self.storage(result, &shape);
+        if self.store_rows(&array, &rows) {
+            return array;
+        }
         for (at, row) in rows.iter().enumerate() {
             if !self.stacked_in_place.remove(&(result, at)) {
                 let place = self.place(&array, &[Cell::constant(at as i64)]);
@@ -234,16 +237,24 @@ impl Emitter<'_, '_> {
         if to.varies() || is_short {
             return self.each_cell(to, from, &|this, place, cell| this.store(place, cell));
         }
+        let (cells, has_threads) = (format!("{}, {}", to.cells, from.cells), self.nesting.parallel_loops == 0);
         if to.dense && from.dense {
             let bytes = self.bytes(to.elem, &to.shape, false);
-            return self.code.line(format_args!("__builtin_memmove({}, {}, {bytes});", to.cells, from.cells));
+            return self.code.line(match has_threads {
+                true => format!("if (rd_move(worker, {cells}, {bytes})) return 1;"),
+                false => format!("__builtin_memmove({cells}, {bytes});"),
+            });
         }
         let mut axes = vec!["{1}".to_string(); 2usize.saturating_sub(to.shape.len())];
         axes.extend(
             (0..to.shape.len()).map(|at| format!("{{{}, {}, {}}}", to.shape[at], to.strides[at], from.strides[at])),
         );
-        let (bits, rank, axes) = (to.elem.bits(), axes.len(), join(axes, ", "));
-        self.code.line(format_args!("rd_copy{bits}({}, {}, {rank}, (rd_axis[]){{{axes}}});", to.cells, from.cells));
+        let arguments = format!("{cells}, {}, (rd_axis[]){{{}}}", axes.len(), join(&axes, ", "));
+        let (copy, bytes) = (format!("rd_copy{}", to.elem.bits()), to.elem.bytes());
+        self.code.line(match has_threads {
+            true => format!("if (rd_copy_on_threads(worker, &(rd_copying){{{copy}, {bytes}, {arguments}}})) return 1;"),
+            false => format!("{copy}({arguments});"),
+        });
     }
 
     /// All lanes' cells as one array, where they lie at even distances and may all be touched.

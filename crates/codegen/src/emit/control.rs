@@ -3,7 +3,7 @@
 use raido_ir::{Block, Check, CheckKind, Op, Operand, Piece, Prim, Var};
 
 use super::Emitter;
-use super::value::{Cell, Value};
+use super::value::{Array, Cell, Value};
 use crate::c::{Atom, join, string_literal};
 
 impl Emitter<'_, '_> {
@@ -35,6 +35,26 @@ impl Emitter<'_, '_> {
         self.code.line(format_args!(
             "if (rd_unlikely(!{condition})) return rd_fail(worker, {kind}, {place}, {message}, {values});"
         ));
+        if self.code.depth() == 0 {
+            self.note_extents(check.condition);
+        }
+    }
+
+    /// Gives arrays the constant extents that a condition proves for the rest of the function.
+    fn note_extents(&mut self, condition: Operand) {
+        match self.scope.facts.prim(condition) {
+            Some((Prim::And, &[a, b])) => [a, b].into_iter().for_each(|part| self.note_extents(part)),
+            Some((Prim::Eq, &[Operand::Var(extent), Operand::Const(known)])) => {
+                if let Some(&Op::Dim(var, axis)) = self.scope.facts.definition(extent)
+                    && let Array { dense: true, elem, owner, cells, mut shape, .. } = self.array(var)
+                {
+                    shape[axis] = Atom::Const(known);
+                    let array = self.dense(elem, owner, cells, &shape, false);
+                    self.bind(var, array);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Vector code reports no error itself: the scalar code runs the same iterations, and meets the first.

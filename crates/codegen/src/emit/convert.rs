@@ -6,7 +6,7 @@ use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, F64, I32, I64, U32, U64};
 use super::Emitter;
 use super::prim::number;
 use super::value::{Cell, Lanes};
-use crate::c::{Atom, CType};
+use crate::c::{Atom, CType, Width, join};
 
 impl Emitter<'_, '_> {
     pub(super) fn convert(&mut self, cell: &Cell, to: ScalarType) -> Cell {
@@ -24,8 +24,15 @@ impl Emitter<'_, '_> {
         if let Some(narrow) = Self::as_narrow(cell) {
             return self.convert(&narrow, to);
         }
+        if let Some(packed) = self.convert_packed(cell, to) {
+            return packed;
+        }
         let args = std::slice::from_ref(cell);
         match (from, to) {
+            (Bool, I64) if Self::mask_width(cell) != Some(Width::Wide) => {
+                let word = self.convert(cell, I32);
+                self.convert(&word, to)
+            }
             (_, Bool) => self.prim(Prim::Ne, &[cell.clone(), number(from, 0)]),
             (Bool, _) => self.select(cell, &number(to, 1), &number(to, 0)),
             (F16, _) => self.zip(args, to, |x| format!("rd_widen_f16((vi32){})", x[0])),
@@ -56,15 +63,31 @@ impl Emitter<'_, '_> {
     }
 
     fn float_to_integer(&mut self, cell: &Cell, to: ScalarType) -> Cell {
-        if to == I64 {
-            let double = self.convert(cell, F64);
-            return self.zip(&[double], to, |x| format!("rd_i64_from_f64({})", x[0]));
+        match (cell.ty, to) {
+            (F64, I64) => return self.zip(std::slice::from_ref(cell), to, |x| format!("rd_i64_from_f64({})", x[0])),
+            (_, I64) => return self.single_to_long(cell),
+            _ => {}
         }
         let word = match cell.ty {
             F32 => self.zip(std::slice::from_ref(cell), I32, |x| format!("rd_i32_from_f32({})", x[0])),
             _ => self.narrowed(cell, I32, |a, b| format!("rd_i32_from_f64({a}, {b})")),
         };
         self.convert(&word, to)
+    }
+
+    /// Nearly every such value fits 32 bits, to which converting is much cheaper.
+    fn single_to_long(&mut self, cell: &Cell) -> Cell {
+        let result = self.declare_cell(I64, true);
+        let word = self.zip(std::slice::from_ref(cell), I32, |x| format!("rd_truncate32({})", x[0]));
+        let overflows = word.atoms().into_iter().map(|register| format!("rd_overflowed({register})"));
+        self.code.open(format_args!("if (rd_unlikely({}))", join(overflows, " | ")));
+        let large = self.prim_lane_by_lane(Prim::Convert(I64), std::slice::from_ref(cell), I64);
+        self.assign_cell(&result, &large);
+        self.code.otherwise();
+        let small = self.convert(&word, I64);
+        self.assign_cell(&result, &small);
+        self.code.close();
+        result
     }
 
     fn integer_to_float(&mut self, cell: &Cell, to: ScalarType) -> Cell {

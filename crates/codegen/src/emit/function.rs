@@ -26,6 +26,7 @@ impl<'m, 'a> Emitter<'m, 'a> {
             exclusive: FxHashSet::default(),
             placements: FxHashMap::default(),
             stacked_in_place: FxHashSet::default(),
+            extremes: Vec::new(),
             scans: FxHashMap::default(),
         }
     }

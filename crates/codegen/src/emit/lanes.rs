@@ -19,7 +19,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn lanes_per_register(&self, width: Width) -> usize {
-        self.module.options.target.lanes() / if width == Width::Wide { 2 } else { 1 }
+        self.module.options.target.lanes() * 32 / width.bits()
     }
 
     pub(super) fn register_count(&self, width: Width) -> usize {
@@ -31,11 +31,11 @@ impl Emitter<'_, '_> {
         (0..self.register_count(ty.width())).map(|at| self.code.define(ty, expression(at))).collect()
     }
 
-    fn repeated(&mut self, ty: CType, expression: String) -> Vec<Atom> {
+    pub(super) fn repeated(&mut self, ty: CType, expression: String) -> Vec<Atom> {
         vec![self.code.define(ty, expression); self.register_count(ty.width())]
     }
 
-    /// The C type in which a variable keeps a varying value.
+    /// The usual C type of a varying value.
     pub(super) fn register_type(&self, ty: ScalarType) -> CType {
         if ty == ScalarType::Bool { CType::Mask(self.region().mask_width) } else { CType::vector_of(ty) }
     }
@@ -54,11 +54,25 @@ impl Emitter<'_, '_> {
                 })
             }
             Lanes::Varying(registers) if registers[0].ty().width() == width => registers.clone(),
+            Lanes::Varying(registers) if width == Width::Narrow => self.resize(registers.clone(), ty),
             Lanes::Varying(registers) => self.widen(registers, ty, "rd_widen_i32"),
         }
     }
 
-    /// Applies `function` to the low half and then the high half of each 32-bit register.
+    /// The value in registers of a width that it is known to fit.
+    pub(super) fn registers_of_width(&mut self, cell: &Cell, width: Width) -> Vec<Atom> {
+        match (cell.ty, width) {
+            (ScalarType::Bool, _) => self.masks(cell, width),
+            (_, Width::Byte | Width::Short) => self.packed(cell),
+            (ScalarType::I64, Width::Narrow) => {
+                let word = self.convert(cell, ScalarType::I32);
+                self.registers(&word)
+            }
+            _ => self.registers(cell),
+        }
+    }
+
+    /// Applies `function` to the low half and then the high half of each register.
     pub(super) fn widen(&mut self, registers: &[Atom], to: CType, function: &str) -> Vec<Atom> {
         let from = if registers[0].ty() == CType::Vector(ScalarType::F32) { "vf32" } else { "vi32" };
         self.each_register(to, |at| {
@@ -96,7 +110,12 @@ impl Emitter<'_, '_> {
             (Width::Wide, Width::Narrow) => {
                 self.each_register(ty, |at| format!("rd_join_masks({}, {})", masks[2 * at], masks[2 * at + 1]))
             }
-            _ => masks.clone(),
+            (from, to) if from == to => masks.clone(),
+            (Width::Wide, _) | (_, Width::Wide) => {
+                let narrow = Cell::varying(ScalarType::Bool, self.masks(truth, Width::Narrow));
+                self.masks(&narrow, width)
+            }
+            _ => self.resize(masks.clone(), ty),
         }
     }
 
@@ -132,12 +151,15 @@ impl Emitter<'_, '_> {
 
     /// A C expression with a bit for each active lane.
     pub(super) fn active_bits(&self) -> String {
-        let Some((active, Some(width))) = self.active().map(|active| (active.atoms(), Self::mask_width(&active)))
-        else {
-            return self.all_bits();
-        };
+        self.active().map_or_else(|| self.all_bits(), |active| self.bits_of(&active))
+    }
+
+    /// A C expression with a bit for each lane in which the boolean holds.
+    pub(super) fn bits_of(&self, truth: &Cell) -> String {
+        let masks = truth.atoms();
+        let Some(width) = Self::mask_width(truth) else { return format!("({} ? {} : 0)", masks[0], self.all_bits()) };
         let lanes = self.lanes_per_register(width);
-        let parts = active.iter().enumerate().map(|(at, mask)| format!("rd_bits{width}({mask}) << {}", at * lanes));
+        let parts = masks.iter().enumerate().map(|(at, mask)| format!("rd_bits{width}({mask}) << {}", at * lanes));
         format!("({})", join(parts, " | "))
     }
 
@@ -185,6 +207,7 @@ impl Emitter<'_, '_> {
         let unpacked: Vec<Unpacked> = cells.iter().map(|cell| self.unpack(cell)).collect();
         let rooms: Vec<Atom> = types.iter().map(|&ty| self.code.local_array(ty, self.lane_count())).collect();
         let lane = if bits == self.all_bits() {
+            self.code.line("#pragma GCC unroll 4");
             self.code.open_count(Atom::index(0), Atom::index(self.lane_count() as i64))
         } else {
             rooms.iter().for_each(|room| self.code.line(format_args!("__builtin_memset({room}, 0, sizeof {room});")));

@@ -14,12 +14,14 @@ pub mod function;
 mod lanes;
 mod mark;
 mod ownership;
+mod packed;
 mod par;
 mod placement;
 mod prim;
 mod region;
 mod repeat;
 mod report;
+mod rows;
 mod scalar;
 mod threads;
 mod usual;
@@ -69,6 +71,8 @@ struct Emitter<'m, 'a> {
     placements: FxHashMap<Var, Array>,
     /// The rows of stacks that are built where the stack would put them.
     stacked_in_place: FxHashSet<(Var, usize)>,
+    /// The running extremes in the operator being printed, which are known not to be NaNs.
+    extremes: Vec<Var>,
     /// The running total of each scan in the enclosing loops, by its first result.
     scans: FxHashMap<Var, Vec<Value>>,
 }

@@ -7,7 +7,7 @@
 use raido_ir::{Block, Operand, ScalarType, Type, Var};
 
 use super::Emitter;
-use super::value::{Array, Cell, Value};
+use super::value::{Array, Cell, Lanes, Value};
 use crate::c::{Atom, CType};
 
 /// The arrays whose last use is in the statement being printed, with how many uses it has of each.
@@ -96,8 +96,11 @@ impl Emitter<'_, '_> {
         if !varies {
             return Cell::uniform(self.code.declare(CType::Scalar(ty)));
         }
-        let registers = self.each_register(self.register_type(ty), |_| "{0}".into());
-        Cell::varying(ty, registers)
+        self.declare_lanes(ty, if self.packs(ty) { CType::Vector(ty) } else { self.register_type(ty) })
+    }
+
+    pub(super) fn declare_lanes(&mut self, ty: ScalarType, register: CType) -> Cell {
+        Cell::varying(ty, self.each_register(register, |_| "{0}".into()))
     }
 
     /// A C variable, or several, for values of a type. An array's strides are missing until it is [`Self::read`].
@@ -112,7 +115,11 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn declare_like(&mut self, vars: &[Var]) -> Vec<Value> {
-        vars.iter().map(|&var| self.declare(self.scope.facts.vars[var], self.varies(var))).collect()
+        let declare = |&var: &Var| match self.region.as_ref().is_some_and(|region| region.variance.is_word(var)) {
+            true => self.declare_lanes(ScalarType::I64, CType::Vector(ScalarType::I32)).into(),
+            false => self.declare(self.scope.facts.vars[var], self.varies(var)),
+        };
+        vars.iter().map(declare).collect()
     }
 
     /// The present values of variables.
@@ -147,7 +154,9 @@ impl Emitter<'_, '_> {
         let mut moves = Vec::new();
         for (variable, value) in variables.iter().zip(values) {
             let sources = match variable {
-                Value::Cell(cell) if cell.as_uniform().is_none() => self.registers(value.cell()),
+                Value::Cell(Cell { lanes: Lanes::Varying(registers), .. }) => {
+                    self.registers_of_width(value.cell(), registers[0].ty().width())
+                }
                 _ => value.parts(),
             };
             moves.extend(variable.parts().into_iter().zip(sources).filter(|(to, from)| to != from));

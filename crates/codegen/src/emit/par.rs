@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Monoid, Op, Operand, Order, Par, Sink, Var};
+use raido_ir::{Monoid, Operand, Order, Par, Prim, Scalar, Sink, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Value};
-use crate::analysis::facts::{has_loops, sink_inputs};
+use crate::analysis::facts::has_loops;
 use crate::analysis::plan::{Plan, has_floats};
 use crate::c::{Atom, CType};
 
@@ -34,21 +34,13 @@ pub struct Run<'p> {
     pub end: Atom,
 }
 
-/// Each scan of a body, with its operands and its results.
-pub fn scan_stmts(par: &Par) -> impl Iterator<Item = (&Monoid, &[Operand], &[Var])> {
-    par.body.stmts.iter().filter_map(|stmt| match &stmt.op {
-        Op::Scan { monoid, values } => Some((monoid, &values[..], &stmt.results[..])),
-        _ => None,
-    })
-}
-
 pub fn reductions(par: &Par) -> impl Iterator<Item = (&Monoid, &[Operand])> {
-    sink_inputs(par)
+    par.sink_inputs()
         .filter_map(|(sink, inputs)| if let Sink::Reduce(monoid) = sink { Some((monoid, inputs)) } else { None })
 }
 
 fn stored(par: &Par) -> impl Iterator<Item = Operand> {
-    sink_inputs(par).filter(|(sink, _)| matches!(sink, Sink::Store { .. })).map(|(_, inputs)| inputs[0])
+    par.sink_inputs().filter(|(sink, _)| matches!(sink, Sink::Store { .. })).map(|(_, inputs)| inputs[0])
 }
 
 impl Emitter<'_, '_> {
@@ -129,7 +121,7 @@ impl Emitter<'_, '_> {
 
     /// Starts each scan from its `carries`, or from its neutral element if there are none.
     fn start(&mut self, par: &Par, carries: &[Vec<Value>]) {
-        for (at, (monoid, _, results)) in scan_stmts(par).enumerate() {
+        for (at, (monoid, _, results)) in par.scans().enumerate() {
             let first = carries.get(at).cloned().unwrap_or_else(|| self.values(&monoid.neutral));
             let totals = self.totals(monoid, &first);
             self.scans.insert(results[0], totals);
@@ -143,7 +135,7 @@ impl Emitter<'_, '_> {
     }
 
     fn finish_scans(&mut self, par: &Par) {
-        for (_, _, results) in scan_stmts(par) {
+        for (_, _, results) in par.scans() {
             let totals = self.scans[&results[0]].clone();
             self.release_all(&totals);
         }
@@ -215,8 +207,20 @@ impl Emitter<'_, '_> {
 
     fn reduce_all(&mut self, reductions: &[Reduction]) {
         for reduction in reductions {
-            self.combine(reduction.monoid, &reduction.totals, &self.values(reduction.inputs));
+            self.add_to_totals(reduction.monoid, &reduction.totals, &self.values(reduction.inputs));
         }
+    }
+
+    /// As `combine`, for totals that began as the neutral element. An extreme of those has skipped every NaN.
+    pub(super) fn add_to_totals(&mut self, monoid: &Monoid, totals: &[Value], values: &[Value]) {
+        let is_extreme = |&at: &usize| {
+            let neutral = monoid.neutral[at].as_const().and_then(Scalar::as_float);
+            neutral.is_some_and(|neutral| !neutral.is_nan())
+                && matches!(monoid.operation(at), Some(Prim::Min | Prim::Max))
+        };
+        self.extremes = (0..totals.len()).filter(is_extreme).map(|at| monoid.op.params[at]).collect();
+        self.combine(monoid, totals, values);
+        self.extremes.clear();
     }
 
     /// Prints the body and its stores, and then `finish`, while the body's results are still alive.

@@ -22,16 +22,44 @@ pub fn number(ty: ScalarType, value: i128) -> Cell {
     Cell::constant(Scalar::from_int(ty, value))
 }
 
+/// The C expression that compares two registers as `lanes`.
+pub fn comparison(prim: Prim, lanes: CType, a: Atom, b: Atom) -> String {
+    let function = match prim {
+        Prim::Eq => "rd_eq",
+        Prim::Ne => "~rd_eq",
+        Prim::Lt => "rd_lt",
+        _ => "rd_le",
+    };
+    format!("{function}({lanes}, ({lanes}){a}, ({lanes}){b})")
+}
+
 impl Emitter<'_, '_> {
     pub(super) fn prim_stmt(&mut self, prim: Prim, args: &[Operand], result: Var) -> Cell {
         if let Some(extreme) = self.select_as_extreme(prim, args) {
             return extreme;
         }
-        let args: Vec<Cell> = args.iter().map(|&arg| self.cell(arg)).collect();
-        match self.region.as_ref().map(|region| region.variance.kind(result)) {
-            Some(Kind::Linear(_)) => self.linear(prim, &args),
-            _ => self.prim(prim, &args),
+        let cells: Vec<Cell> = args.iter().map(|&arg| self.cell(arg)).collect();
+        let is_running_extreme = matches!((prim, cells[0].ty), (Prim::Min | Prim::Max, F32 | F64))
+            && args[0].as_var().is_some_and(|total| self.extremes.contains(&total));
+        match self.region.as_ref().map(|region| &region.variance) {
+            None if self.scope.facts.is_chosen_place(result.into()) => {
+                let operands = join(self.uniforms(args), ", ");
+                Cell::uniform(self.code.define(CType::INDEX, format_args!("rd_choose({operands})")))
+            }
+            _ if is_running_extreme => self.first_if_beyond(prim, &[cells[1].clone(), cells[0].clone()]),
+            Some(variance) if variance.works_on_words(prim, args, result, &self.scope.facts) => {
+                self.on_low_words(prim, &cells)
+            }
+            Some(variance) if matches!(variance.kind(result), Kind::Linear(_)) => self.linear(prim, &cells),
+            _ => self.prim(prim, &cells),
         }
+    }
+
+    fn on_low_words(&mut self, prim: Prim, args: &[Cell]) -> Cell {
+        let low_word = |arg: &Cell| if arg.ty == I64 { self.convert(arg, I32) } else { arg.clone() };
+        let words: Vec<Cell> = args.iter().map(low_word).collect();
+        let value = self.prim(prim, &words);
+        if value.ty == Bool { value } else { self.convert(&value, I64) }
     }
 
     /// Choosing between the two sides of a comparison is one instruction.
@@ -51,6 +79,10 @@ impl Emitter<'_, '_> {
 
     /// The first float if it is below (`Min`) or above (`Max`) the second, and otherwise the second.
     fn first_if_beyond(&mut self, prim: Prim, pair: &[Cell]) -> Cell {
+        if let [Some(a), Some(b)] = [pair[0].as_uniform(), pair[1].as_uniform()] {
+            let name = if prim == Prim::Min { "rd_min" } else { "rd_max" };
+            return Cell::uniform(self.code.define(a.ty(), format_args!("{name}({a}, {b})")));
+        }
         let (name, width) = (if prim == Prim::Min { "lesser" } else { "greater" }, Width::of(pair[0].ty));
         self.zip(pair, pair[0].ty, |x| format!("rd_{name}{width}({}, {})", x[0], x[1]))
     }
@@ -119,7 +151,7 @@ impl Emitter<'_, '_> {
     }
 
     fn varying_prim(&mut self, prim: Prim, ty: ScalarType, args: &[Cell], result: ScalarType) -> Cell {
-        if let Some(value) = self.on_narrow_lanes(prim, args) {
+        if let Some(value) = self.on_narrow_lanes(prim, args).or_else(|| self.on_packed_lanes(prim, ty, args)) {
             return value;
         }
         match prim {
@@ -159,13 +191,9 @@ impl Emitter<'_, '_> {
             let below = self.prim(Lt, &[left, clamped]);
             return Some(self.prim(Or, &[below, beyond]));
         }
-        if !matches!(prim, And | Or | Xor | Min | Max | Select | Eq | Ne | Lt | Le)
-            || args.iter().all(|arg| arg.ty != I64)
-        {
-            return None;
-        }
-        let value = self.prim(prim, &args.iter().map(narrow).collect::<Option<Vec<Cell>>>()?);
-        Some(if value.ty == Bool { value } else { self.convert(&value, I64) })
+        let stays_narrow = matches!(prim, And | Or | Xor | Min | Max | Select | Eq | Ne | Lt | Le);
+        (stays_narrow && args.iter().any(|arg| arg.ty == I64) && args.iter().all(|arg| narrow(arg).is_some()))
+            .then(|| self.on_low_words(prim, args))
     }
 
     /// Applies a C expression to the operands register by register, and casts it to `result`.
@@ -232,14 +260,7 @@ impl Emitter<'_, '_> {
     fn compare(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
         // Signed comparisons are the cheaper ones, and agree on what is narrower than its lanes.
         let lanes = if ty.bytes() < 4 { CType::Vector(I32) } else { CType::vector_of(ty) };
-        let function = match prim {
-            Prim::Eq => "rd_eq",
-            Prim::Ne => "~rd_eq",
-            Prim::Lt => "rd_lt",
-            _ => "rd_le",
-        };
-        let compare = |x: &[Atom]| format!("{function}({lanes}, ({lanes}){}, ({lanes}){})", x[0], x[1]);
-        Cell::varying(Bool, self.zip_to(args, CType::Mask(lanes.width()), compare))
+        Cell::varying(Bool, self.zip_to(args, CType::Mask(lanes.width()), |x| comparison(prim, lanes, x[0], x[1])))
     }
 
     /// `Min` and `Max` as a comparison and a choice.

@@ -11,10 +11,11 @@ use raido_ir::{Par, Prim, ScalarType, Var};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::par::{Reduction, Run, scan_stmts};
+use super::par::{Reduction, Run};
 use super::value::{Array, Cell, Value};
 use crate::analysis::plan::{Plan, SHORT_ROW};
 use crate::analysis::variance::{Refusal, Variance, reduces_in_lanes};
+use crate::analysis::words::LONGEST;
 use crate::c::{Atom, CType, Width, join};
 
 /// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
@@ -154,9 +155,9 @@ impl Emitter<'_, '_> {
         self.module.uses_vectors = true;
         self.region = Some(Region {
             lanes: plan.lanes,
-            mask_width: if plan.wide_masks { Width::Wide } else { Width::Narrow },
+            mask_width: plan.mask_width,
             variance: plan.variance.clone(),
-            own_scans: scan_stmts(par).map(|(_, _, results)| results[0]).collect(),
+            own_scans: par.scans().map(|(_, _, results)| results[0]).collect(),
             staged_rows: FxHashMap::default(),
             active: None,
             fresh: self.code.name(CType::BITS),
@@ -166,6 +167,9 @@ impl Emitter<'_, '_> {
         });
         for &extent in &plan.only_if_short {
             self.require(format!("{} < {SHORT_ROW}", self.uniform(extent)));
+        }
+        for &extent in &plan.variance.words.extents {
+            self.require(format!("(u64){} <= {LONGEST}", self.uniform(extent)));
         }
         let outer = self.nesting;
         self.nesting.is_alternative |= !plan.only_if_short.is_empty();
@@ -274,7 +278,7 @@ impl Emitter<'_, '_> {
         let values = self.values(reduction.inputs);
         let Some(totals) = lane_totals else { return self.reduce_across(reduction.monoid, &reduction.totals, &values) };
         let operands = self.neutral_outside(reduction.monoid, &values, self.region().fresh);
-        self.combine(reduction.monoid, totals, &operands);
+        self.add_to_totals(reduction.monoid, totals, &operands);
     }
 }
 

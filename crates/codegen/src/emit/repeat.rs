@@ -3,7 +3,7 @@
 use raido_ir::{Loop, LoopKind, Prim, ScalarType, Var};
 
 use super::Emitter;
-use super::value::{Cell, Value};
+use super::value::{Cell, Lanes, Value};
 use crate::analysis::facts::{has_loops, updated_params};
 use crate::c::{Atom, CType};
 
@@ -98,8 +98,11 @@ impl Emitter<'_, '_> {
         goes_on: impl Fn(&mut Self) -> Cell,
         iteration: impl FnOnce(&mut Self),
     ) -> Vec<Value> {
-        let finals: Vec<Value> =
-            variables.iter().map(|variable| self.declare_cell(variable.cell().ty, true).into()).collect();
+        let declare = |variable: &Value| match variable.cell() {
+            Cell { ty, lanes: Lanes::Varying(registers) } => self.declare_lanes(*ty, registers[0].ty()).into(),
+            uniform => self.declare_cell(uniform.ty, true).into(),
+        };
+        let finals: Vec<Value> = variables.iter().map(declare).collect();
         self.assign(&finals, variables);
         let (running, first) = (self.declare_cell(ScalarType::Bool, true), goes_on(self));
         let first = self.among_active(first);

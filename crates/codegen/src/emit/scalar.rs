@@ -23,8 +23,9 @@ pub fn expression(prim: Prim, ty: ScalarType, args: &[Atom]) -> String {
         Prim::Mul => format!("{a} * {b}"),
         Prim::Div => format!("{a} / {b}"),
         Prim::Neg => format!("-{a}"),
-        Prim::Min => format!("{b} < {a} || {a} != {a} ? {b} : {a}"),
-        Prim::Max => format!("{b} > {a} || {a} != {a} ? {b} : {a}"),
+        // The second choice is one instruction, so that only the test for a NaN is a branch.
+        Prim::Min => format!("rd_unlikely({a} != {a}) ? {b} : rd_min({b}, {a})"),
+        Prim::Max => format!("rd_unlikely({a} != {a}) ? {b} : rd_max({b}, {a})"),
         Prim::Mod => format!("rd_mod_{ty}({a}, {b})"),
         Prim::Rem => builtin("fmod"),
         Prim::Abs => builtin("fabs"),

@@ -8,7 +8,7 @@ use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Order, Par, Prim, Sink, Stm
 use rustc_hash::FxHashSet;
 
 use super::Emitter;
-use super::par::{Run, reductions, scan_stmts};
+use super::par::{Run, reductions};
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::cost;
 use crate::analysis::plan::{Plan, TREE_LANES, monoids, rounds, worth_nested_threads};
@@ -270,7 +270,7 @@ impl Emitter<'_, '_> {
     /// For each scan, what precedes each chunk.
     fn scan_carries(&mut self, par: &Par, chunks: Chunks, shared: &[Var]) -> Vec<Vec<Array>> {
         let carries: Vec<Vec<Array>> =
-            scan_stmts(par).map(|(monoid, ..)| self.row_for_each_chunk(monoid, chunks)).collect();
+            par.scans().map(|(monoid, ..)| self.row_for_each_chunk(monoid, chunks)).collect();
         if carries.is_empty() {
             return carries;
         }
@@ -289,7 +289,7 @@ impl Emitter<'_, '_> {
                 this.release_all(&totals);
             },
         );
-        for ((monoid, ..), rows) in scan_stmts(par).zip(&carries) {
+        for ((monoid, ..), rows) in par.scans().zip(&carries) {
             self.write_rows(rows, Atom::index(0), &self.values(&monoid.neutral));
             let totals = self.fold_rows(monoid, rows, chunks, true);
             self.release_all(&totals);
@@ -373,7 +373,7 @@ fn totals_of_scans(par: &Par) -> Par {
         stmt.op.for_each_use(&mut |var| follows_scan |= later.contains(&var));
         if follows_scan { later.extend(&stmt.results) } else { stmts.push(stmt.clone()) }
     }
-    let mut body = Block { stmts, results: scan_stmts(par).flat_map(|(_, values, _)| values.to_vec()).collect() };
+    let mut body = Block { stmts, results: par.scans().flat_map(|(_, values, _)| values.to_vec()).collect() };
     let mut own_handles = FxHashSet::default();
     body.for_each_bound(&mut |var| _ = own_handles.insert(var));
     drop_emits(&mut body, &own_handles);
@@ -388,7 +388,7 @@ fn totals_of_scans(par: &Par) -> Par {
         keep
     });
     body.stmts.reverse();
-    let sinks = scan_stmts(par).map(|(monoid, ..)| Sink::Reduce(monoid.clone())).collect();
+    let sinks = par.scans().map(|(monoid, ..)| Sink::Reduce(monoid.clone())).collect();
     Par { index: par.index, extent: par.extent, body, sinks, origins: par.origins.clone() }
 }
 

@@ -16,7 +16,7 @@ pub enum Lanes {
         step: Atom,
     },
     /// Registers, in the order of the lanes. Their C type gives the width: a boolean may have masks
-    /// of either, and an `i64` that is known to fit may have 32-bit lanes.
+    /// of any, an `i64` that is known to fit may have 32-bit lanes, and a small integer may be packed.
     Varying(Vec<Atom>),
 }
 

@@ -64,6 +64,8 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "sums_by_class",
         "memory_in_place",
         "memory_of_each_lane",
+        "small_integers",
+        "filter",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");

@@ -28,14 +28,20 @@ fn operations(ty: ScalarType) -> Vec<Prim> {
     named.chain(casts).chain(maths.map(Prim::Math)).collect()
 }
 
+/// Whether a loop of nothing but such values packs them.
+fn is_small(ty: ScalarType) -> bool {
+    ty.bytes() < 4 && !ty.is_float()
+}
+
 /// Adds an entry point that applies each operation to two arrays, and says which gives each result.
-fn add_entry(program: &mut Program, ty: ScalarType, prims: &[Prim]) -> Vec<Prim> {
+fn add_entry(program: &mut Program, ty: ScalarType, prims: &[Prim], only_small: bool) -> Vec<Prim> {
     let mut builder = Builder::default();
     let params = [(); 2].map(|()| builder.fresh(Type::array(ty, 1)));
     let (extent, index, mut applied) = (builder.dim(params[0], 0), builder.fresh(Type::INDEX), Vec::new());
     let body = builder.block(|builder| {
         let [a, b] = params.map(|array| Operand::from(builder.index(array, &[index.into()])));
-        let (less, word) = (builder.prim(Prim::Lt, &[a, b]), builder.prim(Prim::Convert(ScalarType::I32), &[b]));
+        let word = if only_small { ScalarType::I8 } else { ScalarType::I32 };
+        let (less, word) = (builder.prim(Prim::Lt, &[a, b]), builder.prim(Prim::Convert(word), &[b]));
         let seven = Operand::Const(Scalar::from_int(ty, 7));
         let mut results = Vec::new();
         for &prim in prims {
@@ -49,16 +55,19 @@ fn add_entry(program: &mut Program, ty: ScalarType, prims: &[Prim]) -> Vec<Prim>
             };
             for args in choices {
                 let types: Vec<ScalarType> = args.iter().map(|&arg| builder.type_of(arg).elem).collect();
-                if prim.result_type(&types).is_some() {
+                if prim.result_type(&types).is_some_and(|result| is_small(result) || !only_small) {
                     results.push(builder.prim(prim, &args));
                     applied.push(prim);
                 }
             }
         }
         // Enough plain work that vectors pay, whatever the operations cost.
-        let ballast =
-            (0..40).fold(builder.prim(Prim::Convert(ScalarType::F32), &[word]), |x, _| builder.prim(Prim::Sqrt, &[x]));
-        applied.push(Prim::Sqrt);
+        let (plain, first) = match only_small {
+            true => (Prim::Not, word),
+            false => (Prim::Sqrt, builder.prim(Prim::Convert(ScalarType::F32), &[word])),
+        };
+        let ballast = (0..40).fold(first, |x, _| builder.prim(plain, &[x]));
+        applied.push(plain);
         [results, vec![ballast]].concat()
     });
     let sinks = vec![Sink::Store { row_shape: Vec::new() }; applied.len()];
@@ -80,7 +89,10 @@ fn every_operation_gives_the_bits_of_apply() {
     let mut cases = Vec::new();
     for ty in ScalarType::ALL {
         for prims in operations(ty).chunks(34) {
-            cases.push((ty, add_entry(&mut program, ty, prims)));
+            cases.push((ty, add_entry(&mut program, ty, prims, false)));
+        }
+        if is_small(ty) {
+            cases.push((ty, add_entry(&mut program, ty, &operations(ty), true)));
         }
     }
     assert!(harness::reports(&program).iter().all(|report| report.vectorised));

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::Cell;
-use crate::rewrite::{Replacements, freest_order, only_stores, with_builder};
+use crate::rewrite::{Replacements, only_stores, with_builder, with_freest_order};
 
 /// The most work that a scan may do again for each column, where it did it once for a row.
 const MAX_UNSHARED_WORK: u32 = 16;
@@ -114,9 +114,8 @@ impl Splitter<'_> {
         replacements.apply_to_block(&mut body);
         let mut is_cellwise = true;
         body.for_each_use(&mut |var| is_cellwise &= !cells.contains_key(&var) && !indices.contains(&var));
-        let op = Lambda { params, body };
-        let order = freest_order(&op, monoid.order);
-        is_cellwise.then(|| (Monoid { op, neutral: fills.iter().map(|fill| fill.value).collect(), order }, shape))
+        let (op, neutral) = (Lambda { params, body }, fills.iter().map(|fill| fill.value).collect());
+        is_cellwise.then(|| (with_freest_order(Monoid { op, neutral, order: monoid.order }), shape))
     }
 
     /// Gives the sinks of `par` operators on cells. The emits in its body are yet to follow.

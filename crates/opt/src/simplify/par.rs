@@ -8,7 +8,7 @@ use super::tiny::{Packing, is_built_statically, is_worth_unpacking};
 use super::{ScopeKind, Simplifier};
 use crate::analysis::cell::Cell;
 use crate::analysis::cost::{Cost, MAX_UNROLLED_STEPS, unrolled_size};
-use crate::rewrite::{freest_order, only_stores};
+use crate::rewrite::{only_stores, with_freest_order};
 
 /// The most statements that an unrolled parallel loop may have.
 const MAX_UNROLLED_SIZE: usize = 400;
@@ -93,7 +93,7 @@ impl Simplifier<'_> {
         let results = self.apply(&monoid.op, &[left.1, right.1].concat());
         let results = self.unpack(&results, packing);
         let op = Lambda { params: [left.0, right.0].concat(), body: self.close(results) };
-        Monoid { order: freest_order(&op, monoid.order), op, neutral }
+        with_freest_order(Monoid { order: monoid.order, op, neutral })
     }
 
     pub(super) fn scan(&mut self, values: &[Operand], old: &[Var]) -> Vec<Operand> {

@@ -130,3 +130,16 @@ fn a_huge_block_is_cut_into_functions() {
     let program = optimised(&source, &[[sample(&[5]), int(77)]]);
     assert!(program.0.functions.iter().all(|function| function.body.size() <= 500), "{}", program.0);
 }
+
+#[test]
+fn a_reduction_that_does_not_commute_folds_runs_of_iterations() {
+    let source = "entry fn main(xs: []i64, n: i64) {
+        scale, shift = par i < n -> reduce associative(1, 0) |a, b, c, d| { yield mul(a, c), add(mul(b, c), d) } {
+            check bounds(lt(i, dim(xs, 0)), \"index \", i)
+            yield or(xs[i], 1), i
+        }
+        yield scale, shift
+    }";
+    let calls = [0, 1, 15, 16, 17, 48, 50, 51].map(|n| [sample(&[50]), int(n)]);
+    optimised(source, &calls).has_pars(3, 0).has(2, "reduce serial");
+}

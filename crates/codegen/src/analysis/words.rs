@@ -1,0 +1,212 @@
+//! Finds the `i64` values of a vectorised body that fit 32 bits, and so can have lanes of that width.
+//!
+//! Indices, counts and positions are `i64` in every front end, yet seldom need the room. Each value gets an
+//! interval, on the promise that the loops around it are no longer than [`LONGEST`].
+
+use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Var};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::facts::Facts;
+
+/// It leaves room for a sum of three indices.
+pub const LONGEST: i64 = 1 << 29;
+/// A variable whose interval still grows after so many walks is taken to be unbounded.
+const PATIENCE: usize = 2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Interval(i128, i128);
+
+impl Interval {
+    const WORD: Self = Self(i32::MIN as i128, i32::MAX as i128);
+    const ANY: Self = Self(i64::MIN as i128, i64::MAX as i128);
+
+    fn join(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.max(other.1))
+    }
+
+    fn fits(self) -> bool {
+        self.join(Self::WORD) == Self::WORD
+    }
+
+    fn times(self, other: Self) -> Self {
+        let corners = [self.0 * other.0, self.0 * other.1, self.1 * other.0, self.1 * other.1];
+        corners.map(|corner| Self(corner, corner)).into_iter().fold(Self(corners[0], corners[0]), Self::join)
+    }
+}
+
+#[derive(Default)]
+pub struct Words {
+    intervals: FxHashMap<Var, Interval>,
+    /// The extents from outside the loop that are promised to be at most [`LONGEST`].
+    pub extents: Vec<Var>,
+}
+
+impl Words {
+    pub fn of(par: &Par, facts: &Facts) -> Self {
+        let mut inner = FxHashSet::default();
+        par.body.for_each_bound(&mut |var| _ = inner.insert(var));
+        let mut walk = Walk { facts, inner, found: Self::default(), walks: 0, has_grown: true };
+        while std::mem::take(&mut walk.has_grown) {
+            walk.par(par, &[]);
+            walk.walks += 1;
+        }
+        walk.found
+    }
+
+    /// Whether an `i64` fits an `i32` in every active lane.
+    pub fn fits(&self, operand: impl Into<Operand>) -> bool {
+        self.interval(operand.into()).fits()
+    }
+
+    /// Whether an operation on `i64`s gives the same on their low words.
+    pub fn suffice(&self, prim: Prim, args: &[Operand], result: Var, facts: &Facts) -> bool {
+        use Prim::*;
+        let all_fit = || args.iter().all(|&arg| self.fits(arg));
+        match prim {
+            Add | Sub | Mul | Neg | And | Or | Xor | Select => self.fits(result),
+            Min | Max | Abs => self.fits(result) && all_fit(),
+            Eq | Ne | Lt | Le => facts.vars.type_of(args[0]).elem == ScalarType::I64 && all_fit(),
+            _ => false,
+        }
+    }
+
+    fn interval(&self, operand: Operand) -> Interval {
+        match operand {
+            Operand::Var(var) => self.intervals.get(&var).copied().unwrap_or(Interval::ANY),
+            constant => constant.as_int().map_or(Interval::ANY, |value| Interval(value, value)),
+        }
+    }
+}
+
+struct Walk<'a> {
+    facts: &'a Facts<'a>,
+    inner: FxHashSet<Var>,
+    found: Words,
+    walks: usize,
+    /// Whether a variable that is read before it is written has gained values.
+    has_grown: bool,
+}
+
+impl Walk<'_> {
+    fn is_tracked(&self, var: Var) -> bool {
+        self.facts.vars[var] == raido_ir::Type::INDEX
+    }
+
+    fn set(&mut self, var: Var, interval: Interval) {
+        if self.is_tracked(var) {
+            self.found.intervals.insert(var, if interval.fits() { interval } else { Interval::ANY });
+        }
+    }
+
+    /// Adds values to a variable that takes one after another.
+    fn include(&mut self, var: Var, more: Interval) {
+        let known = self.found.intervals.get(&var).copied();
+        let joined = known.map_or(more, |known| known.join(more));
+        if self.is_tracked(var) && known != Some(joined) && known != Some(Interval::ANY) {
+            self.set(var, if self.walks < PATIENCE { joined } else { Interval::ANY });
+            self.has_grown |= known.is_some();
+        }
+    }
+
+    fn include_all(&mut self, vars: &[Var], values: &[Operand]) {
+        vars.iter().zip(values).for_each(|(&var, &value)| self.include(var, self.found.interval(value)));
+    }
+
+    /// Gives the most iterations that the loop can have.
+    fn count(&mut self, index: Var, extent: Operand) -> i128 {
+        if let Some(extent) = extent.as_var().filter(|&var| self.is_tracked(var) && !self.inner.contains(&var))
+            && !self.found.intervals.contains_key(&extent)
+        {
+            self.found.extents.push(extent);
+            self.set(extent, Interval(0, LONGEST.into()));
+        }
+        let most = self.found.interval(extent).1.max(0);
+        self.set(index, Interval(0, most));
+        most
+    }
+
+    fn block(&mut self, block: &Block, iterations: i128) {
+        for stmt in &block.stmts {
+            match &stmt.op {
+                Op::Prim(prim, args) => self.set(stmt.results[0], self.prim(*prim, args)),
+                Op::If { then, otherwise, .. } => {
+                    [then, otherwise].into_iter().for_each(|arm| self.block(arm, iterations));
+                    for (&result, (&a, &b)) in stmt.results.iter().zip(then.results.iter().zip(&otherwise.results)) {
+                        self.set(result, self.found.interval(a).join(self.found.interval(b)));
+                    }
+                }
+                Op::Loop(repeat) => {
+                    if let LoopKind::For { index, bound } = repeat.kind {
+                        self.count(index, bound);
+                    }
+                    self.include_all(&repeat.params, &repeat.initial);
+                    self.block(&repeat.body, iterations);
+                    self.include_all(&repeat.params, &repeat.body.results);
+                    self.copy(&stmt.results, &repeat.params);
+                }
+                Op::Par(par) => self.par(par, &stmt.results),
+                Op::Scan { monoid, values } => self.fold(monoid, values, iterations, &stmt.results),
+                _ => {}
+            }
+        }
+    }
+
+    fn copy(&mut self, to: &[Var], from: &[Var]) {
+        to.iter().zip(from).for_each(|(&to, &from)| self.set(to, self.found.interval(from.into())));
+    }
+
+    fn par(&mut self, par: &Par, mut results: &[Var]) {
+        let iterations = self.count(par.index, par.extent);
+        self.block(&par.body, iterations);
+        for (sink, inputs) in par.sink_inputs() {
+            let outputs = results.split_off(..sink.outputs()).unwrap_or_default();
+            if let Sink::Reduce(monoid) = sink {
+                self.fold(monoid, inputs, iterations, outputs);
+            }
+        }
+    }
+
+    fn fold(&mut self, monoid: &Monoid, values: &[Operand], iterations: i128, results: &[Var]) {
+        let (left, right) = monoid.op.params.split_at(values.len());
+        let mut sums = Vec::new();
+        for (at, (&value, &neutral)) in values.iter().zip(&monoid.neutral).enumerate() {
+            let mut either = self.found.interval(value).join(self.found.interval(neutral));
+            if neutral.as_int() == Some(0) && monoid.operation(at) == Some(Prim::Add) {
+                either = either.times(Interval(0, iterations.max(1)));
+                sums.push(at);
+            }
+            [left[at], right[at]].into_iter().for_each(|param| self.include(param, either));
+        }
+        self.block(&monoid.op.body, iterations);
+        for (at, &result) in monoid.op.body.results.iter().enumerate() {
+            match result {
+                // The two sides never share an iteration, so their sum has the bound of each.
+                Operand::Var(sum) if sums.contains(&at) => self.copy(&[sum], &[left[at]]),
+                _ => self.include_all(&[left[at], right[at]], &[result; 2]),
+            }
+        }
+        self.copy(results, left);
+    }
+
+    fn prim(&self, prim: Prim, args: &[Operand]) -> Interval {
+        let (a, b) = (self.found.interval(args[0]), self.found.interval(args[args.len() - 1]));
+        match prim {
+            Prim::Convert(_) => match self.facts.vars.type_of(args[0]).elem {
+                ScalarType::Bool => Interval(0, 1),
+                from => from.integer_range().map_or(Interval::ANY, |(low, high)| Interval(low, high)),
+            },
+            Prim::Add => Interval(a.0 + b.0, a.1 + b.1),
+            Prim::Sub => Interval(a.0 - b.1, a.1 - b.0),
+            Prim::Neg => Interval(-a.1, -a.0),
+            Prim::Mul if a.fits() && b.fits() => a.times(b),
+            Prim::Abs => Interval(0, a.1.max(-a.0)),
+            Prim::Min => Interval(a.0.min(b.0), a.1.min(b.1)),
+            Prim::Max => Interval(a.0.max(b.0), a.1.max(b.1)),
+            Prim::Select => self.found.interval(args[1]).join(b),
+            Prim::And if a.0 >= 0 => Interval(0, a.1),
+            Prim::And if b.0 >= 0 => Interval(0, b.1),
+            Prim::And | Prim::Or | Prim::Xor if a.fits() && b.fits() => Interval::WORD,
+            _ => Interval::ANY,
+        }
+    }
+}

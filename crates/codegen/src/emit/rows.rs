@@ -1,0 +1,104 @@
+//! Loads and stores for lanes whose cells lie a few cells apart, as points and pixels do.
+
+use raido_ir::ScalarType::{self, Bool};
+
+use super::Emitter;
+use super::value::{Array, Cell, Value};
+use crate::Target;
+use crate::c::{Atom, CType, Width, join};
+
+/// The longest row that is stored by shuffles.
+const LONGEST_ROW: usize = 8;
+/// The bytes of half an AVX2 register, within which a byte shuffle stays.
+const HALF: usize = 16;
+
+impl Emitter<'_, '_> {
+    /// Stores the cells of each lane's row as whole registers, if the rows follow one another.
+    pub(super) fn store_rows(&mut self, rows: &Array, cells: &[Value]) -> bool {
+        let is_flat = rows.shape.len() == 1 && rows.strides[0].as_int() == Some(1);
+        if !rows.varies() || !is_flat || cells.len() > LONGEST_ROW || self.active().is_some() {
+            return false;
+        }
+        let follows = |&(_, distance): &(Atom, Atom)| distance.as_int() == Some(cells.len() as i128);
+        let Some((first, _)) = self.linear_address(rows).filter(follows) else { return false };
+        let cells: Vec<Cell> = cells.iter().map(|value| value.cell().clone()).collect();
+        for (at, piece) in self.interleave(&cells).iter().enumerate() {
+            let start = self.code.sum(first, Atom::index((at * self.lane_count()) as i64));
+            self.store_contiguous(start, piece);
+        }
+        true
+    }
+
+    /// The first lane of every value, then the second of each and so on, cut into as many values again.
+    fn interleave(&mut self, values: &[Cell]) -> Vec<Cell> {
+        if values.len() % 2 == 1 {
+            return self.interleave_odd(values);
+        }
+        let [evens, odds] = [0, 1].map(|first| {
+            let every_other: Vec<Cell> = values[first..].iter().step_by(2).cloned().collect();
+            self.interleave(&every_other)
+        });
+        let count = self.lane_count();
+        let halves = evens.iter().zip(&odds).flat_map(|(even, odd)| [([even, odd], 0), ([even, odd], count / 2)]);
+        halves.map(|(pair, first)| self.shuffle(pair, &|lane| first + lane / 2 + lane % 2 * count)).collect()
+    }
+
+    /// With an odd length, no two lanes of a register end at the same position of theirs. So one permutation of
+    /// each value puts every lane in its position, and blends do the rest.
+    fn interleave_odd(&mut self, values: &[Cell]) -> Vec<Cell> {
+        let (length, count) = (values.len(), self.lane_count());
+        if length == 1 {
+            return values.to_vec();
+        }
+        // The permutation is that of a register, so all values have to be in the same kind.
+        let ty = if values[0].ty == Bool { ScalarType::U8 } else { values[0].ty };
+        let lanes = self.lanes_per_register(Width::of(ty));
+        let position = |(column, value): (usize, &Cell)| {
+            let value = self.convert(value, ty);
+            let value = Cell::varying(ty, self.registers(&value));
+            let row_at = |lane: usize| (0..lanes).find(|row| (row * length + column) % lanes == lane % lanes);
+            self.shuffle([&value; 2], &|lane| lane - lane % lanes + row_at(lane).expect("the length is odd"))
+        };
+        let positioned: Vec<Cell> = values.iter().enumerate().map(position).collect();
+        let piece = |at: usize| {
+            let cell = |lane: usize| at * count + lane;
+            let source = |lane: usize| cell(lane) / (length * lanes) * lanes + lane % lanes;
+            let first = self.shuffle([&positioned[0]; 2], &source);
+            (1..length).fold(first, |so_far, column| {
+                let choose = |lane| if cell(lane) % length == column { count + source(lane) } else { lane };
+                self.shuffle([&so_far, &positioned[column]], &choose)
+            })
+        };
+        (0..length).map(piece).collect()
+    }
+
+    /// Picks small cells out of whole loads, none of which reaches beyond the last lane's cell.
+    pub(super) fn load_picked(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Option<Cell> {
+        let (size, stored) = (ty.bytes(), if ty == Bool { ScalarType::U8 } else { ty });
+        let step = usize::try_from(distance.as_int()?).ok()?.checked_mul(size)?;
+        if self.module.options.target != Target::Avx2 || size >= 4 || !(3..=HALF / 2).contains(&step) {
+            return None;
+        }
+        let (lanes_per_load, last_start) = (if step > 4 { 2 } else { 4 }, 7 * step + size - HALF);
+        let pick = |register: usize, lanes: std::ops::Range<usize>| {
+            let starts = [0, 4].map(|half| ((half + lanes.start) * step).min(last_start));
+            let source = |byte: usize| match (byte / 4, byte % 4) {
+                (lane, part) if lanes.contains(&(lane % 4)) && part < size => {
+                    (lane * step + part - starts[lane / 4]) as i8
+                }
+                _ => -1,
+            };
+            let [low, high] = starts.map(|start| format!("(u8*){first} + {}", 8 * register * step + start));
+            format!("rd_pick_bytes({low}, {high}, (vi8){{{}}})", join((0..2 * HALF).map(source), ", "))
+        };
+        let words = self.each_register(CType::Vector(ScalarType::I32), |register| {
+            join((0..4).step_by(lanes_per_load).map(|lane| pick(register, lane..lane + lanes_per_load)), " | ")
+        });
+        let words = [Cell::varying(ScalarType::I32, words)];
+        let cells = match stored.is_signed() {
+            true => self.zip_wrapping(&words, stored, |x| x[0].to_string()),
+            false => self.zip(&words, stored, |x| x[0].to_string()),
+        };
+        Some(self.convert(&cells, ty))
+    }
+}
