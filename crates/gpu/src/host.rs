@@ -116,7 +116,7 @@ pub struct Lowering<'a> {
     pub schedule: Schedule,
     pub code: Code,
     natures: Vec<Nature>,
-    /// For each scalar that derives from a reduction or from a cell of the `inputs`, the statements that compute it from cells on the device.
+    /// For each scalar that derives from a reduction or from the `inputs`, the code that computes it on the device.
     pub resident: FxHashMap<Var, Vec<Stmt>>,
     /// The arrays that are taken to be on the device, and that stay as they are throughout the function.
     inputs: VarSet,

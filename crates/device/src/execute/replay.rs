@@ -47,7 +47,7 @@ impl Span {
 pub(crate) struct Replays(Mutex<[(u64, Option<Arc<Recording>>); KEYS]>);
 
 impl Replays {
-    /// There are none for a schedule that does more than compute sizes, make arrays and launch kernels that cannot fail.
+    /// Only a schedule that just computes sizes, makes arrays and launches kernels that cannot fail has any.
     pub fn of(schedule: &Schedule) -> Option<Self> {
         let mut is_plain = schedule.checks.is_empty()
             && schedule.steps.iter().flatten().all(|step| matches!(step, Step::Launch(_) | Step::Own));
