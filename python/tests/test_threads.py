@@ -31,6 +31,16 @@ def program():
     return raido.compile(SOURCE)
 
 
+@pytest.fixture
+def press_ctrl_c_soon():
+    """A shell's background job starts with the signal ignored. The timer's thread needs the GIL too."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
+    yield timer.start
+    timer.cancel()
+    signal.signal(signal.SIGINT, previous)
+
+
 def warm_up(entry, *arguments):
     for _ in range(100):
         entry(*arguments)
@@ -38,22 +48,21 @@ def warm_up(entry, *arguments):
 
 @pytest.mark.parametrize("was_quick", [False, True])
 @pytest.mark.parametrize(("name", "others"), [("spin", ()), ("spin_all", (1000,))])
-def test_ctrl_c_stops_a_call(program, name, others, was_quick):
+def test_ctrl_c_stops_a_call(program, press_ctrl_c_soon, name, others, was_quick):
     if was_quick:
         warm_up(program[name], *others, 1)
-    # The timer's thread needs the GIL too.
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    press_ctrl_c_soon()
     with pytest.raises(KeyboardInterrupt):
         program[name](*others, ENDLESS)
     assert program.spin(0) == 1
 
 
-def test_ctrl_c_stops_a_wait_for_the_compiler(monkeypatch, tmp_path):
+def test_ctrl_c_stops_a_wait_for_the_compiler(press_ctrl_c_soon, monkeypatch, tmp_path):
     slow = tmp_path / "slow-cc"
     slow.write_text("#!/bin/sh\nsleep 5\nexit 1\n")
     slow.chmod(0o755)
     monkeypatch.setenv("CC", str(slow))
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    press_ctrl_c_soon()
     start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         raido.compile("def main = 1")
