@@ -10,7 +10,7 @@ use crate::{Generated, LoopReport, Options};
 /// The text, in bytes, that repays starting another C compiler.
 const UNIT_SIZE: usize = 12_000;
 
-/// Scalar loops gain a fifth from gcc's own optimiser, which a small program can afford. The pragma
+/// Scalar loops gain from gcc's own optimiser, which a small program can afford. The pragma
 /// resets the other options in some versions, so those that results depend on are repeated.
 const FULL_OPTIMISATION: &str = "#if !defined(__clang__)\n\
     #pragma GCC optimize(\"O2,no-tree-vectorize,wrapv,no-strict-aliasing,fp-contract=off,no-math-errno\")\n\

@@ -90,10 +90,7 @@ impl Variance {
         }
         walk.found.deferred = deferred(par, &walk.found, facts);
         walk.found.filters = filters(par, &walk.found, facts);
-        let words = Words::of(par, facts);
-        if walk.found.kinds.iter().any(|(&var, &kind)| kind == Kind::Varying && words.fits(var)) {
-            walk.found.words = words;
-        }
+        walk.found.words = Words::of(par, facts, |var| walk.found.kind(var) == Kind::Varying);
         Ok(walk.found)
     }
 

@@ -1,15 +1,15 @@
 //! Finds the `i64` values of a vectorised body that fit 32 bits, and so can have lanes of that width.
 //!
 //! Indices, counts and positions are `i64` in every front end, yet seldom need the room. Each value gets an
-//! interval, on the promise that the loops around it are no longer than [`LONGEST`].
+//! interval, on the promise that the loops around it are not too long, which the vector code tests before it starts.
 
 use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::Facts;
 
-/// It leaves room for a sum of three indices.
-pub const LONGEST: i64 = 1 << 29;
+/// The bounds to try. The second leaves room for a sum of seven indices.
+const LONGEST: [i64; 2] = [i32::MAX as i64, 1 << 28];
 /// A variable whose interval still grows after so many walks is taken to be unbounded.
 const PATIENCE: usize = 2;
 
@@ -37,20 +37,30 @@ impl Interval {
 #[derive(Default)]
 pub struct Words {
     intervals: FxHashMap<Var, Interval>,
-    /// The extents from outside the loop that are promised to be at most [`LONGEST`].
-    pub extents: Vec<Var>,
+    /// The extents and counts from outside the loop that are promised to be at most `longest`.
+    pub promised: Vec<Var>,
+    pub longest: i64,
 }
 
 impl Words {
-    pub fn of(par: &Par, facts: &Facts) -> Self {
+    pub fn of(par: &Par, facts: &Facts, varies: impl Fn(Var) -> bool) -> Self {
         let mut inner = FxHashSet::default();
         par.body.for_each_bound(&mut |var| _ = inner.insert(var));
-        let mut walk = Walk { facts, inner, found: Self::default(), walks: 0, has_grown: true };
-        while std::mem::take(&mut walk.has_grown) {
-            walk.par(par, &[]);
-            walk.walks += 1;
+        let [loose, tight] = LONGEST.map(|longest| {
+            let found = Self { longest, ..Self::default() };
+            let mut walk = Walk { facts, inner: &inner, found, walks: 0, has_grown: true };
+            while std::mem::take(&mut walk.has_grown) {
+                walk.par(par, &[]);
+                walk.walks += 1;
+            }
+            walk.found
+        });
+        let gain = |words: &Self| words.intervals.keys().filter(|&&var| varies(var) && words.fits(var)).count();
+        match [gain(&loose), gain(&tight)] {
+            [0, 0] => Self::default(),
+            [few, many] if few < many => tight,
+            _ => loose,
         }
-        walk.found
     }
 
     /// Whether an `i64` fits an `i32` in every active lane.
@@ -80,7 +90,7 @@ impl Words {
 
 struct Walk<'a> {
     facts: &'a Facts<'a>,
-    inner: FxHashSet<Var>,
+    inner: &'a FxHashSet<Var>,
     found: Words,
     walks: usize,
     /// Whether a variable that is read before it is written has gained values.
@@ -112,14 +122,18 @@ impl Walk<'_> {
         vars.iter().zip(values).for_each(|(&var, &value)| self.include(var, self.found.interval(value)));
     }
 
+    fn promise(&mut self, size: Operand) {
+        if let Some(size) = size.as_var().filter(|&var| self.is_tracked(var) && !self.inner.contains(&var))
+            && !self.found.intervals.contains_key(&size)
+        {
+            self.found.promised.push(size);
+            self.set(size, Interval(0, self.found.longest.into()));
+        }
+    }
+
     /// Gives the most iterations that the loop can have.
     fn count(&mut self, index: Var, extent: Operand) -> i128 {
-        if let Some(extent) = extent.as_var().filter(|&var| self.is_tracked(var) && !self.inner.contains(&var))
-            && !self.found.intervals.contains_key(&extent)
-        {
-            self.found.extents.push(extent);
-            self.set(extent, Interval(0, LONGEST.into()));
-        }
+        self.promise(extent);
         let most = self.found.interval(extent).1.max(0);
         self.set(index, Interval(0, most));
         most
@@ -128,7 +142,11 @@ impl Walk<'_> {
     fn block(&mut self, block: &Block, iterations: i128) {
         for stmt in &block.stmts {
             match &stmt.op {
-                Op::Prim(prim, args) => self.set(stmt.results[0], self.prim(*prim, args)),
+                Op::Prim(prim, args) => {
+                    let facts = self.facts;
+                    args.iter().filter(|&&arg| is_count(arg, facts)).for_each(|&count| self.promise(count));
+                    self.set(stmt.results[0], self.prim(*prim, args));
+                }
                 Op::If { then, otherwise, .. } => {
                     [then, otherwise].into_iter().for_each(|arm| self.block(arm, iterations));
                     for (&result, (&a, &b)) in stmt.results.iter().zip(then.results.iter().zip(&otherwise.results)) {
@@ -209,4 +227,11 @@ impl Walk<'_> {
             _ => Interval::ANY,
         }
     }
+}
+
+/// Whether a value comes from a loop that only counts, and so is about as long as that loop at most.
+fn is_count(value: Operand, facts: &Facts) -> bool {
+    let is_flag = |&input: &Operand| matches!(facts.prim(input), Some((Prim::Convert(_), &[flag])) if facts.vars.type_of(flag).elem == ScalarType::Bool);
+    let definition = value.as_var().and_then(|var| facts.definition(var));
+    matches!(definition, Some(Op::Par(par)) if par.body.results.iter().all(is_flag))
 }

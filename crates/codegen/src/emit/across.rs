@@ -4,6 +4,7 @@ use raido_ir::{Monoid, ScalarType};
 
 use super::Emitter;
 use super::value::{Cell, Value};
+use crate::Target;
 use crate::analysis::variance::works_on_vectors;
 use crate::c::{Atom, CType, Width, join};
 
@@ -11,7 +12,8 @@ impl Emitter<'_, '_> {
     /// Gives lane `k` the lane `source(k)` of the two values laid end to end.
     /// Each register may draw on at most two others.
     pub(super) fn shuffle(&mut self, pair: [&Cell; 2], source: &dyn Fn(usize) -> usize) -> Cell {
-        if pair[0].ty == ScalarType::Bool {
+        let masks_are_lanes = self.module.options.target != Target::Avx512 && self.region().mask_width >= Width::Narrow;
+        if pair[0].ty == ScalarType::Bool && !masks_are_lanes {
             let [a, b] = pair.map(|truth| self.convert(truth, ScalarType::I32));
             let shuffled = self.shuffle([&a, &b], source);
             return self.convert(&shuffled, ScalarType::Bool);
@@ -20,7 +22,7 @@ impl Emitter<'_, '_> {
             let shuffled = self.shuffle([&a, &b], source);
             return self.convert(&shuffled, ScalarType::I64);
         }
-        let (registers, ty) = (pair.map(|cell| self.registers(cell)).concat(), CType::vector_of(pair[0].ty));
+        let (registers, ty) = (pair.map(|cell| self.registers(cell)).concat(), self.register_type(pair[0].ty));
         let (lanes, words) = (self.lanes_per_register(ty.width()), if ty.width() == Width::Wide { 2 } else { 1 });
         let shuffled = self.each_register(ty, |at| {
             let sources: Vec<usize> = (at * lanes..(at + 1) * lanes).map(source).collect();
@@ -40,7 +42,7 @@ impl Emitter<'_, '_> {
 
     fn one_lane(&mut self, values: &[Value], lane: usize) -> Vec<Value> {
         let extract = |value: &Value| {
-            let registers = self.registers(value.cell());
+            let registers = self.registers(Self::as_narrow(value.cell()).as_ref().unwrap_or(value.cell()));
             let lanes = self.lanes_per_register(registers[0].ty().width());
             let (register, lane) = (registers[lane / lanes], lane % lanes);
             let single = match register.ty() {

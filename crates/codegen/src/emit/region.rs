@@ -15,7 +15,6 @@ use super::par::{Reduction, Run};
 use super::value::{Array, Cell, Value};
 use crate::analysis::plan::{Plan, SHORT_ROW};
 use crate::analysis::variance::{Refusal, Variance, reduces_in_lanes};
-use crate::analysis::words::LONGEST;
 use crate::c::{Atom, CType, Width, join};
 
 /// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
@@ -168,8 +167,8 @@ impl Emitter<'_, '_> {
         for &extent in &plan.only_if_short {
             self.require(format!("{} < {SHORT_ROW}", self.uniform(extent)));
         }
-        for &extent in &plan.variance.words.extents {
-            self.require(format!("(u64){} <= {LONGEST}", self.uniform(extent)));
+        for &size in &plan.variance.words.promised {
+            self.require(format!("(u64){} <= {}", self.uniform(size), plan.variance.words.longest));
         }
         let outer = self.nesting;
         self.nesting.is_alternative |= !plan.only_if_short.is_empty();
