@@ -119,7 +119,7 @@ impl DeviceArray {
 
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        dtype_object(py, self.array.dtype()).cloned()
+        dtype_object(py, self.array.dtype()).map(|dtype| dtype.clone().into_any())
     }
 
     /// Such as `"cuda:0"`.

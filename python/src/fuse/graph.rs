@@ -160,7 +160,7 @@ impl Term {
 
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        dtype_object(py, self.0.dtype()?).cloned()
+        dtype_object(py, self.0.dtype()?).map(|dtype| dtype.clone().into_any())
     }
 
     fn distinct(&self) -> Result<Self> {

@@ -2,13 +2,15 @@
 
 #![allow(unsafe_code, reason = "cells pass between NumPy and the engine by their address")]
 
-mod api;
+mod dtype;
 
 use std::ptr::null_mut;
 
+use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::{ffi, intern};
+use pyo3::{PyTypeInfo, ffi, intern};
 use raido::array::{Foreign, with_device};
 use raido::{Array, DType};
 use raido_runtime::Buffer;
@@ -17,10 +19,8 @@ use smallvec::SmallVec;
 use crate::error::{Result, raise};
 use crate::gil;
 use crate::watch::note_garbage;
-use api::{ArrayObject, C_CONTIGUOUS, F_CONTIGUOUS, WRITEABLE, api};
 
-pub(crate) use api::load;
-pub use api::name as dtype_name;
+pub use dtype::{name as dtype_name, object as dtype_object};
 
 /// The cells from which an array may lie on pages of its own.
 const LARGE: usize = 1 << 13;
@@ -29,86 +29,64 @@ const LARGE: usize = 1 << 13;
 ///
 /// Python code can give it another shape, so a slice from here is not kept while any runs.
 #[derive(Clone, Copy)]
-pub struct Ndarray<'a, 'py>(&'a Bound<'py, PyAny>);
-
-#[inline]
-fn is_instance(object: &Bound<'_, PyAny>, class: &Py<PyAny>) -> bool {
-    // SAFETY: both are live objects, and the second is a class.
-    unsafe { ffi::PyObject_TypeCheck(object.as_ptr(), class.as_ptr().cast()) != 0 }
-}
+pub struct Ndarray<'a, 'py>(&'a Bound<'py, PyUntypedArray>);
 
 /// Whether it is one of NumPy's scalars, such as `numpy.float32(1)`.
 #[inline]
 pub fn is_scalar(object: &Bound<'_, PyAny>) -> bool {
-    is_instance(object, &api().generic)
+    // SAFETY: both are live objects, and the second is a class.
+    unsafe {
+        ffi::PyObject_TypeCheck(object.as_ptr(), get_type_object(object.py(), NpyTypes::PyGenericArrType_Type)) != 0
+    }
 }
 
 impl<'a, 'py> Ndarray<'a, 'py> {
     #[inline]
     pub fn of(object: &'a Bound<'py, PyAny>) -> Option<Self> {
-        is_instance(object, &api().ndarray).then_some(Self(object))
+        object.cast().ok().map(Self)
     }
 
     /// Whether its class is `ndarray` itself.
     #[inline]
     pub fn is_exact(self) -> bool {
-        self.0.get_type_ptr().cast() == api().ndarray.as_ptr()
+        self.0.is_exact_instance_of::<PyUntypedArray>()
     }
 
-    #[inline]
-    fn fields(self) -> &'a ArrayObject {
-        // SAFETY: it is an ndarray, and the GIL is held.
-        unsafe { &*self.0.as_ptr().cast() }
-    }
-
-    #[inline]
-    fn descriptor(self) -> &'a api::Descriptor {
-        // SAFETY: an array always has one.
-        unsafe { &*self.fields().descriptor }
-    }
-
-    /// `None` for a type that Raido lacks. The order of the bytes is no part of a type.
+    /// `None` for a type that Raido lacks.
     #[inline]
     pub fn dtype(self) -> Option<DType> {
-        self.descriptor().dtype()
-    }
-
-    #[inline]
-    fn per_axis<T>(self, first: *const T) -> &'a [T] {
-        match self.fields().rank {
-            0 => &[],
-            // SAFETY: an array with axes has an extent and a stride for each.
-            rank => unsafe { std::slice::from_raw_parts(first, rank as usize) },
-        }
+        dtype::of(&self.0.dtype())
     }
 
     #[inline]
     pub fn shape(self) -> &'a [usize] {
-        self.per_axis(self.fields().dimensions)
+        self.0.shape()
     }
 
     /// In bytes.
     #[inline]
     pub fn strides(self) -> &'a [isize] {
-        self.per_axis(self.fields().strides)
+        self.0.strides()
     }
 
     /// The cell whose indices are all zero.
     #[inline]
     pub fn first(self) -> *mut u8 {
-        self.fields().data
+        // SAFETY: it is an ndarray, and the GIL is held.
+        unsafe { (*self.0.as_array_ptr()).fields.data.cast() }
     }
 
     #[inline]
     pub fn is_writable(self) -> bool {
-        self.fields().flags & WRITEABLE != 0
+        // SAFETY: as above.
+        unsafe { (*self.0.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
     }
 
     /// Whether the engine can read its cells where they lie: aligned, in this machine's order, whole cells apart.
     #[inline]
     pub fn is_addressable(self, dtype: DType) -> bool {
         let mut axes = self.shape().iter().zip(self.strides());
-        !self.descriptor().is_swapped()
+        self.0.dtype().is_native_byteorder() != Some(false)
             && self.first().addr() & (dtype.part().bytes() - 1) == 0
             && axes.all(|(&extent, &stride)| extent <= 1 || stride as usize & (dtype.bytes() - 1) == 0)
     }
@@ -116,7 +94,7 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     /// Whether its bytes, from [`Self::first`] on, are valid cells of `dtype` in row-major order.
     #[inline]
     pub fn is_plain(self, dtype: DType) -> bool {
-        self.fields().flags & C_CONTIGUOUS != 0
+        self.0.is_c_contiguous()
             && self.dtype() == Some(dtype)
             && self.is_addressable(dtype)
             && (dtype != DType::Bool || self.is_dense_with_valid_booleans())
@@ -125,7 +103,7 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     /// A view of other bytes as booleans may hold anything, and NumPy takes all but zero to be true.
     fn is_dense_with_valid_booleans(self) -> bool {
         let length = self.shape().iter().product();
-        if length == 0 || self.fields().flags & (C_CONTIGUOUS | F_CONTIGUOUS) == 0 {
+        if length == 0 || !self.0.is_contiguous() {
             return length == 0;
         }
         // SAFETY: the cells are a byte each, and lie side by side.
@@ -139,10 +117,10 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     #[inline]
     pub fn borrow(self) -> Result<Array> {
         match self.dtype() {
-            None => raise!(PyTypeError, "Raido has no arrays of type {}", self.0.getattr("dtype")?),
+            None => raise!(PyTypeError, "Raido has no arrays of type {}", self.0.dtype()),
             Some(DType::Bool) if !self.is_dense_with_valid_booleans() => self.borrow_doubtful_booleans(),
             Some(dtype) if self.is_addressable(dtype) => self.borrow_as(dtype),
-            Some(dtype) => Ndarray(&self.copy(dtype)?).borrow_as(dtype),
+            Some(dtype) => Ndarray(self.copy(dtype)?.cast().map_err(PyErr::from)?).borrow_as(dtype),
         }
     }
 
@@ -170,22 +148,13 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     #[cold]
     pub fn copy(self, dtype: DType) -> Result<Bound<'py, PyAny>> {
         let py = self.0.py();
-        let class = api().ndarray.bind(py);
+        let class = &py.get_type::<PyUntypedArray>();
         // A copy of booleans as such would keep their bytes.
         let source = match dtype {
             DType::Bool => class.call_method1(intern!(py, "view"), (self.0, dtype_object(py, DType::U8)?, class))?,
-            _ => self.0.clone(),
+            _ => self.0.clone().into_any(),
         };
         Ok(class.call_method1(intern!(py, "astype"), (source, dtype_object(py, dtype)?, "C", "unsafe", false))?)
-    }
-}
-
-/// The `numpy.dtype` of a type.
-#[inline]
-pub fn dtype_object<'py>(py: Python<'py>, dtype: DType) -> Result<&'py Bound<'py, PyAny>> {
-    match &api().descriptors[dtype as usize] {
-        Some(descriptor) => Ok(descriptor.bind(py)),
-        None => raise!(PyTypeError, "NumPy has no arrays of type {dtype}"),
     }
 }
 
@@ -255,27 +224,28 @@ pub unsafe fn wrap<'py>(
     (shape, strides): (&[usize], Option<&[isize]>),
     writable: bool,
 ) -> Result<Bound<'py, PyAny>> {
-    let (py, api) = (base.py(), api());
-    let (class, descriptor) = (api.ndarray.as_ptr(), dtype_object(py, dtype)?.clone().into_ptr());
-    let (rank, strides) = (shape.len() as i32, strides.map_or(std::ptr::null(), <[isize]>::as_ptr));
-    let flags = if writable { WRITEABLE } else { 0 };
+    let py = base.py();
+    let (class, descriptor) = (PyUntypedArray::type_object_raw(py), dtype_object(py, dtype)?.clone().into_dtype_ptr());
+    let (rank, extents) = (shape.len() as i32, shape.as_ptr().cast_mut().cast());
+    let strides = strides.map_or(null_mut(), |strides| strides.as_ptr().cast_mut());
+    let (cells, flags) = (first.cast(), if writable { NPY_ARRAY_WRITEABLE } else { 0 });
     // SAFETY: the caller's promise. Each function takes over the reference that it is given, even if it fails.
     unsafe {
         let made =
-            (api.new_from_descriptor)(class, descriptor, rank, shape.as_ptr(), strides, first, flags, null_mut());
+            PY_ARRAY_API.PyArray_NewFromDescr(py, class, descriptor, rank, extents, strides, cells, flags, null_mut());
         let made = Bound::from_owned_ptr_or_err(py, made)?;
-        if (api.set_base)(made.as_ptr(), base.into_ptr()) == 0 { Ok(made) } else { Err(PyErr::fetch(py).into()) }
+        let status = PY_ARRAY_API.PyArray_SetBaseObject(py, made.as_ptr().cast(), base.into_ptr());
+        if status == 0 { Ok(made) } else { Err(PyErr::fetch(py).into()) }
     }
 }
 
 /// NumPy's scalar, such as a `numpy.float32`, from the bytes of a cell.
 #[inline]
 pub fn scalar<'py>(py: Python<'py>, dtype: DType, cell: &[u8]) -> Result<Bound<'py, PyAny>> {
-    let descriptor = dtype_object(py, dtype)?.as_ptr();
+    let (descriptor, cell) =
+        (dtype_object(py, dtype)?.as_dtype_ptr(), cell[..dtype.bytes()].as_ptr().cast_mut().cast());
     // SAFETY: the function copies one cell of the descriptor's type, and the slice has that many bytes.
-    Ok(unsafe {
-        Bound::from_owned_ptr_or_err(py, (api().scalar)(cell[..dtype.bytes()].as_ptr(), descriptor, null_mut()))
-    }?)
+    Ok(unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_Scalar(py, cell, descriptor, null_mut())) }?)
 }
 
 /// The same as [`to_ndarray`], but a scalar for an array without axes, as NumPy's functions give.
