@@ -5,6 +5,7 @@ pub mod cost;
 pub mod deferral;
 pub mod facts;
 pub mod filter;
+pub mod lanes;
 pub mod memory;
 pub mod plan;
 pub mod staging;

@@ -1,12 +1,13 @@
-//! Decides whether a parallel loop is the one of its nest to vectorise, and how wide.
+//! Decides whether a parallel loop is the one of its nest to vectorise, and in what form.
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Type, Var, Vars};
+use raido_ir::{Block, Monoid, Op, Operand, Par, Sink, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
 use super::facts::{Facts, has_loops};
+use super::lanes::{PACKED_LANES, calls_maths, packed_width, usual_lanes};
 use super::memory::{checks_after_store, rereads_memory};
 use super::variance::{Kind, Refusal, Variance, works_on_vectors};
 use crate::Target;
@@ -14,8 +15,6 @@ use crate::c::Width;
 
 /// The lanes of a reduction's partial results on every target, so that its tree does not move.
 pub const TREE_LANES: usize = 16;
-/// The bytes of an AVX2 register.
-const PACKED_LANES: usize = 32;
 /// Larger bodies would take the C compiler too long.
 const MOST_STATEMENTS: usize = 4000;
 /// Finding segments and finishing the last vector; then the same for combining lanes.
@@ -27,8 +26,8 @@ const MOST_FOR_SHORT_ROWS: usize = 48;
 /// An iteration of this cost, or with a maths function, is worth a vector that only `LEAST_COSTLY` iterations fill.
 const COSTLY: f64 = 100.0;
 const LEAST_COSTLY: usize = 3;
-/// The most statements in a loop that has registers to spare for a second vector.
-const LARGEST_SEARCH: usize = 40;
+/// An extent beside which a wide vector's unused lanes do not count.
+const LONG: i128 = 256;
 const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 
 pub struct Plan {
@@ -49,7 +48,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn choose(par: &Par, facts: &Facts, target: Target) -> Result<Self, Refusal> {
+    pub fn choose(par: &Par, facts: &Facts, target: Target, is_outermost: bool) -> Result<Self, Refusal> {
         let ((affine, variance), only_if_short) = match weigh(par, facts).1 {
             Err(INNER_AXIS) => across_short_rows(par, facts).ok_or(INNER_AXIS)?,
             verdict => (verdict?, Vec::new()),
@@ -59,22 +58,10 @@ impl Plan {
             let (variance, threshold, masks_tail) = (variance.into(), lanes, false);
             return Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short });
         }
-        let (mut wide, mut narrow) = (0, 0);
-        par.body.for_each_stmt(&mut |stmt| match stmt.results[..] {
-            [result] if variance.kind(result) == Kind::Varying && facts.vars[result].elem != ScalarType::Bool => {
-                let is_wide = facts.vars[result].elem.bytes() == 8 && !variance.is_word(result);
-                *if is_wide { &mut wide } else { &mut narrow } += 1;
-            }
-            _ => {}
-        });
-        let mask_width = if wide > narrow { Width::Wide } else { Width::Narrow };
-        let registers = registers_in_flight(par, wide + narrow, wide > narrow);
-        // A search waits for each of its gathers, and only more of them in flight hides that.
-        let registers = if waits_for_gathers(par, &variance, facts) { registers.max(2) } else { registers };
-        let (is_maskable, is_ordered) =
-            (is_maskable(par, &variance, facts), order_depends_on_lanes(par, &variance, facts.vars));
-        let most_lanes = if is_maskable && target == Target::Avx512 { 2 * TREE_LANES } else { TREE_LANES };
-        let lanes = if is_ordered { TREE_LANES } else { (registers * target.lanes()).min(most_lanes) };
+        let is_maskable = is_maskable(par, &variance, facts);
+        let is_long = par.extent.as_int().map_or(is_outermost, |extent| extent >= LONG);
+        let (mask_width, lanes) = usual_lanes(par, &variance, facts, target, is_maskable, is_long);
+        let lanes = if order_depends_on_lanes(par, &variance, facts.vars) { TREE_LANES } else { lanes };
         let pays_when_short = is_maskable && is_costly(par);
         let threshold = match (pays_when_short, has_inner_sums(par, facts.vars)) {
             (true, _) => LEAST_COSTLY,
@@ -86,23 +73,6 @@ impl Plan {
         let variance = variance.into();
         Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short })
     }
-}
-
-/// The width of the widest varying value, if all are small integers or booleans and no result depends on the lanes.
-fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Width> {
-    let is_exact = monoids(par).all(|monoid| monoid.is_plain() && !has_floats(&monoid.neutral, facts.vars));
-    let is_short = par.extent.as_int().is_some_and(|extent| extent < PACKED_LANES as i128);
-    if !is_exact || is_short || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
-        return None;
-    }
-    let mut widest = None;
-    par.body.for_each_bound(&mut |var| {
-        if variance.kind(var) == Kind::Varying && !variance.deferred.contains(&var) {
-            let ty = facts.vars[var].elem;
-            widest = widest.max(Some(if ty.is_float() { Width::of(ty) } else { Width::exact(ty) }));
-        }
-    });
-    widest.filter(|&width| width < Width::Narrow)
 }
 
 /// The cost of the whole loop under its best plan, and what vectorising this axis would need.
@@ -173,7 +143,7 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
 }
 
 /// Inner float reductions are grouped differently in lockstep than when they have the vectors.
-fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
+pub fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
     par.body.contains(|op| matches!(op, Op::Par(inner) if rounds(inner, vars)))
 }
 
@@ -200,42 +170,6 @@ fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
         _ => !matches!(op, Op::Prim(..) | Op::Check(_) | Op::If { .. } | Op::Loop(_) | Op::Emit { .. } | Op::Dim(..)),
     };
     stores_well && variance.staged.is_empty() && !par.body.contains(is_awkward)
-}
-
-/// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
-/// body. A large body has enough to do without, and would spill.
-fn registers_in_flight(par: &Par, varying_values: usize, wide: bool) -> usize {
-    let halved = if wide { 1 } else { 2 };
-    match (deepest_loop(&par.body).1, varying_values) {
-        (0, ..=6) => halved,
-        (0, _) | (_, 400..) => 1,
-        (1..=5, _) => 2 * halved,
-        (..=60, _) => halved,
-        _ => 1,
-    }
-}
-
-fn waits_for_gathers(par: &Par, variance: &Variance, facts: &Facts) -> bool {
-    let gathers =
-        |op: &Op| op.as_read().is_some_and(|(array, at)| variance.usual_access(array, at, facts) == Kind::Varying);
-    let is_search = |repeat: &Loop| repeat.kind == LoopKind::While && repeat.body.size() <= LARGEST_SEARCH;
-    par.body.contains(|op| matches!(op, Op::Loop(repeat) if is_search(repeat) && repeat.body.contains(gathers)))
-}
-
-/// The depth of the most deeply nested loops, where the time goes, and the size of the largest of them.
-fn deepest_loop(block: &Block) -> (usize, usize) {
-    let within = |stmt: &Stmt| match &stmt.op {
-        Op::Loop(Loop { body, .. }) | Op::Par(Par { body, .. }) => match deepest_loop(body) {
-            (0, _) => (1, body.size() + if calls_maths(body) { 10 } else { 0 }),
-            (depth, size) => (depth + 1, size),
-        },
-        op => op.blocks().into_iter().map(deepest_loop).max().unwrap_or_default(),
-    };
-    block.stmts.iter().map(within).max().unwrap_or_default()
-}
-
-fn calls_maths(block: &Block) -> bool {
-    block.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)))
 }
 
 /// Every operator of the loop.

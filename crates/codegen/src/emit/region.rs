@@ -62,7 +62,7 @@ impl Emitter<'_, '_> {
         if self.region.is_some() {
             return Err("an outer axis is vectorised");
         }
-        Plan::choose(par, &self.scope.facts, self.module.options.target)
+        Plan::choose(par, &self.scope.facts, self.module.options.target, self.nesting.parallel_loops == 0)
     }
 
     /// Makes the vector code depend on a condition.

@@ -7,7 +7,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 use super::float::{Constant, Float};
 use super::machine::Machine;
 use super::pair::Pair;
-use super::polynomials::{EXP, EXP_FINE, EXP2};
+use super::polynomials::{EXP, EXP_FINE, EXP2, TANH};
 use super::real::Real;
 use crate::Math;
 
@@ -59,13 +59,17 @@ fn negligible_limit<F: Float>() -> f64 {
     f64::from(F::FRACTION + 4) * LN_2
 }
 
-pub fn exp<M: Machine, F: Float>(x: Real<M, F>) -> Real<M, F> {
-    let limit = saturation::<F>() * LN_2;
-    let x = x.at_least(-limit).at_most(limit);
+/// `k` and `r`.
+fn reduce<M: Machine, F: Float>(x: Real<M, F>) -> (Exponent<M, F>, Real<M, F>) {
     let exponent = Exponent::nearest_product(x, LOG2_E);
     let k = exponent.value();
     let (ln2_high, ln2_low) = Constant::LN_2.parts::<F>();
-    let r = k.fma(-ln2_low, k.fma(-ln2_high, x));
+    (exponent, k.fma(-ln2_low, k.fma(-ln2_high, x)))
+}
+
+pub fn exp<M: Machine, F: Float>(x: Real<M, F>) -> Real<M, F> {
+    let limit = saturation::<F>() * LN_2;
+    let (exponent, r) = reduce(x.at_least(-limit).at_most(limit));
     exponent.scale(r.polynomial(&EXP).fma(r, 1.0).fma(r, 1.0))
 }
 
@@ -129,8 +133,12 @@ pub fn cosh<M: Machine, F: Float>(x: Real<M, F>) -> Real<M, F> {
     growth.fma(0.5, 0.5 / growth).provided(size.below(unscaled_limit::<F>()), || Real::libm(Math::Cosh, [x]))
 }
 
-/// With `m = e^|2x| - 1`, `tanh |x| = m / (m + 2)`.
+/// `tanh |x| = 1 - 2 / (e^|2x| + 1)`, but for a polynomial near zero, where that would cancel.
 pub fn tanh<M: Machine, F: Float>(x: Real<M, F>) -> Real<M, F> {
-    let m = expm1_pair((x + x).abs().at_most(negligible_limit::<F>())).normalised();
-    (m / Pair::sum(m.high, 2.0).plus(m.low)).rounded().with_sign_of(x)
+    let (size, square) = (x.abs(), x * x);
+    let near = (size * square).fma(square.polynomial(&TANH), size);
+    let (exponent, r) = reduce((size + size).at_most(negligible_limit::<F>()));
+    let power = exponent.power();
+    let sum = (power * r).fma(r.polynomial(&EXP).fma(r, 1.0), power + 1.0);
+    size.below(0.625).select(near, -2.0 / sum + 1.0).with_sign_of(x)
 }

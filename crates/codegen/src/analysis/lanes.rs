@@ -1,0 +1,118 @@
+//! Chooses how wide a vectorised loop's lanes are, and how many it keeps in flight.
+
+use raido_ir::{Block, Loop, LoopKind, Op, Par, Prim, ScalarType, Stmt};
+
+use super::cost;
+use super::facts::{Facts, has_loops};
+use super::plan::{TREE_LANES, has_floats, has_inner_sums, monoids};
+use super::variance::{Kind, Variance};
+use crate::Target;
+use crate::c::Width;
+
+/// The bytes of an AVX2 register.
+pub const PACKED_LANES: usize = 32;
+/// The most statements in a loop that has registers to spare for a second vector.
+const LARGEST_SEARCH: usize = 40;
+/// The most work in a body that is printed for four registers.
+const LONGEST_CHAIN: f64 = 300.0;
+
+/// The width of the widest varying value, if all are small integers or booleans and no result depends on the lanes.
+pub fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Width> {
+    let is_exact = monoids(par).all(|monoid| monoid.is_plain() && !has_floats(&monoid.neutral, facts.vars));
+    let is_short = par.extent.as_int().is_some_and(|extent| extent < PACKED_LANES as i128);
+    if !is_exact || is_short || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
+        return None;
+    }
+    let mut widest = None;
+    par.body.for_each_bound(&mut |var| {
+        if variance.kind(var) == Kind::Varying && !variance.deferred.contains(&var) {
+            let ty = facts.vars[var].elem;
+            widest = widest.max(Some(if ty.is_float() { Width::of(ty) } else { Width::exact(ty) }));
+        }
+    });
+    widest.filter(|&width| width < Width::Narrow)
+}
+
+/// The width that most values have, and the lanes in flight. Only a masked tail allows more than a tree has.
+pub fn usual_lanes(
+    par: &Par,
+    variance: &Variance,
+    facts: &Facts,
+    target: Target,
+    is_maskable: bool,
+    is_long: bool,
+) -> (Width, usize) {
+    let (mut wide, mut narrow) = (0, 0);
+    par.body.for_each_stmt(&mut |stmt| match stmt.results[..] {
+        [result] if variance.kind(result) == Kind::Varying && facts.vars[result].elem != ScalarType::Bool => {
+            let is_wide = facts.vars[result].elem.bytes() == 8 && !variance.is_word(result);
+            *if is_wide { &mut wide } else { &mut narrow } += 1;
+        }
+        _ => {}
+    });
+    let width = if wide > narrow { Width::Wide } else { Width::Narrow };
+    let is_chain = is_long && is_maskable && is_chain_of_maths(par);
+    let registers = if is_chain { 4 } else { registers_in_flight(par, variance, wide + narrow) };
+    let mut lanes = (registers * 32 / width.bits()).max(1) * target.lanes();
+    if waits_for_gathers(par, variance, facts) {
+        lanes = lanes.max(2 * target.lanes());
+    }
+    let has_room = is_maskable && (is_chain || target == Target::Avx512);
+    (width, lanes.min(if has_room { 2 * TREE_LANES } else { TREE_LANES }))
+}
+
+/// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
+/// body. A large body has enough to do without, and would spill.
+fn registers_in_flight(par: &Par, variance: &Variance, varying_values: usize) -> usize {
+    match (deepest_loop(&par.body, variance), varying_values) {
+        (None, ..=6) => 2,
+        (None, _) | (_, 400..) => 1,
+        (Some(Innermost { size: ..=5, .. } | Innermost { varying: ..=2, .. }), _) => 4,
+        (Some(Innermost { size: ..=60, .. }), _) => 2,
+        _ => 1,
+    }
+}
+
+/// Each step of a maths function waits for the one before, for longer than a processor can look ahead.
+fn is_chain_of_maths(par: &Par) -> bool {
+    !has_loops(&par.body) && calls_maths(&par.body) && cost::scalar_iteration(par, &cost::unvectorised) <= LONGEST_CHAIN
+}
+
+/// A search waits for each of its gathers, and only more of them in flight hides that.
+fn waits_for_gathers(par: &Par, variance: &Variance, facts: &Facts) -> bool {
+    let gathers =
+        |op: &Op| op.as_read().is_some_and(|(array, at)| variance.usual_access(array, at, facts) == Kind::Varying);
+    let is_search = |repeat: &Loop| repeat.kind == LoopKind::While && repeat.body.size() <= LARGEST_SEARCH;
+    par.body.contains(|op| matches!(op, Op::Loop(repeat) if is_search(repeat) && repeat.body.contains(gathers)))
+}
+
+/// A loop with none within it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Innermost {
+    depth: usize,
+    /// Its statements, and those of them that work on vectors. A maths function counts as several.
+    size: usize,
+    varying: usize,
+}
+
+/// The largest of the most deeply nested loops, where the time goes.
+fn deepest_loop(block: &Block, variance: &Variance) -> Option<Innermost> {
+    let innermost = |body: &Block| {
+        let maths = if calls_maths(body) { 10 } else { 0 };
+        let mut varying = maths;
+        body.for_each_bound(&mut |var| varying += usize::from(variance.kind(var) == Kind::Varying));
+        Innermost { depth: 0, size: body.size() + maths, varying }
+    };
+    let within = |stmt: &Stmt| match &stmt.op {
+        Op::Loop(Loop { body, .. }) | Op::Par(Par { body, .. }) => {
+            let deepest = deepest_loop(body, variance).unwrap_or_else(|| innermost(body));
+            Some(Innermost { depth: deepest.depth + 1, ..deepest })
+        }
+        op => op.blocks().into_iter().filter_map(|inner| deepest_loop(inner, variance)).max(),
+    };
+    block.stmts.iter().filter_map(within).max()
+}
+
+pub fn calls_maths(block: &Block) -> bool {
+    block.contains(|op| matches!(op, Op::Prim(Prim::Math(_), _)))
+}
