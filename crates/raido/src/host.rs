@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code, reason = "a job that borrows from its caller is lent to another thread")]
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, OnceLock};
@@ -17,6 +18,10 @@ const INTERRUPT_LATENCY: Duration = Duration::from_millis(10);
 const BRIEF: Duration = Duration::from_micros(50);
 /// How long a helper stays awake for the next call of a loop.
 const HELPER_AWAKE: Duration = Duration::from_micros(200);
+/// A yield that takes this long has given another thread a whole time slice.
+const LOST_SLICE: Duration = Duration::from_micros(500);
+/// How long the processors then count as busy.
+const BUSY: Duration = Duration::from_secs(1);
 const HELPER_STACK: usize = 64 << 20;
 
 static IDLE_HELPERS: Mutex<Vec<Helper>> = Mutex::new(Vec::new());
@@ -105,12 +110,23 @@ impl Helper {
 }
 
 /// What arrives within a short time, without the cost of sleeping and being woken.
+///
+/// On busy processors it does not wait. A thread that stays awake there, by yielding or by spinning, loses whole time
+/// slices, whereas one that sleeps runs as soon as it is woken.
 fn poll<T>(receiver: &Receiver<T>, patience: Duration) -> Option<T> {
-    let start = Instant::now();
+    thread_local! {
+        static BUSY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    }
+    let (start, mut waited) = (Instant::now(), Duration::ZERO);
+    let is_busy = BUSY_UNTIL.get().is_some_and(|until| start < until);
     loop {
         match receiver.try_recv() {
-            Err(_) if start.elapsed() < patience => std::thread::yield_now(),
+            Err(_) if waited < patience && !is_busy => std::thread::yield_now(),
             outcome => return outcome.ok(),
+        }
+        waited = start.elapsed();
+        if waited > patience + LOST_SLICE {
+            BUSY_UNTIL.set(Some(start + BUSY));
         }
     }
 }
