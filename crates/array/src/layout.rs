@@ -9,15 +9,22 @@ pub(crate) type Shape = SmallVec<[usize; 4]>;
 pub(crate) type Strides = SmallVec<[i64; 4]>;
 
 /// A list with an item for each axis. For few axes this is several times faster than collecting one.
-#[inline]
+#[inline(always)]
 pub(crate) fn filled<T: Copy + Default>(rank: usize, item: impl Fn(usize) -> T) -> SmallVec<[T; 4]> {
-    match rank {
-        ..=4 => SmallVec::from_buf_and_len(
-            std::array::from_fn(|axis| if axis < rank { item(axis) } else { T::default() }),
-            rank,
-        ),
-        _ => (0..rank).map(item).collect(),
+    #[cold]
+    fn spilled<T>(rank: usize, item: impl Fn(usize) -> T) -> SmallVec<[T; 4]> {
+        (0..rank).map(item).collect()
     }
+    if rank > 4 {
+        return spilled(rank, item);
+    }
+    let mut items = [T::default(); 4];
+    for (axis, slot) in items.iter_mut().enumerate() {
+        if axis < rank {
+            *slot = item(axis);
+        }
+    }
+    SmallVec::from_buf_and_len(items, rank)
 }
 
 #[inline]
@@ -157,6 +164,7 @@ pub(crate) fn check_stretches(shape: &[usize], target: &[usize]) -> Result<()> {
 }
 
 /// An axis that may count from the end.
+#[inline]
 pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {
     match if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis as usize) } {
         Some(resolved) if resolved < rank => Ok(resolved),
@@ -178,6 +186,7 @@ pub(crate) fn resolve_axes(axes: &[isize], rank: usize) -> Result<Shape> {
 }
 
 /// An index that may count from the end.
+#[inline]
 pub(crate) fn resolve_index(index: i64, axis: usize, extent: usize) -> Result<i64> {
     let resolved = if index < 0 { index + extent as i64 } else { index };
     if !(0..extent as i64).contains(&resolved) {

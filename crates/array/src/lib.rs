@@ -70,8 +70,8 @@ pub use gradient::{Trace, custom_adjoint, grad, value_and_grad};
 pub use kernel::{CellFunction, Frame, Kernel, Operands};
 pub use lower::{Cell, Code, Emit, ORIGIN, Output, cell_value};
 pub use ops::{
-    Along, BatchNorm, BatchStatistics, Bins, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces, Pooling,
-    Quantiles, Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
+    Along, BatchNorm, BatchStatistics, Bins, Draws, GapFill, Grouping, Histogram, Interpolation, Listing, Pieces,
+    Pooling, Quantiles, Random, Side, Sliding, Sorting, Ties, Unique, Xoshiro, einsum, histogram_nd, lexsort,
 };
 pub use plan::{
     DeviceRoutine, Named, Region, Repeated, Routine, Statistics, Tier, canceller, set_default_threads, statistics,

@@ -115,6 +115,8 @@ class ArithmeticTest < NumoTest
       assert_equal type[6, 15], matrix(type).dot([1, 1, 1])
       assert_equal 11, type[1, 2].dot(type[3, 4])
     end
+    assert_array DFloat, [1.0, 2.0, 3.0], Bit[1, 0].dot(matrix(DFloat))
+    assert_raises(TypeError) { Bit[1, 0].dot(Bit[1, 1]) }
     assert_raises(NArray::ShapeError) { matrix.dot(matrix) }
     assert_cells [[31.0]], DFloat[[1, 2]].gemm([[3], [4]], DFloat[[3]], alpha: 2, beta: 3)
     assert_cells [[3, 4], [6, 8]], Int32[1, 2].outer([3, 4])

@@ -55,6 +55,22 @@ class ExchangeTest < NumoTest
     assert_cells [[1, 4], [2, 5], [3, 6]], matrix.each_over_axis(1).map(&:to_a)
   end
 
+  def test_blocks_may_leave_early_or_see_any_shape
+    assert_equal 2, (matrix.each { break _1 if _1 > 1 })
+    assert_equal [6, [1, 0, 0]], [matrix.each.size, matrix.each_with_index.next]
+    assert_equal [[[5, 0]], []], [Int32.cast(5), Int32.new(0, 2)].map { _1.each_with_index.to_a }
+    assert_equal [[:a, 0, 0], [:b, 1, 0]], RObject[[:a], [:b]].each_with_index.to_a
+    assert_raises(TypeError) { matrix.map { "one" } }
+    assert_raises(RuntimeError) { Int32.new(2).each { flunk } }
+  end
+
+  def test_long_rows_become_arrays
+    [31, 32, 33, 64, 70].each do |length|
+      assert_equal (0...length * length).map { _1 * 1e300 }.each_slice(length).to_a,
+                   (DFloat.new(length, length).seq * 1e300).to_a
+    end
+  end
+
   def test_robject_uses_its_objects_own_arithmetic
     assert_array RObject, [5r / 6, (2**70) + (1r / 2)], RObject[1r / 3, 2**70] + (1r / 2)
     assert_cells %w[aa bbb], RObject["a", "b"] * Int32[2, 3]

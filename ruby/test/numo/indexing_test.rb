@@ -99,6 +99,9 @@ class IndexingTest < NumoTest
 
   def test_joining_and_splitting
     assert_array DFloat, [1.0, 2.5], NArray.concatenate([Int32[1], [2.5]])
+    assert_array RObject, [[:a, 1], [:b, 2]], NArray.hstack([RObject[[:a], [:b]], Int32[[1], [2]]])
+    assert_array Int32, [[1, 2]], Int32.vstack([RObject.new(0, 2), RObject[1, 2]])
+    assert_raises(NArray::ShapeError) { RObject.vstack([[1], [2, 3]]) }
     assert_cells [[1, 3], [2, 4]], NArray.column_stack([Int32[1, 2], Int32[3, 4]])
     assert_cells [[[1, 2]]], NArray.dstack([Int32[1], Int32[2]])
     assert_cells [[0, 1], [2, 3], [4]], Int32.new(5).seq.split(3).map(&:to_a)

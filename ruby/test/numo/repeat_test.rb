@@ -21,6 +21,29 @@ class RepeatTest < NumoTest
     assert_equal [[2, 2], [3, 3]], Array.new(2) { |first| (cells[first..first + 1].reverse + cells[1..2]).to_a }
   end
 
+  def test_fills_follow_their_numbers_and_shapes
+    2.times do
+      assert_cells [[0, 1], [5, 3], [0, 2]], [[], [5, -2], [0.5, 1.5]].map { Int32.new(2).seq(*_1).to_a }
+      assert_cells [[1i, 2 + 1i], [3 + 0i, 3 + 1i]], [[1i, 2], [3, 1i]].map { DComplex.new(2).seq(*_1).to_a }
+      assert_cells [[[0], [1]], [[0, 1]]], [[2, 1], [1, 2]].map { Int32.new(_1).seq.to_a }
+      assert_cells [[2.0, 4.0], [3.0, 9.0]], [2, 3].map { DFloat.new(2).logseq(1, 1, _1).round.to_a }
+      assert_cells [[[1, 0], [0, 1]], [[0, 0], [7, 0]]], [[], [7, -1]].map { Int8.new(2, 2).eye(*_1).to_a }
+      assert_cells [[1, 0], [0, 1]], Bit.eye(2)
+      assert_cells [0, 2, 0, 1], (Int32.zeros(4).tap { _1[[3, 1]].seq(1) })
+      assert_raises(ArgumentError) { Int8.new(2, 2).eye(1, 2) }
+      assert_raises(RuntimeError) { Int32.new(2).freeze.seq }
+    end
+  end
+
+  def test_small_draws_continue_the_stream
+    [[DFloat, :rand], [SFloat, :rand, 2, 5], [Int16, :rand, -9, 9], [DComplex, :rand_norm, 1i, 2]].each do |type, *draw|
+      NArray.srand(7)
+      few = Array.new(4) { type.new(3).public_send(*draw).to_a }
+      NArray.srand(7)
+      assert_equal type.new(2000).public_send(*draw)[0...12].to_a, few.flatten
+    end
+  end
+
   def test_inplace_operands_and_errors_are_not_skipped
     2.times do
       cells = DFloat[0, 0]

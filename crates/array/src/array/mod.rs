@@ -116,7 +116,7 @@ impl Array {
     /// The bytes of the storage that it keeps alive and that no array has claimed before, for a host's collector.
     #[inline]
     pub fn claim_bytes(&self) -> usize {
-        claim_bytes(&self.term)
+        self.stored().map_or_else(|| claim_bytes(&self.term), |(root, _)| root.claim_bytes())
     }
 
     /// The expression that reads it.

@@ -11,7 +11,7 @@ use raido_eval::block::{GROUP, Stream, kernel};
 
 use super::Operation;
 use crate::graph::{Kind, Node};
-use crate::layout::copied;
+use crate::layout::{copied, resolve_index};
 use crate::storage::{Guard, Right, Root};
 use crate::{Array, DType, Value, plan};
 
@@ -79,6 +79,23 @@ pub(crate) fn assign(target: &Array, source: &Node) -> Option<()> {
     with_task(source, |task| task.assign(target))
 }
 
+/// A few stored indices as `i64`s that count from the start of an axis, if they all lie within it.
+pub(crate) fn resolved_indices(indices: &Node, extent: usize) -> Option<Array> {
+    let length = Some(indices.size()).filter(|length| (1..=GROUP).contains(length) && plan::is_left_to_choose())?;
+    let (root, first) = side_by_side(indices)?;
+    let (_guard, bytes, mut cells) = (guard(root, Right::Read)?, indices.dtype.bytes(), Cells::uninit());
+    // SAFETY: that many cells lie side by side, and are guarded.
+    let given = unsafe { std::slice::from_raw_parts(first, length * bytes) };
+    for at in 0..length {
+        let Value::Int(index) = Value::read(indices.dtype, &given[at * bytes..]) else { return None };
+        let index = resolve_index(index.try_into().ok()?, 0, extent).ok()?;
+        // SAFETY: there is room for several groups.
+        unsafe { cells.as_mut_ptr().cast::<i64>().add(at).write(index) };
+    }
+    // SAFETY: each has been written.
+    Some(unsafe { stored(DType::I64, indices, &cells) })
+}
+
 #[inline(always)]
 fn with_task<R>(node: &Node, run: impl FnOnce(Task<'_>) -> Option<R>) -> Option<R> {
     let (operation, first, second) = match &node.kind {
@@ -119,14 +136,7 @@ impl Task<'_> {
         let (length, mut cells) = (model.size(), Cells::uninit());
         let dtype = self.compute(&model.shape, length, None, &mut cells)?;
         // SAFETY: these cells have just been computed.
-        let root = unsafe {
-            match length * dtype.bytes() {
-                ..=128 => boxed::<16>(dtype, length, &cells),
-                129..=384 => boxed::<48>(dtype, length, &cells),
-                _ => boxed::<MOST_CELLS>(dtype, length, &cells),
-            }
-        };
-        Some(Array::of_root(root, copied(&model.shape)))
+        Some(unsafe { stored(dtype, model, &cells) })
     }
 
     #[inline]
@@ -237,6 +247,25 @@ unsafe fn first_cell(first: *const u8, bytes: usize) -> [u8; 8] {
 fn repeated(cell: [u8; 8], bytes: usize) -> u64 {
     const ONES: [u64; 4] = [0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x0000_0001_0000_0001, 1];
     u64::from_le_bytes(cell) * ONES[bytes.trailing_zeros() as usize]
+}
+
+/// An array with the shape of `model`.
+///
+/// # Safety
+/// As many of the cells are valid as that shape has.
+#[inline]
+unsafe fn stored(dtype: DType, model: &Node, cells: &Cells) -> Array {
+    let length = model.size();
+    // SAFETY: the caller's promise, and each has room for its cells.
+    let root = unsafe {
+        match length * dtype.bytes() {
+            ..=32 => boxed::<4>(dtype, length, cells),
+            33..=128 => boxed::<16>(dtype, length, cells),
+            129..=384 => boxed::<48>(dtype, length, cells),
+            _ => boxed::<MOST_CELLS>(dtype, length, cells),
+        }
+    };
+    Array::of_root(root, copied(&model.shape))
 }
 
 /// A root in one allocation of `WORDS`, without the header and the margins of the runtime's buffers.

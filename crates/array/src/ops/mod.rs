@@ -25,7 +25,7 @@ pub use neural::{BatchNorm, BatchStatistics, Pooling, Sliding};
 pub use order::{Interpolation, Listing, Quantiles, Side, Sorting, Ties, Unique, lexsort};
 pub use pieces::{Grouping, Pieces};
 pub use product::einsum;
-pub use random::Random;
+pub use random::{Draws, Random};
 pub use xoshiro::Xoshiro;
 
 use crate::array::Writing;

@@ -164,33 +164,23 @@ impl Random {
 
     /// `u64`s whose every bit is random.
     pub fn bits(&mut self, shape: impl AsRef<[usize]>) -> Expr {
-        deferred(|| self.next(&BITS, DType::U64, shape.as_ref(), &[]))
+        self.next(shape.as_ref(), |draws| Ok(draws.call(&BITS, DType::U64, &[])))
     }
 
     /// Floats from zero to below one. The parts of a complex number are independent.
     pub fn uniform(&mut self, dtype: DType, shape: impl AsRef<[usize]>) -> Expr {
-        deferred(|| self.floats(&UNIFORM, dtype, shape.as_ref()))
+        self.next(shape.as_ref(), |draws| draws.uniform(dtype))
     }
 
     /// Normal floats of mean zero and variance one. So is each part of a complex number.
     pub fn normal(&mut self, dtype: DType, shape: impl AsRef<[usize]>) -> Expr {
-        deferred(|| self.floats(&NORMAL, dtype, shape.as_ref()))
+        self.next(shape.as_ref(), |draws| draws.normal(dtype))
     }
 
     /// Integers or booleans, each of `range` exactly as likely as any other.
     pub fn integers(&mut self, dtype: DType, range: RangeInclusive<i128>, shape: impl AsRef<[usize]>) -> Expr {
-        deferred(|| {
-            let Some((least, greatest)) = dtype.part().integer_range() else {
-                refuse!(Type, "random integers cannot be {dtype}");
-            };
-            let (low, high) = (*range.start(), *range.end());
-            if !(least <= low && low <= high && high <= greatest) {
-                refuse!(Value, "{range:?} is not a range of {dtype} to draw from");
-            }
-            let count = (high - low + 1) as u64;
-            let surplus = count.wrapping_neg().checked_rem(count).unwrap_or(0);
-            let offsets = self.next(&BELOW, DType::U64, shape.as_ref(), &[word(count), word(surplus)])?;
-            Ok((offsets + word(low as u64)).cast(dtype))
+        self.next(shape.as_ref(), |draws| {
+            Ok(draws.integers(dtype, Draws::bounds(dtype, range)?.map(|(number, dtype)| Expr::scalar(number, dtype))))
         })
     }
 
@@ -205,24 +195,72 @@ impl Random {
         Ok(shuffled)
     }
 
-    fn floats(&mut self, function: &'static CellFunction, dtype: DType, shape: &[usize]) -> Result<Expr> {
-        if !dtype.is_inexact() {
-            refuse!(Type, "random floats cannot be {dtype}");
-        }
-        self.next(function, dtype, shape, &[Expr::scalar(Value::Int(0), dtype)])
+    /// The numbers that name this place, for [`Draws`]. It then moves past the cells of `shape`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn advance(&mut self, shape: &[usize]) -> Result<[(Value, DType); 3]> {
+        let Self { seed, stream, position } = *self;
+        self.position = position.wrapping_add(checked_size(shape)? as u64);
+        Ok([(seed.into(), DType::U64), (stream.into(), DType::U32), (position.into(), DType::U64)])
     }
 
-    fn next(&mut self, function: &'static CellFunction, dtype: DType, shape: &[usize], more: &[Expr]) -> Result<Expr> {
-        let count = checked_size(shape)? as u64;
-        let positions = Expr::positions(shape).cast(DType::U64) + word(self.position);
-        let operands = [word(self.seed), Expr::scalar(self.stream, DType::U32), positions];
-        self.position = self.position.wrapping_add(count);
-        Ok(Expr::call(function, dtype, &[&operands, more].concat()))
+    /// A draw that is refused takes no place.
+    fn next(&mut self, shape: &[usize], draw: impl FnOnce(Draws<'_>) -> Result<Expr>) -> Expr {
+        deferred(|| {
+            let mut advanced = self.clone();
+            let place = advanced.advance(shape)?.map(|(number, dtype)| Expr::scalar(number, dtype));
+            draw(Draws { place, shape }).inspect(|_| *self = advanced)
+        })
     }
 }
 
-fn word(value: u64) -> Expr {
-    Expr::scalar(value, DType::U64)
+/// The draws of [`Random`] as formulas of numbers, which a host can repeat as [`Named`](crate::Named) ones.
+#[doc(hidden)]
+pub struct Draws<'a> {
+    /// The numbers of [`Random::advance`].
+    pub place: [Expr; 3],
+    pub shape: &'a [usize],
+}
+
+impl Draws<'_> {
+    pub fn uniform(self, dtype: DType) -> Result<Expr> {
+        self.floats(&UNIFORM, dtype)
+    }
+
+    pub fn normal(self, dtype: DType) -> Result<Expr> {
+        self.floats(&NORMAL, dtype)
+    }
+
+    /// The numbers by which [`Self::integers`] knows a range.
+    pub fn bounds(dtype: DType, range: RangeInclusive<i128>) -> Result<[(Value, DType); 3]> {
+        let Some((least, greatest)) = dtype.part().integer_range() else {
+            refuse!(Type, "random integers cannot be {dtype}");
+        };
+        let (low, high) = (*range.start(), *range.end());
+        if !(least <= low && low <= high && high <= greatest) {
+            refuse!(Value, "{range:?} is not a range of {dtype} to draw from");
+        }
+        let count = (high - low + 1) as u64;
+        let surplus = count.wrapping_neg().checked_rem(count).unwrap_or(0);
+        Ok([low as u64, count, surplus].map(|word| (word.into(), DType::U64)))
+    }
+
+    pub fn integers(self, dtype: DType, [low, count, surplus]: [Expr; 3]) -> Expr {
+        (self.call(&BELOW, DType::U64, &[count, surplus]) + low).cast(dtype)
+    }
+
+    fn floats(self, function: &'static CellFunction, dtype: DType) -> Result<Expr> {
+        if !dtype.is_inexact() {
+            refuse!(Type, "random floats cannot be {dtype}");
+        }
+        Ok(self.call(function, dtype, &[Expr::scalar(Value::Int(0), dtype)]))
+    }
+
+    fn call(self, function: &'static CellFunction, dtype: DType, more: &[Expr]) -> Expr {
+        let [seed, stream, first] = self.place;
+        let operands = [seed, stream, Expr::positions(self.shape).cast(DType::U64) + first];
+        Expr::call(function, dtype, &[&operands, more].concat())
+    }
 }
 
 #[cfg(test)]

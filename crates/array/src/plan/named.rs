@@ -3,6 +3,7 @@
 //! The name and the operands' sketches stand in for the sketch of the whole graph, and lead to the same shortcut.
 
 use std::slice::from_ref;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -15,20 +16,21 @@ use crate::array::Writing;
 use crate::graph::{Kind, Node, Term};
 use crate::layout::{Shape, copied};
 use crate::storage::Root;
-use crate::{Array, Expr, Result, Value, device};
+use crate::{Array, DType, Expr, Result, Value, device};
 
 /// With more cells than this in an operand or the result, building the formula is a small part of the cost.
 const MOST_CELLS: usize = 1024;
 
-/// A formula on some operands.
+/// A formula on some arrays and numbers.
 ///
 /// The name has to decide the expression, together with the operands' types, shapes and strides, and whether they
-/// have masks. In particular the expression must not depend on what their cells hold.
+/// have masks. In particular the expression must not depend on what their cells hold, nor on the numbers.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Named<'a> {
     pub name: &'a [u64],
     pub operands: &'a [&'a Array],
+    pub numbers: &'a [(Value, DType)],
 }
 
 /// The result of a [`Named`] formula.
@@ -64,12 +66,13 @@ pub(crate) fn evaluate_named(
         return Expr(formula(operand, settings)).eval();
     }
     let operand = Array { term: operand, writing: Writing::ReadOnly };
-    let named = Named { name: &[formula as usize as u64, settings[0], settings[1]], operands: &[&operand] };
+    let name = [formula as usize as u64, settings[0], settings[1]];
+    let named = Named { name: &name, operands: &[&operand], numbers: &[] };
     if let Some(result) = named.repeat()? {
         return Ok(result.into());
     }
     let formula = Expr(formula(operand.term.clone(), settings));
-    named.remember(&formula)?;
+    named.remember(&formula, &[])?;
     formula.eval()
 }
 
@@ -92,7 +95,8 @@ impl<'a> Named<'a> {
     }
 
     /// Lets [`Self::repeat`] evaluate `formula` from now on, unless that reads other arrays than the operands.
-    pub fn remember(self, formula: &'a Expr) -> Result<()> {
+    /// `scalars` are the expressions by which it reads the numbers, one for each.
+    pub fn remember(self, formula: &'a Expr, scalars: &[Expr]) -> Result<()> {
         let term = formula.term()?;
         if !self.is_small() || term.size() > MOST_CELLS {
             return Ok(());
@@ -100,6 +104,11 @@ impl<'a> Named<'a> {
         Local::with(|local, _| {
             let mut sketcher = Sketcher::new(&mut local.sketch);
             let Some(()) = sketcher.named(self) else { return Ok(()) };
+            let mut first_value = 0;
+            for (scalar, (_, dtype)) in scalars.iter().zip(self.numbers) {
+                sketcher.sketch.nodes.push((Arc::as_ptr(scalar.term()?), first_value));
+                first_value += dtype.parts() as u32;
+            }
             let mut description = Description::default();
             description.roots.extend(sketcher.roots());
             Request::Evaluate(from_ref(term)).describe(&mut description)?;
@@ -118,8 +127,8 @@ impl<'a> Named<'a> {
         self.operands.iter().all(is_small) && !device::are_in_use()
     }
 
-    /// A view that the formula has made moves with its operand, and its constants never change. The outer `None` is
-    /// for cells that belong to no operand, or perhaps to several.
+    /// A view that the formula has made moves with its operand, and its own constants never change. The outer `None`
+    /// is for cells that belong to no operand, or perhaps to several.
     fn origin(self, leaf: &Node, sketch: &Sketch) -> Option<Option<Origin>> {
         let (Kind::Stored(root, layout), None) = (&leaf.kind, sketch.first_value(leaf)) else {
             return Some(sketch.first_value(leaf).map(|value| (value, 0)));

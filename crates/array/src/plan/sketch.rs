@@ -11,10 +11,10 @@ use raido_runtime::Span;
 use smallvec::SmallVec;
 
 use super::{Named, Request};
-use crate::Value;
 use crate::graph::{Kind, Node, Term};
 use crate::layout::Layout;
 use crate::storage::{Guard, Right, Root};
+use crate::{DType, Value};
 
 /// A larger request is described every time, which is then a small part of its cost.
 const MOST_TOKENS: usize = 256;
@@ -87,11 +87,16 @@ impl<'a, 's> Sketcher<'a, 's> {
         (!self.roots.is_empty() || !crate::device::are_in_use()).then_some(())
     }
 
-    /// Sketches a formula by its name and its operands alone.
+    /// Sketches a formula by its name and its operands alone. Its numbers are the first values.
     #[inline]
-    pub fn named(&mut self, Named { name, operands }: Named<'a>) -> Option<()> {
+    pub fn named(&mut self, Named { name, operands, numbers }: Named<'a>) -> Option<()> {
         self.sketch.write_u64(u64::MAX / 4 - name.len() as u64);
         name.iter().for_each(|&token| self.sketch.write_u64(token));
+        for &(number, dtype) in numbers {
+            (number != Value::Masked && number.fits(dtype)).then_some(())?;
+            self.sketch.write_usize(9 | (dtype as usize) << 8);
+            self.constant(number, dtype);
+        }
         operands.iter().try_for_each(|operand| self.term(&operand.term))
     }
 
@@ -149,8 +154,7 @@ impl<'a, 's> Sketcher<'a, 's> {
             }
             Kind::Constant { value, .. } => {
                 self.head(3, node, usize::from(matches!(value, Value::Masked)));
-                let parts = value.parts(node.dtype);
-                parts[..node.dtype.parts()].iter().for_each(|part| self.sketch.values.push(part.bits() as i64));
+                self.constant(*value, node.dtype);
             }
             Kind::Map(operation, operands) => {
                 self.head(4, node, operands.len());
@@ -182,6 +186,11 @@ impl<'a, 's> Sketcher<'a, 's> {
     fn head(&mut self, tag: usize, node: &Node, detail: usize) {
         self.sketch.write_usize(tag | (node.dtype as usize) << 8 | node.rank() << 16 | detail << 24);
         node.shape.iter().for_each(|&extent| self.sketch.write_usize(extent));
+    }
+
+    #[inline]
+    fn constant(&mut self, value: Value, dtype: DType) {
+        value.parts(dtype)[..dtype.parts()].iter().for_each(|part| self.sketch.values.push(part.bits() as i64));
     }
 
     #[inline]

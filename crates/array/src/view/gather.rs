@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::positions::true_positions;
 use super::strided::{Walk, broadcast_to, reshape, restride};
-use crate::elementwise::{Operation, convert, map};
+use crate::elementwise::{Operation, convert, map, tiny};
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
 use crate::layout::{Layout, Shape, broadcast, copied, resolve_axis};
@@ -155,7 +155,10 @@ fn checked(indices: Expr, source: &Node, axis: usize, when: Indices) -> Result<T
         refuse!(Type, "indices are integers, not {}", indices.dtype);
     }
     match when {
-        Indices::Fixed => Ok(plan::evaluate_named(within_extent, indices, settings)?.term),
+        Indices::Fixed => match tiny::resolved_indices(&indices, source.shape[axis]) {
+            Some(resolved) => Ok(resolved.term),
+            None => Ok(plan::evaluate_named(within_extent, indices, settings)?.term),
+        },
         Indices::Live => within_extent(indices, settings),
     }
 }
@@ -222,6 +225,9 @@ pub(super) fn take_along(source: &Term, indices: Expr, axis: isize, when: Indice
     let fits = |other: usize| other == axis || [1, source.shape[other]].contains(&picks.shape[other]);
     if picks.rank() != source.rank() || !(0..source.rank()).all(fits) {
         refuse!(Shape, "indices of shape {:?} do not match shape {:?} off axis {axis}", picks.shape, source.shape);
+    }
+    if source.rank() == 1 {
+        return pick(source, 0, &[picks]);
     }
     let mut shape = source.shape.clone();
     shape[axis] = picks.shape[axis];

@@ -7,9 +7,7 @@ use crate::Result;
 use crate::elementwise::Operation;
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
-use crate::layout::{
-    Layout, Shape, Strides, check_stretches, checked_size, copied, filled, resolve_axes, resolve_axis,
-};
+use crate::layout::{Layout, Shape, check_stretches, checked_size, copied, filled, resolve_axes, resolve_axis};
 
 /// In the shape of a `reshape`, the extent that makes the sizes agree.
 pub const INFER: usize = usize::MAX;
@@ -27,10 +25,12 @@ type Walks = SmallVec<[Walk; 4]>;
 impl Walk {
     pub const NEW: Self = Self { extent: 1, along: 0, step: 0 };
 
+    #[inline]
     pub fn whole(source: &Node, axis: usize) -> Self {
         Self { extent: source.shape[axis], along: 1 << axis, step: 1 }
     }
 
+    #[inline]
     fn all(source: &Node) -> Walks {
         filled(source.rank(), |axis| Self::whole(source, axis))
     }
@@ -44,12 +44,15 @@ pub(super) fn restride(source: &Term, start: &[i64], walks: &[Walk]) -> Result<T
         let (extents, strides) = (&source.shape[..], &layout.strides[..]);
         let stride = |axis: usize| if extents[axis] == 1 { 0 } else { strides[axis] };
         let moved = |from: i64, (axis, steps): (usize, i64)| from.wrapping_add(steps.wrapping_mul(stride(axis)));
-        let step_of = |walk: Walk| {
-            let axes = (0..extents.len()).filter(|axis| walk.along >> axis & 1 == 1 && walk.extent > 1);
-            axes.map(|axis| (axis, walk.step)).fold(0, moved)
-        };
         let offset = start.iter().copied().enumerate().fold(layout.offset, moved);
-        let strides = filled(walks.len(), |axis| step_of(walks[axis]));
+        let mut strides = filled(walks.len(), |_| 0);
+        for (stride, walk) in strides.iter_mut().zip(walks).filter(|(_, walk)| walk.extent > 1) {
+            let mut axes = walk.along;
+            while axes != 0 {
+                *stride = moved(*stride, (axes.trailing_zeros() as usize, walk.step));
+                axes &= axes - 1;
+            }
+        }
         checked_size(&shape)?;
         return Ok(Node::leaf(source.dtype, shape, Kind::Stored(root.clone(), Layout { offset, strides })));
     }
@@ -113,7 +116,7 @@ pub(super) fn move_axis(source: &Term, from: isize, to: isize) -> Result<Term> {
 
 pub(super) fn flip(source: &Term, axis: isize) -> Result<Term> {
     let axis = resolve_axis(axis, source.rank())?;
-    let (mut start, mut walks): (Strides, _) = (smallvec![0; source.rank()], Walk::all(source));
+    let (mut start, mut walks) = (filled(source.rank(), |_| 0), Walk::all(source));
     (start[axis], walks[axis].step) = (source.shape[axis].saturating_sub(1) as i64, -1);
     restride(source, &start, &walks)
 }
@@ -137,7 +140,7 @@ pub(super) fn diagonal(source: &Term, offset: isize, axes: [isize; 2]) -> Result
     let (shifted, other) = if offset >= 0 { (axes[1], axes[0]) } else { (axes[0], axes[1]) };
     let extent = source.shape[shifted].saturating_sub(offset.unsigned_abs()).min(source.shape[other]);
     let along = 1 << shifted | 1 << other;
-    let (mut start, mut walks): (Strides, _) = (smallvec![0; source.rank()], Walk::all(source));
+    let (mut start, mut walks) = (filled(source.rank(), |_| 0), Walk::all(source));
     start[shifted] = if extent == 0 { 0 } else { offset.abs() as i64 };
     walks.retain(|walk| walk.along & along == 0);
     walks.push(Walk { extent, along, step: 1 });
@@ -177,8 +180,12 @@ pub(crate) fn broadcast_to(source: &Term, shape: &[usize]) -> Result<Term> {
     match source.kind {
         _ if *source.shape == *shape => Ok(source.clone()),
         Kind::Stored(..) | Kind::Position(_) => {
-            let axes = (shape.len() - source.rank()..shape.len()).map(|axis| Layout::along(axis, shape.len()));
-            reindex(source, &shape.into(), &axes.collect::<Vec<_>>())
+            let along = |axis: usize| axis.checked_sub(shape.len() - source.rank()).map_or(0, |own| 1 << own);
+            restride(
+                source,
+                &[],
+                &filled(shape.len(), |axis| Walk { extent: shape[axis], along: along(axis), step: 1 }),
+            )
         }
         // Every operation stretches its operands, so one that changes nothing serves.
         _ => {

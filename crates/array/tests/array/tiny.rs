@@ -1,7 +1,7 @@
 //! The short ways for small arrays give the bits of a plan, or decline.
 
 use raido_array::Operation::{self, *};
-use raido_array::{Array, DType, Expr, Named, Result, Tier, Tiny, Value, s, with_tier};
+use raido_array::{Array, Complex64, DType, ErrorKind, Expr, Named, Result, Tier, Tiny, Value, s, with_tier};
 
 use crate::tiers::{assert_shows, counting, in_both_tiers};
 
@@ -85,10 +85,10 @@ fn a_named_formula_follows_its_operands_offsets_and_masks() {
         let formula = |row: &Array| row.flip(0).map(|back| (back * 10 + row).cumsum(0));
         for round in 0..2 {
             for row in (0..4).map(|row| table.slice(s![row]).unwrap()) {
-                let (named, expression) = (Named { name: &name, operands: &[&row] }, formula(&row)?);
+                let (named, expression) = (Named { name: &name, operands: &[&row], numbers: &[] }, formula(&row)?);
                 match named.repeat()? {
                     Some(result) => assert_shows(Array::from(result), &expression.eval()?.to_string()),
-                    None => built += named.remember(&expression).map(|()| 1)?,
+                    None => built += named.remember(&expression, &[]).map(|()| 1)?,
                 }
             }
             assert_eq!(built, round + 1);
@@ -99,12 +99,40 @@ fn a_named_formula_follows_its_operands_offsets_and_masks() {
 }
 
 #[test]
+fn a_named_formula_follows_its_numbers() -> Result<()> {
+    let formula = |[turn, step]: &[Expr; 2]| (Expr::positions([2]) * step + 1) * turn;
+    for (round, step) in [2, 2, -5].into_iter().enumerate() {
+        let turn = Complex64::new(2.0, round as f64);
+        let numbers = [(turn.into(), DType::Complex128), (step.into(), DType::I64)];
+        let named = Named { name: &[u64::from(line!())], operands: &[], numbers: &numbers };
+        let repeated = named.repeat()?.map(|cells| Array::from(cells).to_vec()).transpose()?;
+        assert_eq!(repeated, (round > 0).then(|| vec![turn, turn * f64::from(step + 1)]));
+        let scalars = numbers.map(|(number, dtype)| Expr::scalar(number, dtype));
+        named.remember(&formula(&scalars), &scalars)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_few_indices_pick_what_many_do() -> Result<()> {
+    let cells = counting(&[5]);
+    for (dtype, count) in [DType::I8, DType::I64].into_iter().flat_map(|dtype| [(dtype, 1), (dtype, 10), (dtype, 40)]) {
+        let indices = (Expr::positions([count]) % 10 - 5).cast(dtype).eval()?;
+        assert_shows(cells.take(&indices, 0)?, &cells.lazy().take(&indices, 0).eval()?.to_string());
+        indices.set([0], 5)?;
+        assert_eq!(cells.take(&indices, 0).unwrap_err().kind(), ErrorKind::Index);
+    }
+    assert_eq!(cells.take(Array::from([u64::MAX]), 0).unwrap_err().kind(), ErrorKind::Index);
+    Ok(())
+}
+
+#[test]
 fn a_named_formula_is_not_kept_if_its_cells_could_be_mistaken() -> Result<()> {
     let (cells, other) = (counting(&[6]), counting(&[3]));
     let (head, tail) = (cells.slice(s![..3])?, cells.slice(s![3..])?);
     for (name, formula) in [&head + &other, &head + tail.flip(0)].iter().enumerate() {
-        let named = Named { name: &[name as u64], operands: &[&head, &tail] };
-        named.remember(formula)?;
+        let named = Named { name: &[name as u64], operands: &[&head, &tail], numbers: &[] };
+        named.remember(formula, &[])?;
         assert!(named.repeat()?.is_none());
     }
     Ok(())

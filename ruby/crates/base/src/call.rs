@@ -100,6 +100,17 @@ impl Call<'_> {
         // SAFETY: a `Value` is laid out as a `VALUE`, and there are that many.
         protect(|| unsafe { rb_sys::rb_yield_values2(values.len() as _, values.as_ptr().cast()) })
     }
+
+    /// Yields the items one by one, at less cost for each. Making one may allocate, but owns nothing meanwhile.
+    pub fn yield_each(self, mut items: impl Iterator<Item = Value>) -> Result<()> {
+        let items = &mut items;
+        let yield_all = || {
+            // SAFETY: a method is running, and the item is alive.
+            items.for_each(|item| _ = unsafe { rb_sys::rb_yield(item.as_raw()) });
+            rb_sys::Qnil as VALUE
+        };
+        protect(yield_all).map(drop)
+    }
 }
 
 fn read_keywords(hash: RHash, names: &[&str], values: &mut [Option<Value>]) -> Result<()> {

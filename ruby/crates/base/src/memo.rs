@@ -54,7 +54,7 @@ impl Memo {
     }
 
     pub fn remember(&self, formula: &Expr) -> Result<()> {
-        Ok(self.with_named(|named| named.remember(formula)).unwrap_or(Ok(()))?)
+        Ok(self.with_named(|named| named.remember(formula, &[])).unwrap_or(Ok(()))?)
     }
 
     /// Both steps, for an expression without axes that visits `cost` cells.
@@ -81,7 +81,7 @@ impl Memo {
         for &operand in self.operands[1..].iter().flatten() {
             (arrays[count], count) = (array(operand)?, count + 1);
         }
-        Some(act(Named { name: &self.name[..self.tokens], operands: &arrays[..count] }))
+        Some(act(Named { name: &self.name[..self.tokens], operands: &arrays[..count], numbers: &[] }))
     }
 
     fn add(&mut self, argument: Value) -> Option<()> {

@@ -135,16 +135,18 @@ pub struct Cells<'a> {
 
 impl Cells<'_> {
     /// Integers wrap, and floats are truncated to give integers.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, position: usize, number: Number) -> Result<()> {
         let size = self.dtype.bytes();
-        if number == Number::Masked {
-            if self.mask.is_empty() {
-                self.mask = copied(std::iter::repeat_n(false, self.bytes.len() / size))?;
-            }
-            self.mask[position] = true;
-        }
         number.write(self.dtype, &mut self.bytes[position * size..][..size]);
+        if matches!(number, Number::Masked) { self.hide(position) } else { Ok(()) }
+    }
+
+    fn hide(&mut self, position: usize) -> Result<()> {
+        if self.mask.is_empty() {
+            self.mask = copied(std::iter::repeat_n(false, self.bytes.len() / self.dtype.bytes()))?;
+        }
+        self.mask[position] = true;
         Ok(())
     }
 }
@@ -190,7 +192,7 @@ impl Snapshot {
         run(array.len(), || array.with_bytes(copy)?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, position: usize) -> Number {
         match &self.mask {
             Some(mask) if mask[position] => Number::Masked,
@@ -205,25 +207,31 @@ impl Snapshot {
 
 /// Nested Arrays of what `convert`, which is usually [`ruby_number`], makes of each cell. No axes give one cell.
 pub fn write(array: &Array, convert: impl Fn(Number) -> Value) -> Result<Value> {
-    let cells = Snapshot::of(array)?;
-    let mut position = 0;
-    let mut next = || {
-        position += 1;
-        convert(cells.get(position - 1)).as_raw()
-    };
-    protect(|| write_rows(array.shape(), &mut next))
+    write_as(array, array.shape(), convert)
 }
 
-/// It may raise, so it owns nothing.
-fn write_rows(shape: &[usize], next: &mut impl FnMut() -> rb_sys::VALUE) -> rb_sys::VALUE {
-    let [extent, inner @ ..] = shape else { return next() };
-    // SAFETY: the GVL is held, and the row is on the stack while its items are made.
-    unsafe {
-        let row = rb_sys::rb_ary_new_capa(*extent as _);
-        for _ in 0..*extent {
-            rb_sys::rb_ary_push(row, if inner.is_empty() { next() } else { write_rows(inner, next) });
-        }
-        rb_sys::rb_thread_check_ints();
-        row
+/// The same as one Array, in row-major order.
+pub fn write_flat(array: &Array, convert: impl Fn(Number) -> Value) -> Result<Value> {
+    write_as(array, &[array.len()], convert)
+}
+
+fn write_as(array: &Array, shape: &[usize], convert: impl Fn(Number) -> Value) -> Result<Value> {
+    let cells = Snapshot::of(array)?;
+    let cell = |position| convert(cells.get(position));
+    protect(|| write_rows(shape, 0, &cell, &mut 0).as_raw())
+}
+
+/// The row with a `number` among those of its depth. It may raise, so it owns nothing.
+fn write_rows(shape: &[usize], number: usize, cell: &impl Fn(usize) -> Value, unchecked: &mut usize) -> Value {
+    let &[extent, ref inner @ ..] = shape else { return cell(number) };
+    *unchecked += 1 + extent;
+    if *unchecked >= ITEMS_BETWEEN_CHECKS {
+        *unchecked = 0;
+        // SAFETY: the GVL is held.
+        unsafe { rb_sys::rb_thread_check_ints() };
+    }
+    match inner {
+        [] => number::ruby_list(extent, |at| cell(number * extent + at)),
+        _ => number::ruby_list(extent, |at| write_rows(inner, number * extent + at, cell, unchecked)),
     }
 }

@@ -1,5 +1,7 @@
 //! Ruby's numbers, booleans and `UNDEF` as the engine's values, and back.
 
+use std::mem::MaybeUninit;
+
 use magnus::rb_sys::{AsRawValue, FromRawValue};
 use magnus::value::ReprValue;
 use magnus::{Class, Module, RArray, RClass, Value};
@@ -7,6 +9,9 @@ use raido::array::Complex64;
 use rb_sys::{VALUE, ruby_value_type::*};
 
 use crate::{Number, Pinned, Result, protect, raise, ruby};
+
+/// How many items an Array is given at a time.
+const BATCH: usize = 32;
 
 static UNDEF: Pinned = Pinned::new();
 
@@ -59,15 +64,31 @@ pub fn ruby_integer(integer: impl TryInto<i128>) -> Value {
 }
 
 /// An Array of Integers, such as a shape.
+#[inline]
 pub fn ruby_integers<T: TryInto<i128> + Copy>(integers: &[T]) -> Value {
-    let list = ruby().ary_new_capa(integers.len());
-    // The Array takes several at once for the price of one. They are on the stack meanwhile.
-    for batch in integers.chunks(4) {
-        let items: [Value; 4] = std::array::from_fn(|at| batch.get(at).map_or(nil(), |&integer| ruby_integer(integer)));
-        // SAFETY: a `Value` is laid out as a `VALUE`, and appending to a new Array only allocates.
-        unsafe { rb_sys::rb_ary_cat(list.as_raw(), items.as_ptr().cast(), batch.len() as _) };
-    }
-    list.as_value()
+    ruby_list(integers.len(), |at| ruby_integer(integers[at]))
+}
+
+/// The Array of what `item` gives for each place, in order. It owns nothing, so `item` may raise.
+#[inline]
+pub(crate) fn ruby_list(length: usize, mut item: impl FnMut(usize) -> Value) -> Value {
+    // An Array takes many items at once for the price of one. They are on the stack meanwhile.
+    let mut batch = [MaybeUninit::<Value>::uninit(); BATCH];
+    let mut next_batch = |first: usize| {
+        let slots = &mut batch[..(length - first).min(BATCH)];
+        slots.iter_mut().zip(first..).for_each(|(slot, at)| _ = slot.write(item(at)));
+        (slots.as_ptr().cast::<VALUE>(), slots.len() as _)
+    };
+    // SAFETY: a `Value` is laid out as a `VALUE`, and that many have been written.
+    from_raw(unsafe {
+        if length <= BATCH {
+            let (items, count) = next_batch(0);
+            rb_sys::rb_ary_new_from_values(count, items)
+        } else {
+            let append = |list, (items, count)| rb_sys::rb_ary_cat(list, items, count);
+            (0..length).step_by(BATCH).map(next_batch).fold(rb_sys::rb_ary_new_capa(length as _), append)
+        }
+    })
 }
 
 #[inline(always)]

@@ -11,6 +11,7 @@ use magnus::{RClass, Ruby, Value};
 use raido::{Array, DType, Expr};
 use rb_sys::rbimpl_typeddata_flags::*;
 use rb_sys::{VALUE, rb_data_type_t, ruby_value_type};
+use smallvec::SmallVec;
 
 use crate::{Face, Result, evaluate, memory, raise};
 
@@ -20,21 +21,30 @@ pub enum Content {
     /// Allocated and not yet initialised.
     Blank,
     /// A type and a shape without cells.
-    Unfilled(DType, Box<[usize]>),
+    Unfilled(DType, SmallVec<[usize; 2]>),
     Array(Array),
     /// An expression that carries no error.
     Lazy(Expr),
 }
 
 impl Content {
-    /// Its type and shape, which an unfilled one has too.
     #[inline]
+    pub fn unfilled(dtype: DType, shape: &[usize]) -> Self {
+        Self::Unfilled(dtype, SmallVec::from_slice(shape))
+    }
+
+    /// Its type and shape, which an unfilled one has too.
+    #[inline(always)]
     fn outline(&self) -> Option<(DType, &[usize])> {
+        #[cold]
+        fn of_lazy(expr: &Expr) -> Option<(DType, &[usize])> {
+            expr.dtype().ok().zip(expr.shape().ok())
+        }
         match self {
             Self::Blank => None,
             Self::Unfilled(dtype, shape) => Some((*dtype, shape)),
             Self::Array(array) => Some((array.dtype(), array.shape())),
-            Self::Lazy(expr) => expr.dtype().ok().zip(expr.shape().ok()),
+            Self::Lazy(expr) => of_lazy(expr),
         }
     }
 
@@ -260,8 +270,13 @@ impl Object {
     }
 
     #[inline]
-    pub fn shape(self) -> Result<smallvec::SmallVec<[usize; 4]>> {
-        self.outline(|_, shape| smallvec::SmallVec::from_slice(shape))
+    pub fn shape(self) -> Result<SmallVec<[usize; 4]>> {
+        // For a few extents, a copy of a length that is not constant costs more than the rest of many a method.
+        self.outline(|_, shape| match *shape {
+            [only] => SmallVec::from_buf_and_len([only, 0, 0, 0], 1),
+            [rows, columns] => SmallVec::from_buf_and_len([rows, columns, 0, 0], 2),
+            _ => SmallVec::from_slice(shape),
+        })
     }
 
     #[inline]
@@ -281,6 +296,12 @@ impl Object {
     pub fn is_lazy(self) -> bool {
         // SAFETY: the test calls nothing.
         unsafe { self.peek(|content| matches!(content, Content::Lazy(_))) }
+    }
+
+    #[inline]
+    pub fn is_unfilled(self) -> bool {
+        // SAFETY: the test calls nothing.
+        unsafe { self.peek(|content| matches!(content, Content::Unfilled(..))) }
     }
 
     #[inline]
@@ -330,6 +351,7 @@ impl Object {
         unsafe { (*self.holder()).flags }
     }
 
+    #[inline]
     pub fn set_flags(self, flags: u32) -> Result<()> {
         self.check_unfrozen()?;
         // SAFETY: the object is not frozen, so this Ractor alone has it.

@@ -49,6 +49,7 @@ pub(crate) fn define(class: RClass) {
 
 fn has_mask(object: Object) -> Result<bool> {
     Ok(match object.content() {
+        Content::Array(array) => array.has_mask(),
         Content::Lazy(expr) => expr.may_be_masked(),
         _ => object.array()?.has_mask(),
     })

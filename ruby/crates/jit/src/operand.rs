@@ -4,7 +4,7 @@ use magnus::Value;
 use magnus::value::ReprValue;
 use raido::Array;
 use raido_kernel::{ArrayType, Layout, Stride};
-use raido_ruby_base::{Content, Face, Object, Result, evaluate, raise, refuse, run};
+use raido_ruby_base::{Face, Object, Result, evaluate, raise, refuse, run};
 use smallvec::SmallVec;
 
 use crate::error::unsupported;
@@ -42,8 +42,7 @@ pub struct Operand {
 impl Operand {
     #[inline(always)]
     pub fn of(object: Object) -> Result<Self> {
-        // SAFETY: the test calls nothing.
-        if unsafe { object.peek(|content| matches!(content, Content::Unfilled(..))) } {
+        if object.is_unfilled() {
             // Numo gives a new array its cells when a view is first taken of it.
             let _: Value = object.value().funcall("view", ())?;
         }

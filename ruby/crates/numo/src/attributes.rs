@@ -14,10 +14,13 @@ use crate::narray::{NArray, element, flag};
 use crate::promotion::Rank;
 
 pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
+    // These need nothing of what `narray_methods!` prepares.
+    methods!(NUMO_FACE, namespace.narray.class(), {
+        "shape" => |call| Ok(ruby_integers(&call.object()?.shape()?)),
+        "size" | "length" | "total" => |call| Ok(ruby_integer(call.object()?.len()?)),
+        "ndim" | "rank" => |call| Ok(ruby_integer(call.object()?.rank()?)),
+    });
     narray_methods!(namespace.narray.class(), {
-        "shape" => |this, _| Ok(ruby_integers(&this.shape()?)),
-        "size" | "length" | "total" => |this, _| Ok(ruby_integer(this.len()?)),
-        "ndim" | "rank" => |this, _| Ok(ruby_integer(this.rank()?)),
         "empty?" => |this, _| Ok(ruby_bool(this.len()? == 0)),
         "view?" => |this, _| Ok(ruby_bool(this.is_view())),
         "filled?" => |this, _| Ok(ruby_bool(matches!(this.content(), Content::Array(_) | Content::Lazy(_)))),
@@ -65,7 +68,7 @@ fn lazy(this: NArray, _: Call) -> Result<Value> {
 
 fn to_a(this: NArray, _: Call) -> Result<Value> {
     let array = this.array()?;
-    nested::write(&if array.rank() == 0 { array.flatten()? } else { array }, element)
+    if array.rank() == 0 { nested::write_flat(&array, element) } else { nested::write(&array, element) }
 }
 
 fn extract(this: NArray) -> Result<Value> {

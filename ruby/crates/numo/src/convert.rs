@@ -1,13 +1,14 @@
-//! Ruby's numbers and Arrays, and arrays of other types, as cells of a type: `cast` and `[]`.
+//! Ruby's numbers and Arrays, and arrays of other types, as cells of a type: `cast`, `[]` and `join`.
 
 use magnus::value::ReprValue;
-use magnus::{RArray, Value};
+use magnus::{RArray, TryConvert, Value};
 use raido::array::MAX_RANK;
 use raido::{Array, DType, Expr};
 use raido_ruby_base::nested::{self, Survey};
 use raido_ruby_base::range::Sequence;
 use raido_ruby_base::{Call, Number, Object, Result, number, raise, refuse, ruby, ruby_integer, ruby_integers, run};
 
+use crate::device::retrying;
 use crate::formula::Formula;
 use crate::namespace::{Class, Kind, Namespace};
 use crate::narray::{NArray, element, holds_objects};
@@ -18,21 +19,21 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
         "[]" => |class, call| cast(class, ruby().ary_new_from_values(call.args).as_value()),
         "array_shape" => array_shape,
         "array_type" => array_type,
+        "join" => join,
     });
     Ok(())
 }
 
 /// A Ruby value as one cell of `dtype`.
-#[inline]
+#[inline(always)]
 pub fn cell(value: Value, dtype: DType) -> Result<Number> {
-    Ok(match number::read(value)? {
-        Some(Number::Int(integer)) if dtype.is_integer() => Number::Int(wrapped(integer, dtype)?),
-        Some(number @ (Number::Int(_) | Number::Float(_))) if dtype.is_inexact() => number,
-        number => return uncommon_cell(value, number, dtype),
-    })
+    match number::immediate(value) {
+        Some(number) if dtype.is_inexact() => Ok(number),
+        _ => checked_cell(value, dtype),
+    }
 }
 
-fn uncommon_cell(value: Value, number: Option<Number>, dtype: DType) -> Result<Number> {
+fn checked_cell(value: Value, dtype: DType) -> Result<Number> {
     if let Some(object) = Object::of(value) {
         if object.len()? != 1 {
             refuse!(Shape, "narray size should be 1");
@@ -42,7 +43,9 @@ fn uncommon_cell(value: Value, number: Option<Number>, dtype: DType) -> Result<N
             false => cell(element(object.array()?.value()?), dtype),
         };
     }
-    Ok(match number {
+    Ok(match number::read(value)? {
+        Some(Number::Int(integer)) if dtype.is_integer() => Number::Int(wrapped(integer, dtype)?),
+        Some(number @ (Number::Int(_) | Number::Float(_))) if dtype.is_inexact() => number,
         _ if dtype == DType::Bool => Number::Bool(value.to_bool() && !value.equal(ruby_integer(0))?),
         Some(complex @ Number::Complex(_)) if dtype.is_complex() => complex,
         Some(Number::Float(float)) if dtype.is_integer() && !float.is_finite() => {
@@ -237,8 +240,22 @@ fn cast(class: Class, value: Value) -> Result<Value> {
     Ok(Object::new(namespace.face, own_class, array).value())
 }
 
-fn class_of(class: Class) -> Result<magnus::RClass> {
-    Ok(magnus::TryConvert::try_convert(class.value)?)
+/// The arrays that an Array lists, one after another along an axis.
+fn join(class: Class, call: Call) -> Result<Value> {
+    let ([listed, axis], dtype) = (call.exactly()?, class.dtype()?);
+    let (mut parts, mut size, axis) = (Vec::new(), 0_usize, number::integer(axis)? as isize);
+    for part in nested::items(RArray::try_convert(listed)?) {
+        let object = Object::required(part)?;
+        // The nested Arrays of an empty `RObject` do not show its shape.
+        parts.push(Formula::new(class.namespace).operand(part, dtype)?.reshape(object.shape()?));
+        size = size.saturating_add(object.len()?);
+    }
+    let joined = retrying(|| run(size, || Array::concatenate(&parts, axis)))?;
+    Ok(Object::new(class.namespace.face, class_of(class)?, joined).value())
+}
+
+pub fn class_of(class: Class) -> Result<magnus::RClass> {
+    Ok(TryConvert::try_convert(class.value)?)
 }
 
 /// An array without axes.

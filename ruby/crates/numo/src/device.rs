@@ -13,7 +13,7 @@ use raido::array::{Error as EngineError, ErrorKind, device_named, devices_are_in
 use raido::device::{Api, PoolFigures};
 use raido_ruby_base::{Call, Pinned, Result, methods, nil, number, raise, ruby, ruby_bool, ruby_integer, run};
 
-use crate::namespace::{CUMO, CUMO_FACE, Namespace};
+use crate::namespace::{CUMO, CUMO_FACE, NUMO, Namespace};
 
 /// The cost that makes a wait for a device release the GVL.
 const WAIT: usize = 1 << 20;
@@ -59,11 +59,20 @@ impl Namespace {
     }
 
     /// Runs a method so that its arrays and its errors are this namespace's.
-    #[inline]
-    pub fn enter(&self, method: impl FnOnce() -> Result<Value>) -> Result<Value> {
+    #[inline(always)]
+    pub fn enter<R>(&self, receiver: R, call: Call, method: fn(R, Call) -> Result<Value>) -> Result<Value> {
+        // Errors that are left alone become Numo's.
+        if std::ptr::eq(self, &NUMO) && !devices_are_in_use() {
+            return method(receiver, call);
+        }
+        self.enter_on_device(receiver, call, method)
+    }
+
+    #[inline(never)]
+    fn enter_on_device<R>(&self, receiver: R, call: Call, method: fn(R, Call) -> Result<Value>) -> Result<Value> {
         self.raising(match self.device() {
-            None if !devices_are_in_use() => method(),
-            device => with_device(device, method),
+            None if !devices_are_in_use() => method(receiver, call),
+            device => with_device(device, || method(receiver, call)),
         })
     }
 }

@@ -1,8 +1,9 @@
-//! Giving an array its cells: `new`, `zeros`, `store`, `fill`, `seq` and the binary forms.
+//! Giving an array its cells: `new`, `zeros`, `store`, `fill`, `seq`, `eye` and the binary forms.
 
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{RArray, RString, TryConvert, Value};
+use raido::array::Named;
 use raido::{Array, DType, Expr};
 use raido_ruby_base::{
     Call, Content, Number, Object, Result, assign, number, raise, ruby, ruby_bool, ruby_integer, run,
@@ -13,6 +14,7 @@ use crate::convert::{cell, check_unmasked, without_objects};
 use crate::formula::Formula;
 use crate::namespace::{Class, Kind, Namespace};
 use crate::narray::{NArray, flag};
+use crate::views::{check_diagonal, matrix_axes};
 
 pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
     narray_methods!(namespace.narray.class(), {
@@ -29,6 +31,9 @@ pub fn define(namespace: &Namespace) -> Result<(), magnus::Error> {
         "zeros" => |class, call| full(class, call, 0),
         "ones" => |class, call| full(class, call, 1),
     });
+    for class in namespace.classes(|_| true) {
+        narray_methods!(class, { "eye" => eye });
+    }
     for class in namespace.classes(|dtype| dtype != DType::Bool) {
         narray_methods!(class, { "seq" | "indgen" => seq });
     }
@@ -56,9 +61,9 @@ fn initialize(this: NArray, call: Call) -> Result<Value> {
         Some(Kind::Numbers(dtype)) => {
             // There is nothing to wait for in an array without cells.
             let empty = shape.contains(&0).then(|| Array::zeros(dtype, &shape).ok()).flatten();
-            (empty.map_or_else(|| Content::Unfilled(dtype, shape[..].into()), Content::Array), 0)
+            (empty.map_or_else(|| Content::unfilled(dtype, &shape), Content::Array), 0)
         }
-        _ => (Content::Unfilled(DType::U64, shape[..].into()), flag::OBJECTS),
+        _ => (Content::unfilled(DType::U64, &shape), flag::OBJECTS),
     };
     this.replace(content)?;
     this.set_flags(flags)?;
@@ -103,7 +108,7 @@ fn free(this: NArray, _: Call) -> Result<Value> {
     this.check_writable()?;
     let owns_cells = matches!(this.content(), Content::Array(_)) && !this.is_view();
     if owns_cells {
-        this.replace(Content::Unfilled(this.dtype()?, this.shape()?[..].into()))?;
+        this.replace(Content::unfilled(this.dtype()?, &this.shape()?))?;
     }
     Ok(if this.namespace.conventions.free_reports { ruby_bool(owns_cells) } else { this.value() })
 }
@@ -118,6 +123,30 @@ pub fn write(this: NArray, cells: Expr) -> Result<Value> {
         _ => assign(&this.target()?, cells)?,
     }
     Ok(this.value())
+}
+
+/// Writes what `formula` makes of the array's shape and of some numbers. For a few cells it is built only once, so
+/// it may depend on nothing else but the method and the types.
+pub fn generate<const N: usize>(
+    this: NArray,
+    call: Call,
+    numbers: [(Number, DType); N],
+    formula: impl FnOnce(&[usize], [Expr; N]) -> Result<Expr>,
+) -> Result<Value> {
+    this.check_writable()?;
+    let (mut name, shape) = (SmallVec::<[u64; 6]>::new(), this.shape()?);
+    [call.method, this.dtype()? as usize].iter().chain(&shape).for_each(|&token| name.push(token as u64));
+    let named = Named { name: &name, operands: &[], numbers: &numbers };
+    match named.repeat()?.map(Array::from) {
+        Some(cells) if this.is_unfilled() => this.replace(cells).and(Ok(this.value())),
+        Some(cells) => write(this, cells.into()),
+        None => {
+            let scalars = numbers.map(|(number, dtype)| Expr::scalar(number, dtype));
+            let cells = formula(&shape, scalars.clone())?;
+            named.remember(&cells, &scalars)?;
+            write(this, cells)
+        }
+    }
 }
 
 /// A value as the cells to store under `shape`. Nested Arrays are cut to it or padded with zeros, not broadcast.
@@ -148,8 +177,8 @@ fn fill(this: NArray, call: Call) -> Result<Value> {
     write(this, Expr::scalar(cell(value, dtype)?, dtype))
 }
 
-/// `first + step * position`, in the widest type of the kind that the array and those two need.
-fn progression(this: NArray, ends: [Option<Value>; 2]) -> Result<Expr> {
+/// The first number and the step of a progression, in the widest type of the kind that the array and those two need.
+fn progression_numbers(this: NArray, ends: [Option<Value>; 2]) -> Result<[(Number, DType); 2]> {
     let dtype = this.dtype()?;
     let is_exact = |end: &Option<Value>| end.is_none_or(|end| magnus::Integer::from_value(end).is_some());
     let wide = match dtype {
@@ -158,24 +187,42 @@ fn progression(this: NArray, ends: [Option<Value>; 2]) -> Result<Expr> {
         _ if dtype.is_unsigned() => DType::U64,
         _ => DType::I64,
     };
-    let scalar = |at: usize| -> Result<Expr> {
+    let number = |at: usize| {
         let given = ends[at].filter(|end| !end.is_nil());
-        Ok(Expr::scalar(given.map_or(Ok(Number::Int(at as i128)), |end| cell(end, wide))?, wide))
+        given.map_or(Ok(Number::Int(at as i128)), |end| cell(end, wide))
     };
-    Ok(Expr::positions(this.shape()?).cast(wide) * scalar(1)? + scalar(0)?)
+    Ok([(number(0)?, wide), (number(1)?, wide)])
+}
+
+fn progression(shape: &[usize], [first, step]: [Expr; 2]) -> Result<Expr> {
+    Ok(Expr::positions(shape).cast(step.dtype()?) * step + first)
 }
 
 fn seq(this: NArray, call: Call) -> Result<Value> {
     let ([], ends) = call.positional()?;
-    write(this, this.namespace.converted(progression(this, ends)?, this.dtype()?)?)
+    generate(this, call, progression_numbers(this, ends)?, |shape, ends| {
+        this.namespace.converted(progression(shape, ends)?, this.dtype()?)
+    })
 }
 
 fn logseq(this: NArray, call: Call) -> Result<Value> {
     let ([first, step], [base]) = call.positional()?;
-    let exponents = progression(this, [Some(first), Some(step)])?;
-    let wide = exponents.dtype()?;
+    let [first, step @ (_, wide)] = progression_numbers(this, [Some(first), Some(step)])?;
     let base = base.map_or(Ok(Number::Int(10)), |base| cell(base, wide))?;
-    write(this, Expr::scalar(base, wide).pow(exponents).cast(this.dtype()?))
+    generate(this, call, [first, step, (base, wide)], |shape, [first, step, base]| {
+        Ok(base.pow(progression(shape, [first, step])?).cast(this.dtype()?))
+    })
+}
+
+/// Zeros, with an element on one diagonal of each matrix.
+fn eye(this: NArray, call: Call) -> Result<Value> {
+    let (([], [element, offset]), dtype, shape) = (call.positional()?, this.dtype()?, this.shape()?);
+    let offset = offset.filter(|offset| !offset.is_nil()).map_or(Ok(0), number::integer)?;
+    check_diagonal(&shape, matrix_axes(&shape)?, offset)?;
+    let element = element.map_or(Ok(Number::Int(1)), |element| cell(element, dtype))?;
+    generate(this, call, [(element, dtype), (offset.into(), DType::I64)], |shape, [element, offset]| {
+        Ok(Expr::indices(shape, -1).eq(Expr::indices(shape, -2) + offset).choose(element, Expr::scalar(0, dtype)))
+    })
 }
 
 fn to_binary(this: NArray, _: Call) -> Result<Value> {

@@ -158,7 +158,7 @@ fn picked(this: NArray, subscripts: &[Value], keeps_axes: bool) -> Result<(Cells
         _ => refuse!(Index, "multiple rest-dimension is not allowed"),
     }
     let mut extents = cells.shape()?.iter().copied().enumerate();
-    let (mut slices, mut lists, mut flags) = (SmallVec::<[Index; 4]>::new(), Vec::new(), 0);
+    let (mut slices, mut lists, mut flags) = (SmallVec::<[Index; 4]>::new(), SmallVec::<[_; 2]>::new(), 0);
     for &subscript in subscripts {
         let new_axis = slices.iter().filter(|slice| !matches!(slice, Index::At(_))).count();
         match marker(subscript) {
@@ -198,12 +198,13 @@ fn span(first: i64, count: usize, step: i64) -> Index {
     }
 }
 
-/// What a lone mask picks, or lone positions that have several axes.
+/// What a lone mask picks, or lone positions of any shape.
 fn picked_by_array(this: NArray, cells: &Cells, subscript: Value) -> Result<Option<Cells>> {
     let is_nested = || RArray::from_value(subscript).is_some_and(|rows| rows.entry::<RArray>(0).is_ok());
     match Object::of(subscript) {
         Some(mask) if mask.dtype()? == DType::Bool => masked(cells, mask.expr()?).map(Some),
-        Some(positions) if positions.rank()? <= 1 => Ok(None),
+        Some(positions) if positions.rank()? == 0 || positions.rank()? == 1 && this.len()? == 0 => Ok(None),
+        Some(_) if cells.shape()?.len() == 1 => cells.take(indices(this, subscript)?, 0).map(Some),
         None if !is_nested() => Ok(None),
         _ => cells.flatten()?.take(indices(this, subscript)?, 0).map(Some),
     }

@@ -30,6 +30,7 @@ mod elementwise;
 mod filling;
 mod formula;
 mod index;
+mod iteration;
 mod linalg;
 mod math;
 mod namespace;
@@ -66,6 +67,7 @@ fn define_namespace(ruby: &Ruby, namespace: &'static Namespace) -> Result<(), Er
     elementwise::define(namespace)?;
     filling::define(namespace)?;
     index::define(namespace);
+    iteration::define(namespace)?;
     linalg::define(ruby)?;
     math::define(namespace)?;
     neural::define(namespace);

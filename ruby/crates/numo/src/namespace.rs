@@ -233,7 +233,7 @@ impl Class {
         let Some(class) = Self::of(call.receiver) else {
             raise!(exception_type_error, "{} is not a class of arrays", call.receiver.inspect());
         };
-        class.namespace.enter(|| method(class, call))
+        class.namespace.enter(class, call, method)
     }
 
     /// The type of its cells.

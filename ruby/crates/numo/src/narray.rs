@@ -49,10 +49,14 @@ impl NArray {
     /// Runs an instance method.
     #[inline(always)]
     pub fn receive(call: Call, method: fn(Self, Call) -> Result<Value>) -> Result<Value> {
-        let Some(this) = Self::of(call.receiver) else {
-            raise!(exception_type_error, "an instance of {} is not an NArray", call.receiver.class());
-        };
-        this.namespace.enter(|| method(this, call))
+        #[cold]
+        fn refuse(receiver: Value) -> Result<Value> {
+            raise!(exception_type_error, "an instance of {} is not an NArray", receiver.class())
+        }
+        match Self::of(call.receiver) {
+            Some(this) => this.namespace.enter(this, call, method),
+            None => refuse(call.receiver),
+        }
     }
 
     #[inline]
@@ -209,15 +213,43 @@ macro_rules! views {
     )*};
 }
 
+/// Views that compute nothing. An array takes them without a handle on its cells, whose count is atomic.
+macro_rules! strided_views {
+    ($($name:ident($($parameter:ident: $type:ty),*);)*) => {
+        impl Cells {
+            views! { $($name($($parameter: $type),*);)* }
+        }
+
+        impl NArray {$(
+            #[inline]
+            #[allow(unsafe_code, reason = "the cells are borrowed from their object")]
+            pub fn $name(self, $($parameter: $type),*) -> Result<Cells> {
+                let view = |content: &Content| match content {
+                    Content::Array(array) if !self.is_frozen() => Some(array.$name($($parameter),*)),
+                    _ => None,
+                };
+                // SAFETY: such a view calls nothing of Ruby's.
+                match unsafe { self.peek(view) } {
+                    Some(view) => Ok(Cells::Stored(view?)),
+                    None => self.cells()?.$name($($parameter),*),
+                }
+            }
+        )*}
+    };
+}
+
+strided_views! {
+    slice(subscripts: &[Index]);
+    transpose();
+    flip(axis: isize);
+    insert_axis(axis: isize);
+    permute(order: &[isize]);
+    flatten();
+    diagonal(offset: isize, axes: [isize; 2]);
+}
+
 impl Cells {
     views! {
-        slice(subscripts: &[Index]);
-        transpose();
-        flip(axis: isize);
-        insert_axis(axis: isize);
-        permute(order: &[isize]);
-        flatten();
-        diagonal(offset: isize, axes: [isize; 2]);
         take(indices: Expr, axis: isize);
         at(indices: Vec<Expr>);
         select(selector: Expr);

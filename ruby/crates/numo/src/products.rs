@@ -1,9 +1,10 @@
 //! `dot`: inner and matrix products.
 
 use magnus::Value;
-use raido_ruby_base::{Call, Result, run};
+use raido::DType;
+use raido_ruby_base::{Call, Result, refuse, run};
 
-use crate::elementwise::{is_number, promoted};
+use crate::elementwise::promoted;
 use crate::formula::on_objects;
 use crate::namespace::Namespace;
 use crate::narray::NArray;
@@ -13,7 +14,7 @@ use crate::reductions::{along_axis_from_end, sum_of_products};
 pub const PRODUCTS_PER_CELL: usize = 16;
 
 pub fn define(namespace: &Namespace) {
-    for class in namespace.classes(is_number) {
+    for class in namespace.classes(|_| true) {
         narray_methods!(class, { "dot" => dot });
     }
 }
@@ -23,6 +24,9 @@ fn dot(this: NArray, call: Call) -> Result<Value> {
     let Some((formula, [a, b])) = promoted(this, call.exactly::<1>()?[0])? else {
         return on_objects(this, "dot", call.args);
     };
+    if a.dtype()? == DType::Bool {
+        refuse!(Type, "bits have no products with bits: cast one factor to a type of numbers");
+    }
     let (left, right) = (a.shape()?, b.shape()?);
     let depth = right.len().checked_sub(2).map_or(right.first(), |axis| right.get(axis));
     if left.len() + right.len() > 2 && depth.is_some() && left.last() == depth && !formula.is_traced() {

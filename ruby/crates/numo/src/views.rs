@@ -17,7 +17,7 @@ pub fn define(namespace: &Namespace) {
     narray_methods!(namespace.narray.class(), {
         "view" => |this, _| this.view(this.cells()?, 0),
         "inplace" => |this, _| this.view(this.cells()?, flag::INPLACE),
-        "flatten" => |this, _| this.view(if this.rank()? == 0 { this.cells()? } else { this.cells()?.flatten()? }, 0),
+        "flatten" => |this, _| this.view(if this.rank()? == 0 { this.cells()? } else { this.flatten()? }, 0),
         "transpose" => transpose,
         "swapaxes" => swapaxes,
         "reverse" => reverse,
@@ -41,7 +41,7 @@ pub fn axis(value: Value, rank: usize) -> Result<usize> {
 /// Fewer axes than the array has permute the first ones, or if they are negative the last.
 fn transpose(this: NArray, call: Call) -> Result<Value> {
     if call.args.is_empty() {
-        return this.view(this.cells()?.transpose()?, 0);
+        return this.view(this.transpose()?, 0);
     }
     let (rank, given) = (this.rank()? as isize, number::list(call.args, number::integer)?);
     let mut order: Order = (0..rank).collect();
@@ -56,24 +56,24 @@ fn transpose(this: NArray, call: Call) -> Result<Value> {
         }
         order[first as usize..][..axes.len()].copy_from_slice(&axes);
     }
-    this.view(this.cells()?.permute(&order)?, 0)
+    this.view(this.permute(&order)?, 0)
 }
 
 fn swapaxes(this: NArray, call: Call) -> Result<Value> {
     let ([first, second], rank) = (call.exactly()?, this.rank()?);
     let mut order: Order = (0..rank as isize).collect();
     order.swap(axis(first, rank)?, axis(second, rank)?);
-    this.view(this.cells()?.permute(&order)?, 0)
+    this.view(this.permute(&order)?, 0)
 }
 
 fn reverse(this: NArray, call: Call) -> Result<Value> {
     if call.args.is_empty() && this.rank()? == 1 {
-        return this.view(this.cells()?.flip(0)?, 0);
+        return this.view(this.flip(0)?, 0);
     }
     let (call, [keyword]) = call.keywords(["axis"])?;
     let (rank, axes) = (this.rank()?, Axes::read(this.rank()?, call.args, keyword)?);
     let step = |axis| Index::from(..).step_by(if axes.contains(axis) { -1 } else { 1 });
-    this.view(this.cells()?.slice(&(0..rank).map(step).collect::<SmallVec<[_; 4]>>())?, 0)
+    this.view(this.slice(&(0..rank).map(step).collect::<SmallVec<[_; 4]>>())?, 0)
 }
 
 /// A subscript for one axis, after whole ones for the axes before it.
@@ -85,24 +85,37 @@ fn along(axis: usize, subscript: Index) -> SmallVec<[Index; 4]> {
 
 fn expand_dims(this: NArray, call: Call) -> Result<Value> {
     let axis = axis(call.exactly::<1>()?[0], this.rank()? + 1)?;
-    this.view(this.cells()?.insert_axis(axis as isize)?, 0)
+    this.view(this.insert_axis(axis as isize)?, 0)
 }
 
 /// The indices from `first` to before `stop` along one axis. Unlike a Range they may be none, or overshoot.
 fn section(this: NArray, call: Call) -> Result<Value> {
     let [along_axis, first, stop] = call.exactly()?;
     let subscript = Index::from(number::integer(first)?..number::integer(stop)?);
-    this.view(this.cells()?.slice(&along(axis(along_axis, this.rank()?)?, subscript))?, 0)
+    this.view(this.slice(&along(axis(along_axis, this.rank()?)?, subscript))?, 0)
+}
+
+/// The last two axes.
+pub fn matrix_axes(shape: &[usize]) -> Result<[usize; 2]> {
+    if shape.len() < 2 {
+        refuse!(Axis, "less than 2-d array");
+    }
+    Ok([shape.len() - 2, shape.len() - 1])
+}
+
+pub fn check_diagonal(shape: &[usize], axes: [usize; 2], offset: i64) -> Result<()> {
+    let extent = shape[axes[usize::from(offset >= 0)]];
+    if offset.unsigned_abs() >= extent.max(1) as u64 {
+        raise!(exception_arg_error, "invalid diagonal offset({offset}) for dimension size({extent})");
+    }
+    Ok(())
 }
 
 /// It takes an offset and a pair of axes, in either order.
 fn diagonal(this: NArray, call: Call) -> Result<Value> {
     let ([], given) = call.positional::<0, 2>()?;
     let shape = this.shape()?;
-    if shape.len() < 2 {
-        refuse!(Axis, "less than 2-d array");
-    }
-    let (mut offset, mut axes) = (0, [shape.len() - 2, shape.len() - 1]);
+    let (mut offset, mut axes) = (0, matrix_axes(&shape)?);
     for value in given.into_iter().flatten().filter(|value| !value.is_nil()) {
         match RArray::from_value(value) {
             Some(pair) if pair.len() == 2 => {
@@ -114,11 +127,8 @@ fn diagonal(this: NArray, call: Call) -> Result<Value> {
             None => offset = number::integer(value)?,
         }
     }
-    let extent = shape[axes[usize::from(offset >= 0)]];
-    if offset.unsigned_abs() >= extent.max(1) as u64 {
-        raise!(exception_arg_error, "invalid diagonal offset({offset}) for dimension size({extent})");
-    }
-    this.view(this.cells()?.diagonal(offset as isize, axes.map(|axis| axis as isize))?, 0)
+    check_diagonal(&shape, axes, offset)?;
+    this.view(this.diagonal(offset as isize, axes.map(|axis| axis as isize))?, 0)
 }
 
 /// The extents that `reshape` is given, where one `nil` or `true` stands for whatever makes the sizes agree.
@@ -156,7 +166,7 @@ fn reshape_in_place(this: NArray, call: Call) -> Result<Value> {
     }
     this.replace(match this.content() {
         Content::Array(array) if array.is_contiguous() => Content::Array(array.reshape(shape)?),
-        Content::Unfilled(dtype, _) => Content::Unfilled(dtype, shape[..].into()),
+        Content::Unfilled(dtype, _) => Content::unfilled(dtype, &shape),
         _ => raise!(exception_standard_error, "cannot change shape of non-contiguous NArray"),
     })?;
     Ok(this.value())

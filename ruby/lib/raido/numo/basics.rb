@@ -46,7 +46,7 @@ module Raido
       # An axis counted from the first.
       def check_axis(axis)
         raise ArgumentError, "axis=#{axis.inspect} must be Integer" unless axis.is_a?(Integer)
-        raise ArgumentError, "axis=#{axis} is invalid for #{ndim} dimensions" unless (-ndim...ndim).cover?(axis)
+        raise ArgumentError, "axis=#{axis} is invalid for #{ndim} dimensions" unless axis >= -ndim && axis < ndim
 
         axis % ndim
       end

@@ -33,12 +33,7 @@ module Raido
 
       private
 
-      def from_cells(shape, cells)
-        array = new(cells.size).store(cells)
-        shape.size == 1 ? array : array.reshape!(shape)
-      end
-
-      def spacing(first, last, count) = count > 1 ? (last - first).fdiv(count - 1) : 0
+      def spacing(first, last, count) = count > 1 ? (last - first) / (count - 1.0) : 0
     end
   end
 end

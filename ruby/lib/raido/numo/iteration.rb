@@ -2,31 +2,12 @@
 
 module Raido
   module NArray
-    # The methods that give a block each cell, or each slice along an axis.
+    # The methods that map cells through a block, or give it each slice along an axis.
     module Iteration
-      def each(&block)
-        return to_enum(:each) { size } unless block
-
-        cells.each(&block)
-        self
-      end
-
-      def each_with_index
-        return to_enum(:each_with_index) { size } unless block_given?
-
-        remaining = cells
-        if ndim == 1
-          remaining.each_with_index { |cell, index| yield [cell, index] }
-        else
-          each_index { |index| yield index.unshift(remaining.shift) }
-        end
-        self
-      end
-
       def map(&block)
         return to_enum(:map) { size } unless block
 
-        deliver(self.class.send(:from_cells, shape, cells.map(&block)))
+        deliver(self.class.send(:from_cells, shape, cells.map!(&block)))
       end
 
       def map_with_index(&block)
@@ -50,14 +31,6 @@ module Raido
       end
 
       private
-
-      # The cells as Ruby objects, in row-major order.
-      def cells = (ndim > 1 && filled? ? flatten : self).to_a
-
-      def each_index(&)
-        first, *others = (ndim == 0 ? [1] : shape).map { |extent| [*0...extent] }
-        first.product(*others, &)
-      end
 
       # A result, which an `inplace` receiver takes over if it fits.
       def deliver(result) = inplace? && is_a?(result.class) && shape == result.shape ? store(result) : result

@@ -8,10 +8,12 @@ module Raido
       module Stacking
         def concatenate(arrays, axis: 0)
           parts = parts_of(arrays)
-          rank = parts.map(&:ndim).push(1).max
-          raise ArgumentError, "axis=#{axis} is invalid for #{rank} dimensions" unless (-rank...rank).cover?(axis)
+          raise ArgumentError, "there is nothing to concatenate" if parts.empty?
 
-          join(parts.map! { |part| widened(part, rank) }, axis % rank)
+          rank = parts.map(&:ndim).push(1).max
+          raise ArgumentError, "axis=#{axis} is invalid for #{rank} dimensions" unless axis >= -rank && axis < rank
+
+          holder_of(parts).send(:join, parts.map! { |part| widened(part, rank) }, axis % rank)
         end
 
         def vstack(arrays) = concatenate(parts_of(arrays).map { |part| widened(part, 2) })
@@ -44,24 +46,7 @@ module Raido
 
         def widened(part, rank) = part.ndim < rank ? widened(part.expand_dims(0), rank) : part
 
-        def join(parts, axis)
-          joined = holder_of(parts).new(joined_shape(parts, axis))
-          first = 0
-          parts.each { |part| joined.send(:section, axis, first, first += part.shape[axis]).store(part) }
-          joined
-        end
-
         def holder_of(parts) = equal?(self::NAMESPACE::NArray) ? parts.map(&:class).uniq.inject(:upcast) : self
-
-        def joined_shape(parts, axis)
-          raise ArgumentError, "there is nothing to concatenate" if parts.empty?
-
-          others = parts.map(&:shape)
-          length = others.sum { |shape| shape.delete_at(axis) }
-          return others.first.insert(axis, length) if others.all?(others.first)
-
-          raise self::ShapeError, "shape mismatch: #{parts.map(&:shape).uniq} along axis #{axis}"
-        end
       end
 
       def concatenate(*arrays, axis: 0) = self.class.concatenate([self, *arrays], axis: check_axis(axis))
@@ -108,9 +93,10 @@ module Raido
       def tile(*counts)
         raise ArgumentError, "counts should be positive Integers" unless counts.all? { _1.is_a?(Integer) && _1 > 0 }
 
-        rank = [ndim, counts.size].max
-        counts, extents = [counts, shape].map { |list| ([1] * (rank - list.size)) + list }
-        counts.each_with_index.inject(reshape(extents)) { |tiled, (count, axis)| tiled.stretched(axis, count, 0) }
+        tiled = self
+        tiled = tiled.expand_dims(0) while tiled.ndim < counts.size
+        axis = tiled.ndim - counts.size - 1
+        counts.all?(1) ? tiled.dup : counts.inject(tiled) { |part, count| part.stretched(axis += 1, count, 0) }
       end
 
       # Each place along an axis so many times, or as many as a list says of each.
@@ -121,7 +107,7 @@ module Raido
         return self[*along(axis, repeated_places(counts, shape[axis]))].dup unless counts.is_a?(Integer)
         raise ArgumentError, "the count should be positive" unless counts > 0
 
-        stretched(axis, counts, 1)
+        counts == 1 ? dup : stretched(axis, counts, 1)
       end
 
       def fliplr = reverse(1)
@@ -138,12 +124,13 @@ module Raido
 
       protected
 
-      # A copy whose axis is `count` times as long: repeated whole if `inner` is 0, and cell by cell if it is 1.
+      # The cells with an axis `count` times as long: repeated whole if `inner` is 0, and cell by cell if it is 1.
       def stretched(axis, count, inner)
-        return dup if count == 1
+        return self if count == 1
 
-        copies = self.class.new(shape.insert(axis + inner, count)).store(expand_dims(axis + inner))
-        copies.reshape!(shape.tap { |extents| extents[axis] *= count })
+        extents = shape
+        extents[axis] *= count
+        self.class.new(shape.insert(axis + inner, count)).store(expand_dims(axis + inner)).reshape!(extents)
       end
 
       private

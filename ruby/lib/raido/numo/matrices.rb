@@ -16,13 +16,6 @@ module Raido
         def distances(rows, columns) = self::NAMESPACE::Int32.then { _1.new(columns).seq - _1.new(rows, 1).seq }
       end
 
-      def eye(element = 1, offset = 0)
-        places = diagonal(offset)
-        fill(0)
-        places.store(element)
-        self
-      end
-
       # Matrices with the last axis as their diagonal.
       def diag(offset = 0)
         *outer, length = shape
@@ -46,11 +39,11 @@ module Raido
 
       # Every product of a cell along `axis` and one along the other's. By default both use their last axes.
       def outer(other, axis: nil)
-        other = other.is_a?(namespace::NArray) ? other : namespace::NArray.cast(other)
-        left, right = [self, other].map { |array| array.ndim == 0 ? array[:new] : array }
+        left = ndim == 0 ? self[:new] : self
+        right = namespace::NArray.asarray(other)
         rank = [left.ndim, right.ndim].min
         axis ||= -1
-        raise ArgumentError, "axis=#{axis} is out of range" unless (-rank...rank).cover?(axis)
+        raise ArgumentError, "axis=#{axis} is out of range" unless axis >= -rank && axis < rank
 
         axis -= [left.ndim, right.ndim].max unless axis < 0
         left.expand_dims(axis) * right.expand_dims(axis - 1)

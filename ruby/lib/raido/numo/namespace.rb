@@ -22,7 +22,7 @@ module Raido
     ALIASES = File.join(__dir__, "aliases")
     CLASS_ALIASES = { Float16: :HFloat, BFloat16: :BFloat, Float32: :SFloat, Float64: :DFloat, Complex32: :SComplex,
                       Complex64: :DComplex }.freeze
-    HELPERS = %i[filled? mark_swapped reduction_options share_with view?].freeze
+    HELPERS = %i[cells filled? mark_swapped reduction_options share_with view?].freeze
     private_constant :ALIASES, :CLASS_ALIASES, :HELPERS
 
     class << self
@@ -49,6 +49,7 @@ module Raido
         narray.include(::CArray::JIT::Target) if defined?(::CArray::JIT::Target)
         narray.extend(Construction, Joining::Stacking, Matrices::Indices, Text::Parsing)
         narray.send(:private, *HELPERS)
+        narray.private_class_method(:from_cells, :join)
         narray.send(:protected, :section)
         namespace.extend(Fusion)
       end

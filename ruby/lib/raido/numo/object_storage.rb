@@ -24,6 +24,15 @@ module Raido
 
         def from_cells(shape, cells) = allocate.send(:adopt, cells, self::NAMESPACE::Int64.new(shape).seq)
 
+        def join(parts, axis)
+          objects = []
+          places = parts.map do |part|
+            self::NAMESPACE::Int64.new(part.shape).seq(objects.size).tap { objects.concat(part.send(:cells)) }
+          end
+          order = self::NAMESPACE::Int64.concatenate(places, axis:)
+          from_cells(order.shape, order.send(:cells).map! { |place| objects[place] })
+        end
+
         # Nested Arrays down to a depth, where each Range has become Floats and each array its cells.
         def listed(item, depth)
           return item.ndim == 0 ? item.extract_cpu : item.to_a if item.is_a?(self::NAMESPACE::NArray)
@@ -66,6 +75,13 @@ module Raido
       end
 
       def fill(value) = write(Array.new(size, value))
+
+      def eye(element = 1, offset = 0)
+        places = diagonal(offset)
+        fill(0)
+        places.store(element)
+        self
+      end
 
       def store(value)
         case value
