@@ -28,7 +28,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use abi::{HEADER, MAX_RANK};
 pub use cache::{Cache, CacheContents, CacheEntry, Key, Provenance};
 pub use compiler::{Compiler, listing};
-pub use context::{Argument, Buffer, Canceller, Context, HostArgument, HostResult, ResultLayout, Span, release_free_pages};
+pub use context::{
+    Argument, Buffer, Canceller, Context, HostArgument, HostResult, ResultLayout, Span, release_free_pages,
+};
 pub use failure::{Failure, FailureKind};
 pub use footprint::release_executable_pages;
 pub use library::{EntryPoint, Library};

@@ -163,7 +163,7 @@ fn a_fused_expression_allocates_its_result_and_nothing_of_that_size_besides() ->
 }
 
 /// Runs one test of this binary in a process of its own, where `RAIDO_CHILD` is set.
-fn passes_alone(test: &str, environment: &[(&str, &std::ffi::OsStr)]) {
+pub fn passes_alone(test: &str, environment: &[(&str, &std::ffi::OsStr)]) {
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", test]).env("RAIDO_CHILD", "1").env_remove("RAIDO_TIER").envs(environment.iter().copied());
     let output = command.output().unwrap();
@@ -171,7 +171,7 @@ fn passes_alone(test: &str, environment: &[(&str, &std::ffi::OsStr)]) {
     assert!(output.status.success() && text.contains("1 passed"), "{text}");
 }
 
-fn is_child() -> bool {
+pub fn is_child() -> bool {
     std::env::var_os("RAIDO_CHILD").is_some()
 }
 

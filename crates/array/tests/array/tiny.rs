@@ -3,7 +3,7 @@
 use raido_array::Operation::{self, *};
 use raido_array::{Array, Complex64, DType, ErrorKind, Expr, Named, Result, Tier, Tiny, Value, s, with_tier};
 
-use crate::tiers::{assert_shows, counting, in_both_tiers};
+use crate::tiers::{assert_shows, counting, in_both_tiers, is_child, passes_alone};
 
 const UNARY: [Operation; 9] =
     [Negate, Abs, Sqrt, Not, Floor, Round, Cast(DType::F32), Cast(DType::U8), Cast(DType::Bool)];
@@ -76,7 +76,18 @@ fn an_overlapping_operand_is_read_as_it_was() {
     }
 }
 
+/// Names serve only until a process uses a device, as other tests do.
 #[test]
+fn named_formulas_are_repeated() -> Result<()> {
+    if !is_child() {
+        passes_alone("tiny::named_formulas_are_repeated", &[("RAIDO_DEVICE", "cpu".as_ref())]);
+        return Ok(());
+    }
+    a_named_formula_follows_its_operands_offsets_and_masks();
+    a_named_formula_follows_its_numbers()?;
+    a_named_formula_is_not_kept_if_its_cells_could_be_mistaken()
+}
+
 fn a_named_formula_follows_its_operands_offsets_and_masks() {
     let calls = std::cell::Cell::new(0);
     in_both_tiers(|| {
@@ -98,7 +109,6 @@ fn a_named_formula_follows_its_operands_offsets_and_masks() {
     });
 }
 
-#[test]
 fn a_named_formula_follows_its_numbers() -> Result<()> {
     let formula = |[turn, step]: &[Expr; 2]| (Expr::positions([2]) * step + 1) * turn;
     for (round, step) in [2, 2, -5].into_iter().enumerate() {
@@ -126,7 +136,6 @@ fn a_few_indices_pick_what_many_do() -> Result<()> {
     Ok(())
 }
 
-#[test]
 fn a_named_formula_is_not_kept_if_its_cells_could_be_mistaken() -> Result<()> {
     let (cells, other) = (counting(&[6]), counting(&[3]));
     let (head, tail) = (cells.slice(s![..3])?, cells.slice(s![3..])?);

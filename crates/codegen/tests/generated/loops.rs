@@ -65,7 +65,7 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "memory_in_place",
         "memory_of_each_lane",
         "small_integers",
-        "filter",
+        "filter_beyond_its_targets",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
