@@ -24,17 +24,10 @@ fn set_num_threads(count: i64) -> PyResult<()> {
 
 /// The process pools of Dask, joblib and others set `OMP_NUM_THREADS` to their workers' share of the cores.
 fn from_environment() -> PyResult<usize> {
-    let variable = |name| std::env::var(name).ok().filter(|text| !text.is_empty());
     let available = raido_runtime::available_threads();
-    let Some(text) = variable("RAIDO_THREADS") else {
-        let share = variable("OMP_NUM_THREADS").and_then(|list| list.split(',').next()?.trim().parse().ok());
-        return Ok(share.filter(|share| (1..available).contains(share)).unwrap_or(available));
-    };
-    match text.trim().parse() {
-        Ok(0) => Ok(available),
-        Ok(count @ ..=MAX_THREADS) => Ok(count),
-        _ => raise!(PyValueError, "RAIDO_THREADS is `{text}`, which is not a count up to {MAX_THREADS}"),
-    }
+    let share = std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
+    let asked_for = raido_runtime::threads_from_environment().map_err(PyValueError::new_err)?;
+    Ok(asked_for.or(share.filter(|share| (1..available).contains(share))).unwrap_or(available))
 }
 
 pub(crate) fn define(module: &Bound<'_, PyModule>) -> PyResult<()> {

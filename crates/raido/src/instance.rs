@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use raido_ir::Program;
-use raido_runtime::{Argument, Canceller, Context, available_threads};
+use raido_runtime::{Argument, Canceller, Context, available_threads, threads_from_environment};
 
 use crate::gpu::Gpu;
 use crate::object::Code;
@@ -24,11 +24,7 @@ pub struct Settings {
 
 impl Settings {
     fn thread_count(&self) -> Result<usize, Error> {
-        let from_environment = || match std::env::var_os("RAIDO_THREADS").filter(|text| !text.is_empty()) {
-            None => Ok(0),
-            Some(text) => (text.to_string_lossy().trim().parse())
-                .map_err(|_| Error::Usage(format!("RAIDO_THREADS is `{}`, which is not a count", text.display()))),
-        };
+        let from_environment = || threads_from_environment().map(|count| count.unwrap_or(0)).map_err(Error::Usage);
         match self.threads.map_or_else(from_environment, Ok)? {
             0 => Ok(available_threads()),
             threads @ ..=MAX_THREADS => Ok(threads),

@@ -35,7 +35,7 @@ pub use failure::{Failure, FailureKind};
 pub use footprint::release_executable_pages;
 pub use library::{EntryPoint, Library};
 pub use memory::Array;
-pub use pool::{MAX_THREADS, Pool, available_threads};
+pub use pool::{MAX_THREADS, Pool, available_threads, threads_from_environment};
 pub use replace::{Replacement, replace_file};
 
 /// Why code could not be built or loaded.

@@ -37,6 +37,17 @@ pub fn available_threads() -> usize {
     *AVAILABLE.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
 }
 
+/// The count of threads that `RAIDO_THREADS` asks for, if it is set, or else what is wrong with it.
+pub fn threads_from_environment() -> Result<Option<usize>, String> {
+    let Some(text) = std::env::var_os("RAIDO_THREADS").filter(|text| !text.is_empty()) else { return Ok(None) };
+    match text.to_string_lossy().trim().parse() {
+        Ok(0) => Ok(Some(available_threads())),
+        Ok(count @ ..=MAX_THREADS) => Ok(Some(count)),
+        Ok(count) => Err(format!("RAIDO_THREADS is `{count}`, but the most is {MAX_THREADS}")),
+        Err(_) => Err(format!("RAIDO_THREADS is `{}`, which is not a count", text.display())),
+    }
+}
+
 /// Keeps what one thread writes off the cache lines that others poll.
 #[derive(Default)]
 #[repr(align(128))]

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use raido_runtime::{Buffer, Context, MAX_THREADS, available_threads};
+use raido_runtime::{Buffer, Context, MAX_THREADS, available_threads, threads_from_environment};
 use rustc_hash::FxBuildHasher;
 
 use super::key::Key;
@@ -19,8 +19,9 @@ use crate::error::refuse;
 
 const RECENT_PLANS: usize = 128;
 
-/// Zero stands for one thread for each processor.
+/// Zero leaves the count to the environment.
 static DEFAULT_THREADS: AtomicUsize = AtomicUsize::new(0);
+static THREADS_ASKED_FOR: LazyLock<Result<Option<usize>, String>> = LazyLock::new(threads_from_environment);
 
 /// How operations are run. `RAIDO_TIER` sets the default: `auto`, `interpret` or `compile`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,11 +81,11 @@ pub(crate) fn present_canceller() -> Option<raido_runtime::Canceller> {
     LOCAL.try_with(|local| Some(local.borrow().as_ref()?.context.canceller())).ok()?
 }
 
-/// How many threads an operation may use: by default, one for each processor.
+/// How many threads an operation may use: by default `RAIDO_THREADS`, or else one for each processor.
 #[inline]
 pub fn threads() -> usize {
     THREADS.get().unwrap_or_else(|| match DEFAULT_THREADS.load(Relaxed) {
-        0 => available_threads(),
+        0 => THREADS_ASKED_FOR.as_ref().ok().copied().flatten().unwrap_or_else(available_threads),
         threads => threads,
     })
 }
@@ -131,6 +132,9 @@ impl Local {
     /// Lends this thread's state, and tells its tier.
     #[inline]
     pub fn with<T>(call: impl FnOnce(&mut Self, Tier) -> Result<T>) -> Result<T> {
+        if let Err(fault) = &*THREADS_ASKED_FOR {
+            refuse!(Value, "{fault}");
+        }
         let (tier, threads) = (tier()?, threads());
         // It is taken out for the call, and a thread that is ending makes do with a new one.
         let kept = LOCAL.try_with(RefCell::take).ok().flatten();

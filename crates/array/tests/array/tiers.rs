@@ -197,6 +197,20 @@ fn one_plan_serves_every_size_and_scalar_and_is_compiled_once_hot() {
 }
 
 #[test]
+fn the_environment_sets_the_count_of_threads() {
+    if !is_child() {
+        let run = |count: &str| {
+            passes_alone("tiers::the_environment_sets_the_count_of_threads", &[("RAIDO_THREADS", count.as_ref())]);
+        };
+        return ["5", "many"].into_iter().for_each(run);
+    }
+    match std::env::var("RAIDO_THREADS").unwrap().parse::<usize>() {
+        Ok(count) => assert_eq!(raido_array::threads(), count),
+        Err(_) => assert_refused(Expr::positions([1000]), ErrorKind::Value, "RAIDO_THREADS is `many`"),
+    }
+}
+
+#[test]
 fn everything_runs_without_a_c_compiler() {
     if !is_child() {
         return passes_alone("tiers::everything_runs_without_a_c_compiler", &[("CC", "no-such-compiler".as_ref())]);
