@@ -3,10 +3,8 @@
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use crate::steps::{Steps, install_missing, root, target_folder};
-use crate::{python, ruby};
-
-const TOOLS: [(&str, &str); 2] = [("time --version", "time"), ("cc --version", "gcc libc6-dev")];
+use crate::steps::{Steps, root, target_folder};
+use crate::{python, rust, tools};
 
 /// Each door, and the package that it needs.
 const PACKAGES: [(&str, &str); 6] = [
@@ -34,16 +32,16 @@ fn build(steps: &mut Steps, options: &[String]) -> bool {
     packages.dedup();
     // With no package the door's name is wrong, which the driver reports.
     packages.is_empty()
-        || (!packages.contains(&"raido-ruby") || ruby::install_tools(steps))
+        || (!packages.contains(&"raido-ruby") || tools::install(steps, &tools::WORKSPACE))
             && steps.run_line(&format!("cargo build --locked --release --package {}", packages.join(" --package ")))
 }
 
 pub fn run(options: &[String]) -> ExitCode {
-    let mut steps = Steps::default();
+    let (mut steps, folder) = (Steps::default(), target_folder().join("bench-venv"));
     let mut names = options.iter().filter_map(|option| option.split('=').next());
     let needs_no_build = names.any(|name| ["--built", "--redraw", "--help", "-h"].contains(&name));
-    if install_missing(&mut steps, &TOOLS)
-        && let Some(python) = python::environment(&mut steps, "bench-venv", "benchmarks/requirements.txt")
+    if tools::install(&mut steps, &[tools::TIME, tools::GCC])
+        && let Some(python) = python::environment(&mut steps, &folder, &["benchmarks/requirements.txt"])
         && (needs_no_build || build(&mut steps, options))
     {
         // Not a step: the paths among the options start from the caller's folder.
@@ -59,12 +57,10 @@ pub fn run(options: &[String]) -> ExitCode {
     steps.sum_up()
 }
 
-/// The harness's own tests, which run a few rows on the builds that the other tests have left.
+/// The harness's own tests, which run a few rows on the dev build.
 pub fn test(steps: &mut Steps) {
-    let Some(python) = python::lint_environment(steps) else { return };
-    if install_missing(steps, &TOOLS) {
-        let mut tests = Command::new(python);
-        tests.args(["-B", "-m", "unittest", "harness.tests"]).env("PYTHONPATH", root().join("benchmarks"));
-        steps.run("the benchmark's harness", tests.env("CARGO_TARGET_DIR", target_folder()));
-    }
+    let Some((python, built)) = python::test_environment(steps).zip(rust::build(steps)) else { return };
+    let mut tests = Command::new(python);
+    tests.args(["-B", "-m", "unittest", "harness.tests"]).env("PYTHONPATH", root().join("benchmarks"));
+    steps.run("the benchmark's harness", tests.env("RAIDO_TEST_BUILT", built).env("CARGO_TARGET_DIR", target_folder()));
 }

@@ -2,21 +2,21 @@
 
 use std::process::Command;
 
-use crate::python;
-use crate::steps::{Steps, cache, install_missing, target_folder};
+use crate::steps::{Steps, cache};
+use crate::{python, rust};
 
 const TESTS: &str = "crates/raido/tests/clients";
 
-/// The release build of the command exists.
-pub fn test(steps: &mut Steps) {
-    let Some(python) = python::environment(steps, "clients-venv", &format!("{TESTS}/requirements.txt")) else { return };
-    let run = |steps: &mut Steps, title: &str, file: &str| {
-        let mut tests = Command::new(&python);
-        tests.arg("-B").arg(format!("{TESTS}/{file}"));
-        steps.run(title, tests.env("RAIDO", target_folder().join("release/raido")).env("RAIDO_CACHE", cache()));
-    };
-    run(steps, "futhark-server and futhark-data", "test_clients.py");
-    if install_missing(steps, &[("valgrind --version", "valgrind"), ("python3-config --includes", "python3-dev")]) {
-        run(steps, "C libraries, from C, C++ and futhark-ffi", "test_library.py");
-    }
+pub fn test(steps: &mut Steps, full: bool) {
+    run(steps, "futhark-server and futhark-data", "test_clients.py", full);
+    run(steps, "C libraries, from C, C++ and futhark-ffi", "test_library.py", full);
+    run(steps, "many calls, to a server and from C", "test_leaks.py", full);
+}
+
+pub fn run(steps: &mut Steps, title: &str, file: &str, full: bool) {
+    let Some(python) = python::test_environment(steps) else { return };
+    let Some(programs) = rust::build_programs(steps, full) else { return };
+    let mut tests = Command::new(&python);
+    tests.arg("-B").arg(format!("{TESTS}/{file}")).envs(full.then_some(("RAIDO_TEST_FULL", "1")));
+    steps.run(title, tests.env("RAIDO", programs.join("raido")).env("RAIDO_CACHE", cache()));
 }

@@ -5,10 +5,10 @@
 
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use crate::steps::{Steps, command, fresh_folder, install_missing, root, target_folder};
+use crate::steps::{Steps, command, copy, fresh_folder, root, target_folder};
 use crate::{python, rust};
 
 const SOURCES: &str = "benchmarks/gpu";
@@ -62,62 +62,42 @@ const SETUPS: [Setup; 3] = [
 /// The array tests of the CPU's tiers and of its order of summing, and those that choose their own device.
 const NOT_FOR_DEVICES: &str = "tiers:: devices:: sums_do_not_depend long_sums_stay_accurate scans_go_along_any_axis";
 
-pub fn install_tools(steps: &mut Steps) -> bool {
-    let tools = [
-        ("test -e /etc/OpenCL/vendors/pocl.icd", "pocl-opencl-icd ocl-icd-libopencl1"),
-        ("oclgrind --version", "oclgrind"),
-    ];
-    let line = format!("pip install --quiet --disable-pip-version-check --requirement {SOURCES}/requirements.txt");
-    let install_nvrtc = |steps: &mut Steps| {
-        python::lint_environment(steps).is_some_and(|python| {
-            steps.run(&line, Command::new(python).arg("-m").args(line.split(' ')).args(["--target", NVRTC]))
-        })
-    };
-    install_missing(steps, &tools) && (root().join(NVRTC).exists() || install_nvrtc(steps))
-}
-
-fn bundle_folder() -> PathBuf {
-    root().join("dist/raido-gpu")
+pub fn install_nvrtc(steps: &mut Steps) -> bool {
+    let line = format!("{} --requirement {SOURCES}/requirements.txt --target {NVRTC}", python::PIP_INSTALL);
+    root().join(NVRTC).exists()
+        || python::test_environment(steps).is_some_and(|python| steps.run(&line, &mut python::module(&python, &line)))
 }
 
 /// Writes the folder that is carried to a machine with a GPU.
-pub fn bundle(steps: &mut Steps) -> bool {
-    let gather = || {
-        let folder = bundle_folder();
-        fresh_folder(&folder)?;
-        let mut bytes = copy_tree(&root().join("tests"), &folder.join("tests"))?;
-        bytes += copy_tree(&root().join(SOURCES).join("gpu_report.py"), &folder.join("gpu_report.py"))?;
-        for program in ["raido", "bench-gpu"] {
-            bytes += copy_tree(&target_folder().join("release").join(program), &folder.join(program))?;
-        }
-        println!(
-            "{} holds {:.1} MB. On the GPU's machine, run gpu_report.py in it.",
-            folder.display(),
-            bytes as f64 / 1e6
-        );
-        if bytes > MOST_BUNDLE_BYTES { Err(io::Error::other("it is too large")) } else { Ok(()) }
-    };
-    rust::build_programs(steps) && steps.attempt("gather the GPU bundle", gather).is_some()
+pub fn bundle(steps: &mut Steps) {
+    let folder = root().join("dist/raido-gpu");
+    if gather(steps, &folder, true).is_some() {
+        println!("On the GPU's machine, run gpu_report.py in a copy of {}.", folder.display());
+    }
 }
 
-/// Copies a file or a folder, and gives its size.
-fn copy_tree(source: &Path, target: &Path) -> io::Result<u64> {
-    if !source.is_dir() {
-        return std::fs::copy(source, target);
-    }
-    std::fs::create_dir_all(target)?;
-    source
-        .read_dir()?
-        .map(|entry| entry.and_then(|entry| copy_tree(&entry.path(), &target.join(entry.file_name()))))
-        .sum()
+fn gather(steps: &mut Steps, folder: &Path, optimised: bool) -> Option<()> {
+    let programs = rust::build_programs(steps, optimised)?;
+    steps.attempt("gather the GPU bundle", || {
+        fresh_folder(folder)?;
+        let mut bytes = copy(&root().join("tests"), &folder.join("tests"), &[])?;
+        bytes += copy(&root().join(SOURCES).join("gpu_report.py"), &folder.join("gpu_report.py"), &[])?;
+        for program in ["raido", "bench-gpu"] {
+            bytes += copy(&programs.join(program), &folder.join(program), &[])?;
+        }
+        let is_too_large = optimised && bytes > MOST_BUNDLE_BYTES;
+        if is_too_large { Err(io::Error::other(format!("its {bytes} bytes are too many"))) } else { Ok(()) }
+    })
 }
 
 pub fn test(steps: &mut Steps, full: bool) {
-    let kernels = target_folder().join("gpu-kernels");
-    if !bundle(steps) || steps.attempt("empty the folder of kernels", || fresh_folder(&kernels)).is_none() {
+    let (bundle, kernels) = (target_folder().join("gpu-bundle"), target_folder().join("gpu-kernels"));
+    if gather(steps, &bundle, full).is_none()
+        || steps.attempt("forget the kernels", || fresh_folder(&kernels)).is_none()
+    {
         return;
     }
-    let bundled = |program: &str| Command::new(bundle_folder().join(program));
+    let bundled = |program: &str| Command::new(bundle.join(program));
     for setup in &SETUPS {
         // The simulator is too slow for more than its sample, and is not safe for threads.
         let is_whole = full && !setup.is_simulated;
@@ -131,11 +111,13 @@ pub fn test(steps: &mut Steps, full: bool) {
         tests.args(setup.is_simulated.then_some("--test-threads=1"));
         setup.run(steps, "the array tests", tests.env("RAIDO_DEVICE", "opencl"), &kernels, full);
     }
-    let title = "NVRTC, for sm_75 and sm_90, on every kernel that has run";
-    steps.run(title, bundled("bench-gpu").arg("inspect").arg(&kernels).args(["75", "90", "--count"]));
+    // The oldest architecture has the fewest instructions. The bundle's own kernels are compiled for both in any case.
+    let architectures: &[&str] = if full { &["75", "90"] } else { &["75"] };
+    let title = format!("NVRTC, for sm_{}, on every kernel that has run", architectures.join(" and sm_"));
+    steps.run(&title, bundled("bench-gpu").arg("inspect").arg(&kernels).args(architectures).arg("--count"));
 
     let mut report = command("python3 -B");
-    report.arg(bundle_folder().join("gpu_report.py")).arg("--out").arg(target_folder().join("gpu-results"));
+    report.arg(bundle.join("gpu_report.py")).arg("--out").arg(target_folder().join("gpu-results"));
     report.args("--device opencl --side 512 --repeats 2 --seconds 7200".split(' '));
     report.args((!full).then_some("--quick"));
     steps.run("the GPU bundle on OpenCL, with its kernels' loads and spills", with_pocl(&mut report, full));

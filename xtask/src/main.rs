@@ -4,10 +4,14 @@ mod bench;
 mod clients;
 mod gem;
 mod gpu;
+mod installs;
+mod manual;
+mod ports;
 mod python;
 mod ruby;
 mod rust;
 mod steps;
+mod tools;
 mod wheel;
 
 use std::process::ExitCode;
@@ -15,46 +19,65 @@ use std::process::ExitCode;
 use steps::Steps;
 
 const USAGE: &str = "usage: cargo xtask test [--full]
-       cargo xtask test-ruby [--full]
-       cargo xtask test-python [--full]
-       cargo xtask test-gpu [--full]
-       cargo xtask dist
+       cargo xtask test-PART [--full]
+       cargo xtask dist [gem | wheel]
        cargo xtask gpu-bundle
        cargo xtask bench [--help | OPTIONS]
 
-`test` runs rustfmt, clippy, ruff, mypy, RuboCop, the Rust, Ruby and Python tests, and the programs in tests/
-and examples/ with every C compiler and target. Without --full, slow matrices are sampled.
+`test` installs what the tests need, with apt-get and pip, and runs these parts. Without --full it samples the
+slow matrices, uses only the dev profile, and leaves out the last two parts.
 
-`test-ruby` is its part for the gem. With --full that also runs under GC.stress and on Ruby 4.0, and
-installs the gem.
+  rust      rustfmt, clippy and the tests of the crates, and the lints of the Python beside them
+  ruby      RuboCop and the gem's tests; with --full also under GC.stress and on Ruby 4.0
+  python    ruff, mypy and the package's tests
+  manual    every example in README.md and docs/
+  programs  tests/ and examples/, with every C compiler and target
+  clients   Futhark's Python packages, and programs in C and C++
+  harness   the benchmark's own tests
+  gpu       the GPU back ends, with no need of a GPU
+  ports     the oldest supported Rust, and aarch64
+  installs  each way of installing, away from the checkout
 
-`test-python` is its part for the Python package. With --full that also installs the wheel.
-
-`test-gpu` is its part for the GPU back ends, which needs no GPU.
-
-`dist` writes the gem and the wheel to dist/.
+`dist` writes the gem, the wheel or both to dist/.
 
 `gpu-bundle` writes dist/raido-gpu/, which checks and times the GPU back ends on a machine without Rust.
 
 `bench` times Raido through every door, beside the peers that are installed.";
 
+/// A name, and what runs that part of the tests, whole or sampled.
+type Part = (&'static str, fn(&mut Steps, bool));
+
+const PARTS: [Part; 10] = [
+    ("rust", rust::test),
+    ("ruby", ruby::test),
+    ("python", wheel::test),
+    ("manual", |steps, _| _ = manual::test(steps)),
+    ("programs", rust::test_programs),
+    ("clients", clients::test),
+    ("harness", |steps, _| bench::test(steps)),
+    ("gpu", gpu::test),
+    ("ports", |steps, _| ports::test(steps)),
+    ("installs", |steps, _| installs::test(steps)),
+];
+
+/// How many of the parts run without `--full`.
+const USUAL_PARTS: usize = 8;
+
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let full = arguments.iter().any(|argument| argument == "--full");
+    let words: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let full = words.contains(&"--full");
+    let part = PARTS.iter().find(|(name, _)| words.first().and_then(|task| task.strip_prefix("test-")) == Some(name));
     let mut steps = Steps::default();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["test"] | ["test", "--full"] => test(&mut steps, full),
-        ["test-ruby"] | ["test-ruby", "--full"] => ruby::test(&mut steps, full),
-        ["test-python"] | ["test-python", "--full"] => {
-            _ = (ruby::install_tools(&mut steps) && gpu::install_tools(&mut steps))
-                .then(|| wheel::test(&mut steps, full))
-        }
-        ["test-gpu"] | ["test-gpu", "--full"] => {
-            _ = gpu::install_tools(&mut steps).then(|| gpu::test(&mut steps, full))
-        }
-        ["gpu-bundle"] => _ = gpu::bundle(&mut steps),
-        ["dist"] => drop((gem::package(&mut steps), wheel::package(&mut steps))),
-        ["bench", ..] => return bench::run(&arguments[1..]),
+    match (&words[..], part) {
+        (["test"], _) => test(&mut steps, &PARTS[..USUAL_PARTS], full),
+        (["test", "--full"], _) => test(&mut steps, &PARTS, full),
+        ([_] | [_, "--full"], Some(&part)) => test(&mut steps, &[part], full),
+        (["gpu-bundle"], _) => gpu::bundle(&mut steps),
+        (["dist"], _) => drop((gem::package(&mut steps), wheel::package(&mut steps))),
+        (["dist", "gem"], _) => drop(gem::package(&mut steps)),
+        (["dist", "wheel"], _) => drop(wheel::package(&mut steps)),
+        (["bench", ..], _) => return bench::run(&arguments[1..]),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::FAILURE;
@@ -63,16 +86,8 @@ fn main() -> ExitCode {
     steps.sum_up()
 }
 
-fn test(steps: &mut Steps, full: bool) {
-    // The workspace includes the extension, so even clippy needs Ruby's headers.
-    if rust::install_tools(steps) && ruby::install_tools(steps) && gpu::install_tools(steps) {
-        let python = python::lint(steps);
-        rust::check(steps, python, full);
-        ruby::test(steps, full);
-        wheel::test(steps, full);
-        rust::test_programs(steps, full);
-        clients::test(steps);
-        bench::test(steps);
-        gpu::test(steps, full);
+fn test(steps: &mut Steps, parts: &[Part], full: bool) {
+    if tools::install(steps, &[&tools::WORKSPACE[..], &tools::TESTS].concat()) && gpu::install_nvrtc(steps) {
+        parts.iter().for_each(|(_, run)| run(steps, full));
     }
 }

@@ -4,25 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::gem;
-use crate::rust::BUILD_LIBRARIES;
-use crate::steps::{Steps, cache, command, fresh_folder, install_missing, root, target_folder, works};
+use crate::steps::{Steps, cache, command, copy, fresh_folder, root, target_folder};
+use crate::{gem, rust, tools};
 
 /// The newest version that the gem supports. Debian has the oldest.
 const NEWEST: &str = "4.0";
-
-/// A command that works where a tool is installed, and the tool's Debian packages.
-const TOOLS: [(&str, &str); 5] = [
-    ("ruby -e exit(File.exist?(RbConfig::CONFIG['rubyhdrdir']+'/ruby.h'))", "ruby ruby-dev"),
-    ("ruby -e exit(Dir['/usr/lib/{llvm*/lib/,*/,}libclang*.so*'].any?)", "libclang-dev"),
-    ("rubocop --version", "rubocop"),
-    ("make --version", "make"),
-    ("cc --version", "gcc libc6-dev"),
-];
-
-pub fn install_tools(steps: &mut Steps) -> bool {
-    install_missing(steps, &TOOLS)
-}
 
 /// A Ruby, and the folder from which it loads an extension that has been built for it.
 struct Built {
@@ -32,25 +18,19 @@ struct Built {
 }
 
 impl Built {
-    /// `other` is a Ruby that is not on the path, and the folder that keeps its build apart.
-    fn new(steps: &mut Steps, other: Option<(PathBuf, PathBuf)>) -> Option<Self> {
-        let line = if other.is_some() { "cargo build --locked --package raido-ruby" } else { BUILD_LIBRARIES };
-        let mut build = command(line);
-        let (name, (ruby, target)) = match other {
-            Some((ruby, target)) => {
-                let headers = format!("-idirafter '{}'", root().join("ruby/ext/raido/include").display());
-                build.env("RUBY", &ruby).env("CARGO_TARGET_DIR", &target).env("BINDGEN_EXTRA_CLANG_ARGS", headers);
-                (format!("Ruby {NEWEST}"), (ruby, target))
-            }
-            None => ("Ruby".to_owned(), ("ruby".into(), target_folder())),
-        };
-        steps.run(&format!("{line}, for {name}"), &mut build).then_some(())?;
-        let (output, extension) = (target.join("debug"), target.join("debug/ruby"));
-        steps.attempt("copy the extension", || {
-            fresh_folder(&extension.join("raido"))?;
-            fs::copy(output.join("libraido_ruby.so"), extension.join("raido/raido_ruby.so"))
-        })?;
-        Some(Self { name, ruby, extension })
+    fn usual(steps: &mut Steps) -> Option<Self> {
+        Some(Self { name: "Ruby".to_owned(), ruby: "ruby".into(), extension: build(steps)? })
+    }
+
+    /// Its build has a target folder of its own.
+    fn newest(steps: &mut Steps) -> Option<Self> {
+        let (name, target) = (format!("Ruby {NEWEST}"), target_folder().join(format!("ruby-{NEWEST}")));
+        let ruby = tools::from_conda_forge(steps, &format!("ruby={NEWEST}"), &target.join("conda"))?.join("ruby");
+        let headers = format!("-idirafter '{}'", root().join("ruby/ext/raido/include").display());
+        let mut build = command("cargo build --locked --package raido-ruby");
+        build.env("RUBY", &ruby).env("CARGO_TARGET_DIR", &target).env("BINDGEN_EXTRA_CLANG_ARGS", headers);
+        steps.run(&format!("the extension, for {name}"), &mut build).then_some(())?;
+        Some(Self { name, ruby, extension: lay_out(steps, &target.join("debug"))? })
     }
 
     fn command(&self) -> Command {
@@ -70,6 +50,20 @@ impl Built {
     }
 }
 
+/// Gives a folder from which the Ruby on the path can load a new build of the extension.
+pub fn build(steps: &mut Steps) -> Option<PathBuf> {
+    rust::build(steps).and_then(|built| lay_out(steps, &built))
+}
+
+fn lay_out(steps: &mut Steps, built: &Path) -> Option<PathBuf> {
+    let folder = built.join("ruby");
+    steps.attempt("copy the extension", || {
+        fresh_folder(&folder)?;
+        copy(&built.join("libraido_ruby.so"), &folder.join("raido/raido_ruby.so"), &[])
+    })?;
+    Some(folder)
+}
+
 fn test_folders() -> std::io::Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     for entry in fs::read_dir(root().join("ruby/test"))? {
@@ -81,33 +75,16 @@ fn test_folders() -> std::io::Result<Vec<PathBuf>> {
 }
 
 pub fn test(steps: &mut Steps, full: bool) {
-    if !install_tools(steps) {
-        return;
-    }
     steps.run_line("rubocop --config ruby/.rubocop.yml --cache false ruby benchmarks/ruby examples");
     // The command's own name differs between installations.
     steps.run_line("ruby -e load(Gem.activate_bin_path('rbs','rbs')) -- -I ruby/sig validate --silent");
-    let Some(built) = Built::new(steps, None) else { return };
+    let Some(built) = Built::usual(steps) else { return };
     built.test(steps, if full { &["RAIDO_TEST_FULL"] } else { &[] });
     if full {
         built.test(steps, &["RAIDO_TEST_STRESS"]);
-        if let Some(built) = install_newest(steps).and_then(|newest| Built::new(steps, Some(newest))) {
+        if let Some(built) = Built::newest(steps) {
             built.test(steps, &[]);
         }
     }
-    if let Some(package) = gem::package(steps).filter(|_| full) {
-        gem::try_installing(steps, &package);
-    }
-}
-
-/// That Ruby, and a target folder for it.
-fn install_newest(steps: &mut Steps) -> Option<(PathBuf, PathBuf)> {
-    if !works("micromamba --version") {
-        println!("\n== SKIPPED the tests on Ruby {NEWEST}: it is installed with micromamba, which is absent");
-        return None;
-    }
-    let folder = target_folder().join(format!("ruby-{NEWEST}"));
-    let (prefix, line) = (folder.join("conda"), format!("micromamba create --yes --channel conda-forge ruby={NEWEST}"));
-    let ruby = prefix.join("bin/ruby");
-    (ruby.exists() || steps.run(&line, command(&line).arg("--prefix").arg(prefix))).then_some((ruby, folder))
+    gem::package(steps);
 }

@@ -1,16 +1,17 @@
 //! Running commands as steps that pass or fail, and the folders that they use.
 
-use std::io;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
+use std::{env, fs, io};
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
 }
 
 pub fn target_folder() -> PathBuf {
-    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
 /// Keeps the tests' code out of the user's own cache.
@@ -30,40 +31,61 @@ pub fn works(line: &str) -> bool {
     command(line).stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success())
 }
 
+/// A value for `PATH` in which `folders` come first.
+pub fn path_with(folders: &[&Path]) -> OsString {
+    let mut path = OsString::new();
+    folders.iter().for_each(|folder| path.extend([folder.as_os_str(), ":".as_ref()]));
+    path.extend(env::var_os("PATH"));
+    path
+}
+
 /// Runs steps to the end even when some fail, so that one run shows every failure.
 #[derive(Default)]
 pub struct Steps {
     failed: Vec<String>,
+    skipped: Vec<String>,
 }
 
 impl Steps {
+    /// The command runs in the workspace, unless it names another folder.
     pub fn run(&mut self, title: &str, command: &mut Command) -> bool {
-        println!("\n== {title}");
-        let start = Instant::now();
-        let status = command.current_dir(root()).status();
-        if let Err(cause) = &status {
-            println!("cannot run {}: {cause}", command.get_program().display());
+        if command.get_current_dir().is_none() {
+            command.current_dir(root());
         }
-        let passed = status.is_ok_and(|status| status.success());
-        println!("== {} in {} s", if passed { "passed" } else { "FAILED" }, start.elapsed().as_secs());
-        if !passed {
-            self.failed.push(title.to_owned());
-        }
-        passed
+        self.time(title, || match command.status() {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(io::Error::other(status.to_string())),
+            Err(cause) => Err(io::Error::other(format!("cannot run {}: {cause}", command.get_program().display()))),
+        })
     }
 
     pub fn run_line(&mut self, line: &str) -> bool {
         self.run(line, &mut command(line))
     }
 
-    /// A step that is done here, without a command.
+    /// A step that is announced and timed.
+    pub fn time(&mut self, title: &str, work: impl FnOnce() -> io::Result<()>) -> bool {
+        println!("\n== {title}");
+        let start = Instant::now();
+        let passed = work().inspect_err(|cause| println!("{cause}")).is_ok();
+        println!("== {} in {} s", if passed { "passed" } else { "FAILED" }, start.elapsed().as_secs());
+        self.failed.extend((!passed).then(|| title.to_owned()));
+        passed
+    }
+
+    /// A small step, which is mentioned only if it fails.
     pub fn attempt<T>(&mut self, title: &str, work: impl FnOnce() -> io::Result<T>) -> Option<T> {
         let outcome = work().inspect_err(|cause| println!("\n== FAILED to {title}: {cause}")).ok();
         self.failed.extend(outcome.is_none().then(|| title.to_owned()));
         outcome
     }
 
+    pub fn skip(&mut self, what: &str) {
+        self.skipped.push(what.to_owned());
+    }
+
     pub fn sum_up(self) -> ExitCode {
+        self.skipped.iter().for_each(|what| println!("\nSKIPPED {what}"));
         if self.failed.is_empty() {
             println!("\nEvery step passed.");
             return ExitCode::SUCCESS;
@@ -73,23 +95,26 @@ impl Steps {
     }
 }
 
-pub fn install_packages(steps: &mut Steps, packages: &str) -> bool {
-    let is_root = command("id -u").output().is_ok_and(|output| output.stdout.trim_ascii() == b"0");
-    let apt = format!("{}env DEBIAN_FRONTEND=noninteractive apt-get", if is_root { "" } else { "sudo " });
-    steps.run_line(&format!("{apt} update"))
-        && steps.run_line(&format!("{apt} install --yes --no-install-recommends {packages}"))
-}
-
-/// The commands of `tools` that do not work name the Debian packages to install.
-pub fn install_missing(steps: &mut Steps, tools: &[(&str, &str)]) -> bool {
-    let missing: Vec<_> = tools.iter().filter(|(probe, _)| !works(probe)).map(|&(_, packages)| packages).collect();
-    missing.is_empty() || install_packages(steps, &missing.join(" "))
-}
-
 /// Makes a folder that is empty.
 pub fn fresh_folder(folder: &Path) -> io::Result<()> {
     if folder.exists() {
-        std::fs::remove_dir_all(folder)?;
+        fs::remove_dir_all(folder)?;
     }
-    std::fs::create_dir_all(folder)
+    fs::create_dir_all(folder)
+}
+
+/// Copies a file, or a folder without whatever has a name in `left_out`, and gives the size of the copy.
+pub fn copy(from: &Path, to: &Path, left_out: &[&str]) -> io::Result<u64> {
+    if !from.is_dir() {
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        return fs::copy(from, to);
+    }
+    let mut bytes = 0;
+    for entry in fs::read_dir(from)? {
+        let name = entry?.file_name();
+        if !left_out.iter().any(|left_out| name == *left_out) {
+            bytes += copy(&from.join(&name), &to.join(&name), left_out)?;
+        }
+    }
+    Ok(bytes)
 }

@@ -17,7 +17,7 @@ abort "Raido is built with Rust, but `#{cargo}` does not run: install it, or nam
 # The sources lie inside a packaged gem, and around the gem in a checkout.
 manifests = %w[../../workspace ../../..].map { |folder| File.expand_path("#{folder}/Cargo.toml", __dir__) }
 manifest = manifests.find { |path| File.file?(path) }
-abort "Raido's Rust sources are missing: package the gem with `cargo xtask dist`." unless manifest
+abort "Raido's Rust sources are missing: package the gem with `cargo xtask dist gem`." unless manifest
 
 # Headers that libclang may lack are looked for after its own.
 headers = File.join(File.dirname(manifest), "ruby/ext/raido/include")

@@ -3,7 +3,7 @@
 require "test_helper"
 require "raido"
 
-# The gem's specification, its manual and its examples.
+# The gem's specification and its examples.
 class PackageTest < Minitest::Test
   ROOT = File.expand_path("../../..", __dir__)
 
@@ -11,13 +11,6 @@ class PackageTest < Minitest::Test
     specification = Gem::Specification.load(File.join(ROOT, "ruby/raido.gemspec"))
     assert_equal File.read(File.join(ROOT, "Cargo.toml"))[/^version = "(.*)"/, 1], specification.version.to_s
     assert_empty %w[exe/raido ext/raido/extconf.rb lib/raido/carray.rb sig/raido.rbs] - specification.files
-  end
-
-  # A line that ends in `# => TEXT` has to give a value that is inspected as TEXT.
-  def test_the_manual_is_right
-    code = File.read(File.join(ROOT, "docs/ruby.md"), encoding: "UTF-8").scan(/^```ruby\n(.*?)^```/m).join
-    lines = run_ruby(code.gsub(/^(.*?) +# => .*$/, 'p((\1))')).lines(chomp: true)
-    assert_equal code.scan(/ # => (.*)$/).flatten, lines
   end
 
   Dir["examples/ruby/*.rb", base: ROOT].each do |path|

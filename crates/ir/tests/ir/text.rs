@@ -28,12 +28,6 @@ fn short_forms_stand_for_long_ones() {
 }
 
 #[test]
-fn the_documented_example_is_valid() {
-    let example = include_str!("../../../../docs/ir.md").split("```").nth(1).unwrap();
-    assert_eq!(valid(example).entries[0].results.len(), 2);
-}
-
-#[test]
 fn literals_keep_their_bits() {
     let mut bits = 0u64;
     for ty in ScalarType::ALL {

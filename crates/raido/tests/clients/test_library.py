@@ -31,7 +31,9 @@ def main (xs: []f32) =
 CELLS = np.random.default_rng(1).normal(size=100_000).astype("float32")
 
 
-class Libraries(unittest.TestCase):
+class Workshop(unittest.TestCase):
+    """Each test has a folder in which to write libraries and build their clients."""
+
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
@@ -54,6 +56,8 @@ class Libraries(unittest.TestCase):
     def build_printer(self, compiler: str, *flags: str) -> None:
         self.output(compiler, *flags, *STRICT, "-I.", HERE / "print_bits.c", "program.c", "-lm", "-o", "printer")
 
+
+class Libraries(Workshop):
     def test_the_whole_api_is_clean_under_valgrind(self) -> None:
         for backend, compiler in [("multicore", ["gcc"]), ("c", ["clang", "-O2"])]:
             with self.subTest(backend):

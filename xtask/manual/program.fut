@@ -1,0 +1,1 @@
+def main (xs: []f32) = map (* 2) xs
