@@ -1,6 +1,7 @@
 """The rows of the doors that workers serve: Rust's arrays, Ruby's faces and kernels, and Python."""
 
 import os
+import compileall
 import shutil
 import sys
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ def rust_rows(setting: Setting, cleanup: ExitStack) -> Iterator[Row]:
 def python_rows(setting: Setting, cleanup: ExitStack) -> Iterator[Row]:
     extension = setting.find("libraido_python.so")
     shutil.copytree(BENCHMARKS.parent / "python/raido", setting.scratch / "python/raido")
+    # An installer does this too, and the peers have had it done.
+    compileall.compile_dir(setting.scratch / "python/raido", quiet=1)
     setting.link("python/raido/_native.abi3.so", extension)
     worker = _python_worker("workloads", BENCHMARKS / "python", setting.scratch / "python")
     return _rows("python", worker.with_environment(WARM), worker, cleanup)
