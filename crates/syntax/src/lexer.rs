@@ -24,6 +24,8 @@ pub(crate) struct Token<'a> {
     pub span: Span,
 }
 
+pub(crate) const COMMENT_HINT: &str = "a comment starts with `--`";
+
 /// Longer marks come before their prefixes.
 const PUNCTUATION: [&str; 22] = [
     "(", ")", "[", "]", ",", ":>", ":", "{", "}", "...", "..<", "..>", "..", ".", "\\", "`", "#[", "'^", "'~", "'",
@@ -137,7 +139,8 @@ impl<'a> Lexer<'a> {
         }
         self.at += first.len_utf8();
         let message = format!("unexpected character `{}`", first.escape_debug());
-        Err(Diagnostic::error(Category::Syntax, self.span(start), message))
+        let error = Diagnostic::error(Category::Syntax, self.span(start), message);
+        Err(if first == '#' { error.note(COMMENT_HINT) } else { error })
     }
 
     fn word(&mut self) -> Kind {

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use raido_syntax::{Diagnostic, SourceMap};
 
+mod advice;
 mod builtin;
 mod consumption;
 mod infer;

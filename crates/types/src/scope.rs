@@ -7,6 +7,7 @@ use raido_syntax::{Category, Diagnostic, Name, Span};
 use rustc_hash::FxHashMap;
 
 use crate::Checked;
+use crate::advice::{foreign_name, suggestion};
 use crate::tree::{Builtin, DeclaredType};
 use crate::ty::{Id, Liftedness, Stars, Type, TypeParam};
 
@@ -199,21 +200,34 @@ impl Scope {
         what: &str,
     ) -> Checked<&'a Member> {
         let name = &ident.name;
-        let unknown = |message, names: &mut dyn Iterator<Item = &Name>| {
+        let unknown = |message, note: Option<String>| {
             let mut error = Diagnostic::error(Category::Name, ident.span, message);
-            error.notes.extend(suggestion(name, names, ""));
+            error.notes.extend(note);
             error
         };
         let Some((qualifier, module)) = module else {
             return self
                 .get(space, name)
-                .ok_or_else(|| unknown(format!("unknown {what} `{name}`"), &mut self.table[space as usize].keys()));
+                .ok_or_else(|| unknown(format!("unknown {what} `{name}`"), self.advice(space, name)));
         };
         let members = module.structure(qualifier.span)?;
         members.get(space, name).ok_or_else(|| {
             let message = format!("module `{}` has no {what} `{name}`", qualifier.name);
-            unknown(message, &mut members.names(space))
+            unknown(message, suggestion(name, members.names(space), ""))
         })
+    }
+
+    /// A note on what an unknown name may stand for: a member of a module in scope, or another name.
+    fn advice(&self, space: Space, name: &Name) -> Option<String> {
+        let has_it = |member: &Member| matches!(member.inner_module(), Some(Module::Structure(members)) if members.get(space, name).is_some());
+        let modules = self.table[Space::Term as usize].iter().filter(|(_, member)| has_it(member));
+        // Each type of number has a module, and the commonest stand for them all.
+        let rank = |module: &&str| (*module != "f32", *module != "i32", module.to_string());
+        let module =
+            modules.map(|(module, _)| module.as_str()).filter(|&module| module != "intrinsics").min_by_key(rank);
+        foreign_name(space, name)
+            .or_else(|| module.filter(|_| name.len() > 1).map(|module| format!("did you mean `{module}.{name}`?")))
+            .or_else(|| suggestion(name, self.table[space as usize].keys(), ""))
     }
 
     /// The module that a sequence of names leads to, with the last of those names.
@@ -260,16 +274,6 @@ impl Module {
             }
         }
     }
-}
-
-/// A note that names the candidate which `name` is most likely a misspelling of.
-pub(crate) fn suggestion<'a>(name: &str, candidates: impl Iterator<Item = &'a Name>, prefix: &str) -> Option<String> {
-    const LONGEST: usize = 100;
-    let tolerance = (name.len() / 3).clamp(1, 3).min(name.len().saturating_sub(1));
-    let is_plausible = |other: &&Name| name.len() <= LONGEST && other.len().abs_diff(name.len()) <= tolerance;
-    let scored = candidates.filter(is_plausible).map(|other| (strsim::osa_distance(name, other), other));
-    let (_, best) = scored.filter(|(distance, _)| (1..=tolerance).contains(distance)).min()?;
-    Some(format!("did you mean `{prefix}{best}`?"))
 }
 
 /// Refuses a list in which one name comes twice. `what` is the kind of name.

@@ -8,7 +8,7 @@ mod pattern;
 mod types;
 
 use crate::ast::{Declaration, Ident, Path, Spec};
-use crate::lexer::{Kind, Token, starts_symbol, tokenise};
+use crate::lexer::{COMMENT_HINT, Kind, Token, starts_symbol, tokenise};
 use crate::{Attribute, Category, Diagnostic, FileId, Literal, MAX_NESTING, Name, Primitive, SourceMap, Span, literal};
 
 type Parsed<T> = Result<T, Diagnostic>;
@@ -112,7 +112,13 @@ impl<'a> Parser<'a> {
             }
             _ => token.span,
         };
-        error(span, format!("unexpected {found}")).here(format!("expected {expected}"))
+        let mut error = error(span, format!("unexpected {found}")).here(format!("expected {expected}"));
+        error.notes.extend(match token.text {
+            "//" | "/*" | "///" | "/**" => Some(COMMENT_HINT.to_owned()),
+            "=" if matches!(expected, "`then`" | "`do`") => Some("a comparison is `==`".to_owned()),
+            _ => None,
+        });
+        error
     }
 
     fn expect(&mut self, text: &str) -> Parsed<()> {

@@ -124,7 +124,8 @@ impl Parser<'_> {
                 return Ok(param);
             }
             parser.expect("->")?;
-            let (param, result) = (Box::new(param), Box::new(parser.signature()?));
+            let param = Box::new(param);
+            let result = Box::new(parser.signature()?);
             let kind = SignatureKind::Functor { name, param, result };
             Ok(Signature { kind, span: parser.since(start) })
         })
@@ -138,7 +139,8 @@ impl Parser<'_> {
             let path = self.path("a type's name")?;
             let params = self.type_params()?;
             self.expect("=")?;
-            let (base, definition) = (Box::new(signature), Box::new(self.ty()?));
+            let base = Box::new(signature);
+            let definition = Box::new(self.ty()?);
             let kind = SignatureKind::With { base, path, params, definition };
             signature = Signature { kind, span: self.since(start) };
         }

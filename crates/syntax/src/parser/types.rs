@@ -17,7 +17,8 @@ impl Parser<'_> {
                 return Ok(param);
             }
             parser.expect("->")?;
-            let (param, result) = (Box::new(param), Box::new(parser.ty()?));
+            let param = Box::new(param);
+            let result = Box::new(parser.ty()?);
             Ok(Type { kind: TypeKind::Function { binder, param, result }, span: parser.since(start) })
         })
     }

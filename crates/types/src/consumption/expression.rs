@@ -78,7 +78,8 @@ impl Analysis<'_> {
     /// A value that is kept for later. If it holds a function, it must have consumed nothing, since
     /// each call of the function could consume it again.
     pub(super) fn kept(&mut self, exp: &Exp) -> Checked<Value> {
-        let (start, first_root) = (self.consumed.len(), self.next_root());
+        let start = self.consumed.len();
+        let first_root = self.next_root();
         let value = self.exp(exp)?;
         match self.consumed[start..].iter().find(|&&root| root < first_root) {
             Some(root) if exp.ty.has_function() => {
@@ -110,11 +111,14 @@ impl Analysis<'_> {
         scrutinee: &Value,
         branches: impl IntoIterator<Item = (Option<&'e Pattern>, &'e Exp)>,
     ) -> Checked<Value> {
-        let (start, first_root) = (self.consumed.len(), self.next_root());
+        let start = self.consumed.len();
+        let first_root = self.next_root();
         let mut consumed: Vec<(Root, Span)> = Vec::new();
         let mut merged: Option<Value> = None;
         for (pattern, body) in branches {
-            pattern.inspect(|pattern| self.bind(pattern, scrutinee));
+            if let Some(pattern) = pattern {
+                self.bind(pattern, scrutinee);
+            }
             let value = self.exp(body)?;
             merged.get_or_insert_with(|| value.clone()).merge(&value);
             for root in self.consumed.drain(start..) {

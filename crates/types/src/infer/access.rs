@@ -7,7 +7,7 @@ use raido_syntax::{Category, Diagnostic, Primitive, Span};
 
 use super::Inference;
 use crate::Checked;
-use crate::scope::suggestion;
+use crate::advice::suggestion;
 use crate::solve::{Constraint, Printer, Role, Shape, arithmetic, constant, constant_value, size_named};
 use crate::tree::{Builtin, Exp, ExpKind, Index, Step};
 use crate::ty::{Liftedness, Size, Type, lookup};
@@ -76,7 +76,9 @@ impl Inference<'_> {
         indices: &[ast::Index],
         mut slice_length: impl FnMut(&mut Self, Size, [Option<&mut Exp>; 3]) -> Size,
     ) -> Checked<(Vec<Index>, Type)> {
-        let (mut checked, mut lengths, mut element) = (Vec::new(), Vec::new(), array.clone());
+        let mut checked = Vec::new();
+        let mut lengths = Vec::new();
+        let mut element = array.clone();
         for index in indices {
             let message = match checked.len() {
                 0 => "only an array can be indexed",
@@ -130,7 +132,9 @@ impl Inference<'_> {
         span: Span,
     ) -> Checked<Exp> {
         let target = Box::new(self.exp(target)?);
-        let (mut path, mut part, mut place) = (Vec::new(), target.ty.clone(), target.span);
+        let mut path = Vec::new();
+        let mut part = target.ty.clone();
+        let mut place = target.span;
         // Replacing a field of a known record makes a new record, whose sizes may differ.
         let mut may_resize = true;
         for step in steps {
@@ -183,7 +187,8 @@ impl Inference<'_> {
         let mut start = Box::new(self.signed_exp(start, "a range must be of signed integers")?);
         let element = start.ty.clone();
         let mut part = |exp| self.exp_of_type(exp, &element, "the parts of a range must have one type").map(Box::new);
-        let (second, mut end) = (second.map(&mut part).transpose()?, part(end)?);
+        let second = second.map(&mut part).transpose()?;
+        let mut end = part(end)?;
         let leading = (constant_value(&start), second.as_deref().map(constant_value));
         let is_size = matches!(self.solver.head(&element), Type::Primitive(Primitive::I64));
         let mut binds = Vec::new();

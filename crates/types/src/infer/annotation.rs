@@ -83,7 +83,9 @@ impl Inference<'_> {
 
     fn record_type(&mut self, fields: &[(Ident, ast::Type)], anonymous: &mut Anonymous) -> Checked<Annotation> {
         check_distinct(fields.iter().map(|(name, _)| name), "field")?;
-        let (mut types, mut stars, mut liftedness) = (Vec::new(), Vec::new(), Liftedness::Unlifted);
+        let mut types = Vec::new();
+        let mut stars = Vec::new();
+        let mut liftedness = Liftedness::Unlifted;
         for (field, ty) in fields {
             let inner = self.type_exp(ty, anonymous)?;
             types.push((field.name.clone(), inner.ty));
@@ -99,7 +101,9 @@ impl Inference<'_> {
             let message = format!("a sum type may have at most {MAX_CONSTRUCTORS} constructors");
             return Err(Diagnostic::error(Category::Type, extra.span, message));
         }
-        let (mut types, mut stars, mut liftedness) = (Vec::new(), Stars::None, Liftedness::Unlifted);
+        let mut types = Vec::new();
+        let mut stars = Stars::None;
+        let mut liftedness = Liftedness::Unlifted;
         for (constructor, payload) in constructors {
             let mut parts = Vec::new();
             for ty in payload {
@@ -186,7 +190,8 @@ impl Inference<'_> {
         anonymous: &mut Anonymous,
     ) -> Checked<Annotation> {
         let binding = self.scope.ty(path)?;
-        let (stars, liftedness) = (binding.stars.clone(), binding.liftedness);
+        let stars = binding.stars.clone();
+        let liftedness = binding.liftedness;
         if arguments.len() != binding.params.len() {
             let (wanted, given) = (binding.params.len(), arguments.len());
             let message = format!("the type `{path}` takes {}, but has {given}", counted(wanted, "argument"));
@@ -195,7 +200,8 @@ impl Inference<'_> {
         if arguments.is_empty() {
             return Ok(Annotation { ty: binding.definition.clone(), stars, liftedness });
         }
-        let (mut instance, mut of_arguments) = (Vec::new(), Liftedness::Unlifted);
+        let mut instance = Vec::new();
+        let mut of_arguments = Liftedness::Unlifted;
         for (param, argument) in binding.params.iter().zip(arguments) {
             instance.push(match (param, argument) {
                 (TypeParam::Size(_), ast::TypeArg::Size(size)) => TypeArg::Size(self.written_size(size, anonymous)?),

@@ -63,7 +63,8 @@ impl Inference<'_> {
     /// Puts the statements from [`Inference::set_aside`] around the expression that uses them.
     fn enclose(&mut self, statements: Vec<Statement>, body: Exp) -> Exp {
         let Some(Statement::Let { pattern, .. }) = statements.first() else { return body };
-        let (start, span) = (pattern.as_variable().unwrap_or(self.start), body.span);
+        let start = pattern.as_variable().unwrap_or(self.start);
+        let span = body.span;
         self.close_block(start, statements, body, span)
     }
 
@@ -122,15 +123,21 @@ impl Inference<'_> {
         // Holds the type and the unknown sizes so far.
         let mut result = Exp::new(ExpKind::Hole, function.ty.clone(), span);
         let mut earlier = Vec::new();
-        for (position, argument) in arguments.iter_mut().enumerate() {
-            let callee = self.callee(&function, &result.ty, position, argument.span)?;
+        for position in 0..arguments.len() {
+            let argument = &arguments[position];
+            let callee = self.callee(&function, &result.ty, position, argument.span).map_err(|mut error| {
+                error.notes.extend(self.solver.advice_on_callee(&result.ty, argument).map(String::from));
+                error
+            })?;
             if let Err(clash) = self.solver.unify(&callee.param, &argument.ty) {
                 let name = self.solver.callee_name(&function);
                 let message = match order {
                     Order::FirstToLast => format!("this operand does not fit {name}"),
                     Order::LastToFirst => format!("argument {} does not fit {name}", position + 1),
                 };
-                let error = self.solver.mismatch(&clash, [&callee.param, &argument.ty], argument.span, message);
+                let mut error = self.solver.mismatch(&clash, [&callee.param, &argument.ty], argument.span, message);
+                let advice = self.solver.advice_on_argument(&function, &callee.param, &arguments[position..]);
+                error.notes.extend(advice.map(String::from));
                 let error = match earlier.iter().find(|(param, _)| same_variable(param, &callee.param)) {
                     Some((_, span)) => error.label(*span, "expected because of this"),
                     None => self.solver.type_origin(&function, error),
@@ -140,7 +147,7 @@ impl Inference<'_> {
             earlier.push((callee.param.clone(), argument.span));
             result.ty = callee.result.clone();
             if let Some(binder) = callee.binder.filter(|id| self.solver.survey(&result.ty).free.contains(id)) {
-                let substitution = Substitution::of_size(binder, self.size_of(argument));
+                let substitution = Substitution::of_size(binder, self.size_of(&mut arguments[position]));
                 result.ty = self.solver.substitute(&result.ty, &substitution);
             }
             self.solver.unpack(&mut result, "this result");

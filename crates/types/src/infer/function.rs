@@ -16,7 +16,8 @@ use crate::ty::{FunctionType, Id, Stars, Type, TypeParam};
 /// The type of a function with these parameters.
 pub(crate) fn curried(params: &[Pattern], result: Type, fresh: Stars) -> Type {
     let arrow = |(result, fresh), param: &Pattern| {
-        let (binder, consumes) = (param.as_variable(), param.stars.clone());
+        let binder = param.as_variable();
+        let consumes = param.stars.clone();
         (FunctionType { binder, param: param.ty.clone(), consumes, result, fresh }.into(), Stars::None)
     };
     params.iter().rfold((result, fresh), arrow).0
@@ -172,7 +173,8 @@ impl Inference<'_> {
             }
             self.check_recursive_uses(&sizes, &own_type)?;
         }
-        let (attributes, binds) = (source.attributes.clone(), Vec::new());
+        let attributes = source.attributes.clone();
+        let binds = Vec::new();
         let definition =
             Definition { id, type_params, params, result, fresh, body, binds, recursive, attributes, span };
         let used = self.solver.survey(&definition.ty()).free;
@@ -190,7 +192,8 @@ impl Inference<'_> {
             return None;
         }
         let ty = self.with_new_binders(&ty, params.len());
-        let (params, span) = (sizes.iter().copied().map(TypeParam::Size).collect(), self.solver[id].span);
+        let params = sizes.iter().copied().map(TypeParam::Size).collect();
+        let span = self.solver[id].span;
         self.scope.bind(&name, Member::value(ValueBinding { id, params, ty: ty.clone(), span }));
         self.recursion = Some(Recursion { id, uses: Vec::new(), is_unguarded: false });
         Some(ty)

@@ -7,7 +7,8 @@ use raido_syntax::{Category, Diagnostic, FileId, Name, Primitive, SourceMap, Spa
 use rustc_hash::FxHashMap;
 
 use super::{Checker, Level};
-use crate::scope::{Member, Members, Module, Scope, Space, Term, TypeBinding, suggestion};
+use crate::advice::suggestion;
+use crate::scope::{Member, Members, Module, Scope, Space, Term, TypeBinding};
 use crate::solve::{Printer, Solver};
 use crate::tree::{Builtin, Declaration, Program};
 use crate::ty::{Liftedness, Type};
@@ -34,6 +35,10 @@ impl Files<'_, '_> {
         self.open.last().is_none_or(|path| self.prelude_text(path).is_some())
     }
 
+    pub fn snippet(&self, span: Span) -> &str {
+        self.sources.snippet(span)
+    }
+
     pub fn is_intrinsics(&self, module: &Module) -> bool {
         matches!(module, Module::Structure(members) if Rc::ptr_eq(members, &self.intrinsics))
     }
@@ -53,7 +58,11 @@ impl Files<'_, '_> {
             Some(text) => text.to_owned(),
             None => (self.input.load)(path).map_err(|cause| {
                 let message = format!("cannot import `{}`", path.display());
-                Diagnostic::error(Category::Module, span, message).here(cause.to_string())
+                let error = Diagnostic::error(Category::Module, span, message).here(cause.to_string());
+                let mut folders = path.iter().skip_while(|&folder| folder != "lib");
+                let is_package =
+                    folders.nth(1).is_some_and(|host| host.to_string_lossy().contains('.')) && folders.next().is_some();
+                if is_package { error.note("`raido pkg add` and `raido pkg sync` fetch a package") } else { error }
             })?,
         };
         Ok(self.sources.add(&path.to_string_lossy(), &text))
@@ -138,11 +147,15 @@ impl Checker<'_, '_> {
             let name = name.clone();
             match member {
                 Member::Term(Term::Value(value)) => {
-                    let (id, params, ty) = (value.id, value.params.clone(), value.ty.clone());
+                    let id = value.id;
+                    let params = value.params.clone();
+                    let ty = value.ty.clone();
                     self.emit(Declaration::Intrinsic { id, name, params, ty });
                 }
                 Member::Type(binding) => {
-                    binding.declares.inspect(|&id| self.emit(Declaration::IntrinsicType { id, name }));
+                    if let Some(id) = binding.declares {
+                        self.emit(Declaration::IntrinsicType { id, name });
+                    }
                 }
                 _ => {}
             }

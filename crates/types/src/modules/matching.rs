@@ -10,7 +10,8 @@ use raido_syntax::{Category, Diagnostic, Name, Span};
 
 use super::Checker;
 use crate::Checked;
-use crate::scope::{FunctorType, Member, Module, Term, TypeBinding, ValueBinding, suggestion};
+use crate::advice::suggestion;
+use crate::scope::{FunctorType, Member, Module, Term, TypeBinding, ValueBinding};
 use crate::solve::{Clash, Printer, Replacement, Role, Substitution};
 use crate::tree::{Declaration, Definition, Functor};
 use crate::ty::{Id, Liftedness, Stars, Type, TypeParam};

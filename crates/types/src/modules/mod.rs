@@ -41,6 +41,16 @@ enum Level {
     Module,
 }
 
+fn declared_name(declaration: &ast::Declaration) -> Option<(Space, &Ident)> {
+    match declaration {
+        ast::Declaration::Value(definition) => Some((Space::Term, &definition.name)),
+        ast::Declaration::Module(name, _) => Some((Space::Term, name)),
+        ast::Declaration::Type(head, _) => Some((Space::Type, &head.name)),
+        ast::Declaration::Signature(name, _) => Some((Space::Signature, name)),
+        ast::Declaration::Open(_) | ast::Declaration::Local(_) => None,
+    }
+}
+
 impl Checker<'_, '_> {
     fn inference(&mut self) -> Inference<'_> {
         Inference::new(&mut self.solver, &mut self.scope, &mut self.warnings)
@@ -67,18 +77,28 @@ impl Checker<'_, '_> {
 
     /// Checks declarations in order, and gives those that are not local.
     fn declarations(&mut self, declarations: &[ast::Declaration], level: Level) -> Checked<Members> {
-        check_no_duplicates(declarations.iter().filter_map(|declaration| match declaration {
-            ast::Declaration::Value(definition) => Some((Space::Term, &definition.name)),
-            ast::Declaration::Module(name, _) => Some((Space::Term, name)),
-            ast::Declaration::Type(head, _) => Some((Space::Type, &head.name)),
-            ast::Declaration::Signature(name, _) => Some((Space::Signature, name)),
-            ast::Declaration::Open(_) | ast::Declaration::Local(_) => None,
-        }))?;
+        check_no_duplicates(declarations.iter().filter_map(declared_name))?;
         let mut exports = Members::default();
-        for declaration in declarations {
-            self.declaration(declaration, level, Some(&mut exports))?;
+        for (position, declaration) in declarations.iter().enumerate() {
+            self.declaration(declaration, level, Some(&mut exports))
+                .map_err(|error| self.point_ahead(error, &declarations[position + 1..]))?;
         }
         Ok(exports)
+    }
+
+    /// If an error is about a name that only one of the `later` declarations defines, says so.
+    fn point_ahead(&self, error: Diagnostic, later: &[ast::Declaration]) -> Diagnostic {
+        let used = self.files.snippet(error.labels[0].span);
+        let is_missing = |&(space, ident): &(Space, &Ident)| {
+            ident.name.as_str() == used && self.scope.get(space, &ident.name).is_none()
+        };
+        match later.iter().filter_map(declared_name).find(is_missing) {
+            Some((_, ident)) if error.category == Category::Name && error.labels.len() == 1 => {
+                Diagnostic { notes: Vec::new(), ..error }
+                    .label(ident.span, "it is defined here, but has to come before its use")
+            }
+            _ => error,
+        }
     }
 
     fn declaration(
@@ -195,7 +215,8 @@ impl Checker<'_, '_> {
         self.solver.collect_mentions(&result, &mut mentioned);
         let mut results: Vec<Id> = body.iter().flat_map(declared_by).collect();
         results.retain(|id| mentioned.contains(id));
-        let (id, params) = (self.solver.invent(name.span, Role::Value), param.declared());
+        let id = self.solver.invent(name.span, Role::Value);
+        let params = param.declared();
         let functor = Functor { params: params.clone(), body, results: results.clone() };
         self.emit(Declaration::Functor { id, functor: Rc::new(functor) });
         Ok(Module::Functor(Rc::new(FunctorType { id, params, param, results, result })))

@@ -3,7 +3,7 @@
 use raido_syntax::{Category, Diagnostic, Name, Span};
 
 use super::{Printer, Reason, Role, Shape, Solver, counted, too_large};
-use crate::scope::suggestion;
+use crate::advice::{conversion, suggestion};
 use crate::tree::Exp;
 use crate::ty::{Id, Liftedness, Size, Type, is_tuple, lookup};
 
@@ -179,7 +179,11 @@ impl Printer<'_> {
             _ => {
                 let (ours, theirs) = (self.ty(expected), self.ty(actual));
                 let is_said = diagnostic.labels[0].text == format!("expected `{ours}`, found `{theirs}`");
-                (!is_said).then(|| format!("`{theirs}` is not `{ours}`")).into_iter().collect()
+                let mut notes = Vec::from_iter((!is_said).then(|| format!("`{theirs}` is not `{ours}`")));
+                if let (&Type::Primitive(expected), &Type::Primitive(actual)) = (expected, actual) {
+                    notes.extend(conversion(expected, actual));
+                }
+                notes
             }
         };
         diagnostic.notes.extend(notes);

@@ -33,7 +33,8 @@ pub(crate) fn builtin_type(builtin: Builtin, operand: Type) -> Type {
 /// `left operator right`, just as if the source had said so.
 pub(crate) fn arithmetic(left: &Exp, operator: Builtin, right: &Exp, span: Span) -> Size {
     let function = Exp::new(ExpKind::Builtin(operator), builtin_type(operator, Type::I64), span);
-    let (function, arguments) = (Box::new(function), vec![left.clone(), right.clone()]);
+    let function = Box::new(function);
+    let arguments = vec![left.clone(), right.clone()];
     let kind = ExpKind::Apply { function, arguments, order: Order::FirstToLast };
     Rc::new(Exp::new(kind, Type::I64, span))
 }

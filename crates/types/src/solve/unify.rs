@@ -37,7 +37,9 @@ pub(super) struct Unifier<'a> {
 impl Solver {
     fn unifier(&mut self) -> Unifier<'_> {
         let start = self.next_id();
-        let (bound, trail, forbidden) = (Vec::new(), Vec::new(), None);
+        let bound = Vec::new();
+        let trail = Vec::new();
+        let forbidden = None;
         Unifier { solver: self, start, bound, forbidden, compares_freshness: false, trail, steps: 0 }
     }
 

@@ -29,3 +29,6 @@ module type s = {type t = i32} with t = f32
 module m = {entry f (x: i32) = x}
 -- # the intrinsics as a module
 module m = intrinsics
+
+-- # a package that is not there
+import "lib/example.org/user/sorts/radix"

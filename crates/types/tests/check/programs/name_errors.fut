@@ -23,3 +23,15 @@ def r = {a = 1i32, a = 2i32}
 def f (_x: i32) = _x
 -- # a short-circuiting operator
 def (&&) (a: bool) (_: bool) = a
+
+-- # a member without its module
+module f32 = { def sqrt (x: f32) = x }
+module f16 = f32
+def main (x: f32) = sqrt x
+
+-- # another language's type
+def main (x: double) = x
+
+-- # a use before the definition
+def main (x: i32) = twice x
+def twice (x: i32) = 2 * x

@@ -16,3 +16,13 @@ def greeting = "hello
 def path = "C:\users"
 -- # a loop with nothing to start from
 def f n = loop (a, _) for i < n do (a, i)
+
+-- # another language's comment
+// The answer.
+def main = 42
+
+-- # a comment after a hash
+def main = 42 # The answer.
+
+-- # an assignment for a comparison
+def main (x: i32) = if x = 1 then 2 else 3

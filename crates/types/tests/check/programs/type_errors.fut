@@ -48,3 +48,24 @@ def main x = x
 entry twice (f: i32 -> i32) (x: i32) = f (f x)
 -- # recursion that changes a function argument
 def f (g: i32 -> i32) (n: i32) : i32 = if n == 0 then g 0 else f (g >-> g) (n - 1)
+
+-- # an index after a space
+def main (xs: []i32) = xs [0]
+
+-- # an operator on an array
+def main (xs: []f32) = xs * 2
+
+-- # a caret for a power
+def main (x: f32) = x ^ 2
+
+-- # a bare negative argument
+def f (x: i32) = x
+def main (x: i32) = f -x
+
+-- # arguments for a tuple
+def f (a: i32, b: i32) = a + b
+def main = f 1 2
+
+-- # a tuple for arguments
+def f (a: i32) (b: i32) = a + b
+def main = f (1, 2)
