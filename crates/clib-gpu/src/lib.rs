@@ -12,6 +12,7 @@ use raido::device::Api;
 use raido::{Error, GpuSettings, Instance, Options, Settings};
 use raido_runtime::{Argument, MAX_RANK};
 
+const MISUSE: c_int = 1;
 const PROGRAM_ERROR: c_int = 2;
 const OUT_OF_MEMORY: c_int = 3;
 
@@ -51,10 +52,9 @@ impl Host {
         let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::Internal("a panic".into())));
         outcome.unwrap_or_else(|error| {
             let code = match &error {
-                Error::Device(raido::device::Error::OutOfMemory { .. }) => OUT_OF_MEMORY,
-                Error::Failed { message, .. } if message.starts_with("Out of memory") => OUT_OF_MEMORY,
+                _ if error.is_out_of_memory() => OUT_OF_MEMORY,
                 Error::Failed { .. } => PROGRAM_ERROR,
-                _ => 1,
+                _ => MISUSE,
             };
             // SAFETY: the host's function takes its own context, and copies the text.
             unsafe { (self.fail)(self.context, code, c_text(&error.to_string()).as_ptr()) }
@@ -94,9 +94,7 @@ unsafe fn open(setup: &Setup, host: &Host) -> Result<Instance, Error> {
 
     let positive = |count: c_int| usize::try_from(count).ok().filter(|&count| count > 0);
     let mut lowering = raido::device::Settings::from_environment()?;
-    lowering.group_size = positive(setup.group_size).or(lowering.group_size);
-    let group_size = lowering.options(api, None)?.group_size;
-    lowering.threads = positive(setup.groups).map(|groups| groups * group_size).or(lowering.threads);
+    lowering.set_grid(api, positive(setup.group_size), positive(setup.groups))?;
     let tunables = object.interface().tunables.iter();
     let settings = Settings {
         threads: positive(setup.threads),

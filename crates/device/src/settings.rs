@@ -50,9 +50,18 @@ impl Settings {
         })
     }
 
+    /// Sets the size of a group, and how many groups keep the device busy, where they are given.
+    pub fn set_grid(&mut self, api: Api, group_size: Option<usize>, groups: Option<usize>) -> Result<()> {
+        self.group_size = group_size.or(self.group_size);
+        let group_size = self.options(api, None)?.group_size;
+        self.threads = groups.map(|groups| groups.saturating_mul(group_size)).or(self.threads);
+        Ok(())
+    }
+
     /// The lowering's options for a device, or without one for a large GPU of that API.
     pub fn options(&self, api: Api, device: Option<Device>) -> Result<Options> {
-        let (defaults, properties) = (Options::default(), device.map(Device::properties));
+        let defaults = Options::default();
+        let properties = device.map(Device::properties);
         let group_size = self.group_size.unwrap_or(defaults.group_size);
         let group_size = properties.map_or(group_size, |device| group_size.min(device.max_group_size));
         if group_size < *GROUP_SIZES.start() {

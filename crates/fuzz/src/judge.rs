@@ -7,7 +7,7 @@
 use std::path::Path;
 
 use raido::ir::{FunctionId, Op, Prim, Program, Tensor};
-use raido::{Error, Instance, Options, Settings, Source, SourceOptions, TARGETS, Value, runs_here, target_name};
+use raido::{Error, Instance, Options, Settings, Source, SourceOptions, Target, Value};
 use raido_eval::FailureKind;
 use serde::{Deserialize, Serialize};
 
@@ -227,10 +227,10 @@ impl Judge<'_> {
         }
         let is_wanted = |target| match extent {
             Extent::Evaluated | Extent::OpenCl => false,
-            Extent::Target(name) => name == target_name(target),
+            Extent::Target(name) => name == target.name(),
             Extent::Everything => true,
         };
-        let mut targets = TARGETS.into_iter().filter(|&target| runs_here(target) && is_wanted(target));
+        let mut targets = Target::ALL.into_iter().filter(|&target| target.runs_here() && is_wanted(target));
         targets.try_for_each(|target| self.compiled(&lowered, &Options { target, verify: false, ..options }))
     }
 
@@ -251,7 +251,7 @@ impl Judge<'_> {
     }
 
     fn compiled(&mut self, lowered: &Program, options: &Options) -> Result<(), Error> {
-        let stage = target_name(options.target);
+        let stage = options.target.name();
         if self.runs.is_empty() {
             return Ok(());
         }

@@ -42,7 +42,7 @@ struct Arguments {
     #[arg(long, conflicts_with = "target")]
     interpret: bool,
     /// Compile for this target alone, and not for each that the processor has.
-    #[arg(long, value_parser = raido::TARGETS.map(raido::target_name))]
+    #[arg(long, value_parser = raido::Target::ALL.map(raido::Target::name))]
     target: Option<String>,
     /// Run on an OpenCL device instead.
     #[arg(long, conflicts_with_all = ["interpret", "target"])]
@@ -109,7 +109,7 @@ fn main() -> io::Result<ExitCode> {
 /// Shrinks a failing case, and prints it.
 fn report(mut case: Case, mut finding: Finding) {
     case.runs = vec![case.runs[finding.run.unwrap_or(0)]];
-    let extent = match raido::TARGETS.map(raido::target_name).contains(&&*finding.stage) {
+    let extent = match raido::Target::ALL.map(raido::Target::name).contains(&&*finding.stage) {
         true if finding.fault.symptom == UNSTABLE => Extent::Everything,
         true => Extent::Target(finding.stage.clone()),
         false if finding.stage == OPENCL => Extent::OpenCl,

@@ -35,6 +35,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a program has run out of the host's memory or of a device's.
+    pub fn is_out_of_memory(&self) -> bool {
+        match self {
+            Self::Failed { message, .. } => message.starts_with("Out of memory"),
+            Self::Device(error) => matches!(error, raido_device::Error::OutOfMemory { .. }),
+            _ => false,
+        }
+    }
+
     pub fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
         move |source| Self::File { action: "read", path: path.to_owned(), source }
     }

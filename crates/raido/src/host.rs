@@ -12,6 +12,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use raido_array::{Error, ErrorKind, canceller, default_device, threads, with_device, with_threads};
+use raido_runtime::Canceller;
 
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(10);
 /// Unbounded work often ends at once. The host's thread waits this long for it awake.
@@ -30,7 +31,7 @@ static IDLE_HELPERS: Mutex<Vec<Helper>> = Mutex::new(Vec::new());
 ///
 /// Meanwhile `attend` is called again and again with a short wait, which it runs before it looks for interrupts.
 /// After its first error the engine's operations are cancelled and `cancel` is called, perhaps several times.
-/// That error is returned once the work has ended. `attend` does not panic.
+/// That error is returned once the work has ended, and a panic of either function goes on only then.
 pub fn run_interruptibly<T: Send, E: From<Error>>(
     mut attend: impl FnMut(&mut dyn FnMut()) -> Result<(), E>,
     cancel: impl Fn(),
@@ -61,7 +62,8 @@ impl Helper {
             // Its thread stayed in the parent of a fork, perhaps in the middle of using the channels.
             stale => std::mem::forget(stale),
         }
-        let ((jobs, queue), (report, finished)) = (channel::<Job>(), channel());
+        let (jobs, queue) = channel::<Job>();
+        let (report, finished) = channel();
         let serve = move || {
             while let Some(job) = poll(&queue, HELPER_AWAKE).or_else(|| queue.recv().ok()) {
                 job();
@@ -75,29 +77,32 @@ impl Helper {
     }
 
     fn run<E: From<Error>>(self, attend: Attend<E>, cancel: &dyn Fn(), job: Job) -> Result<(), E> {
-        let (engine, threads, device) = (OnceLock::new(), threads(), default_device()?);
+        let engine = OnceLock::new();
+        let threads = threads();
+        let device = default_device()?;
         let mut job = || {
             with_threads(threads, || {
                 _ = canceller().map(|canceller| engine.set(canceller));
                 with_device(device, &mut *job);
             });
         };
-        // SAFETY: this function returns only once the helper has finished with the job, or is in another process.
+        // SAFETY: `loan` lets this function return or unwind only once the helper has finished with the job, or is in
+        // another process.
         _ = self.jobs.send(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(&mut job) });
-        let (mut is_finished, mut interrupt) = (poll(&self.finished, BRIEF).is_some(), None);
-        while !is_finished && self.process == std::process::id() {
-            let mut wait = || {
-                is_finished = self.finished.recv_timeout(INTERRUPT_LATENCY) != Err(RecvTimeoutError::Timeout);
-            };
+        let mut loan = Loan { helper: &self, engine: &engine, is_finished: poll(&self.finished, BRIEF).is_some() };
+        let mut interrupt = None;
+        while loan.is_out() {
             if interrupt.is_none() {
-                interrupt = attend(&mut wait).err();
+                interrupt = attend(&mut || loan.wait()).err();
             } else {
                 // The host is left alone from here on: Ruby resumes a jump that was caught from its thread's state.
-                engine.get().inspect(|engine| engine.cancel());
+                loan.cancel();
                 cancel();
-                wait();
+                loan.wait();
             }
         }
+        let is_finished = loan.is_finished;
+        drop(loan);
         match interrupt {
             // The helper is dropped, and its cancelled context with it.
             Some(interrupt) => Err(interrupt),
@@ -105,6 +110,40 @@ impl Helper {
             None => {
                 Err(Error::new(ErrorKind::Busy, "the operation stayed in the parent of this forked process").into())
             }
+        }
+    }
+}
+
+/// A job that a helper has, and that borrows from the caller. Dropping it cancels the job and waits for its end.
+struct Loan<'a> {
+    helper: &'a Helper,
+    /// What stops the engine's operations on the helper's thread.
+    engine: &'a OnceLock<Canceller>,
+    is_finished: bool,
+}
+
+impl Loan<'_> {
+    fn is_out(&self) -> bool {
+        !self.is_finished && self.helper.process == std::process::id()
+    }
+
+    fn wait(&mut self) {
+        self.is_finished =
+            self.is_finished || self.helper.finished.recv_timeout(INTERRUPT_LATENCY) != Err(RecvTimeoutError::Timeout);
+    }
+
+    fn cancel(&self) {
+        if let Some(engine) = self.engine.get() {
+            engine.cancel();
+        }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        while self.is_out() {
+            self.cancel();
+            self.wait();
         }
     }
 }

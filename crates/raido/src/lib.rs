@@ -18,49 +18,43 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The compiler recurses on the nesting of a program: run it under [`with_large_stack`].
+//! The compiler recurses on the nesting of a program: run it under [`with_large_stack`]. The IR is taken on trust:
+//! it has only the bounds checks that it spells out, as has Futhark with `#[unsafe]` unless [`SourceOptions::safe`] is set.
 
-mod c_library;
-pub mod composite;
+mod call;
+mod compile;
 mod error;
-mod gpu;
 #[cfg(feature = "arrays")]
 mod host;
-mod instance;
-mod interface;
-mod loaded;
-mod object;
-mod pipeline;
-mod profile;
 #[cfg(feature = "arrays")]
 mod program;
-mod source;
-mod target;
 pub mod value;
 
-pub use c_library::CLibrary;
-pub use composite::Composite;
+pub use call::composite::{self, Composite};
+pub use call::gpu::GpuSettings;
+pub use call::instance::{Instance, Settings};
+pub use call::interface::{Interface, Signature, Slot};
+pub use call::loaded::Loaded;
+pub use call::profile::{LoopTime, Profiler};
+pub use compile::c_library::CLibrary;
+pub use compile::object::Object;
+pub use compile::pipeline::{Observer, Options, build, generate, optimise, with_large_stack};
+pub use compile::source::{Rejection, Source, SourceOptions};
 pub use error::Error;
-pub use gpu::GpuSettings;
 #[cfg(feature = "arrays")]
 pub use host::run_interruptibly;
-pub use instance::{Instance, Settings};
-pub use interface::{Interface, Signature, Slot};
-pub use loaded::Loaded;
-pub use object::Object;
-pub use pipeline::{Observer, Options, build, generate, optimise, with_large_stack};
-pub use profile::{LoopTime, Profiler};
 #[cfg(feature = "arrays")]
 pub use program::{Argument, Program};
 #[cfg(feature = "arrays")]
-pub use raido_array::{self as array, Array, Boundary, DType, Expr, GapFill, Over, Random, einsum, eval_all, grad, s};
+pub use raido_array::{
+    self as array, Array, Boundary, DType, Expr, GapFill, Over, Random, assign_repeatedly, einsum, eval_all, grad, s,
+};
 pub use raido_codegen::{Generated, LoopReport, Target};
 pub use raido_device::{self as device, Device};
 pub use raido_futhark::exports::{self, Exports};
 pub use raido_ir as ir;
 pub use raido_runtime::{HEADER, MAX_THREADS, release_executable_pages};
-pub use source::{Rejection, Source, SourceOptions};
-pub use target::{TARGETS, runs_here, target_name};
+
 pub use value::Value;
 
 #[cfg(all(doctest, feature = "arrays"))]

@@ -2,7 +2,7 @@
 
 // These two readers are private to the command. A process for each input would be a thousand times slower.
 #[allow(dead_code, reason = "the command uses the rest")]
-#[path = "../../../raido/src/bin/raido/test/block.rs"]
+#[path = "../../../raido/src/bin/raido/cases/block.rs"]
 mod block;
 #[allow(dead_code, reason = "the command uses the rest")]
 #[path = "../../../raido/src/bin/raido/pkg/manifest.rs"]

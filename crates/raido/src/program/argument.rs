@@ -88,7 +88,9 @@ fn type_of_number(number: Value, wanted: DType) -> DType {
 
 pub(super) fn wrong_count(signature: &Signature, given: usize) -> Error {
     let params: Vec<_> = signature.params.iter().map(|slot| format!("{}: {}", slot.name, slot.source_type)).collect();
-    let (name, params, count) = (&signature.name, params.join(", "), signature.inputs().count());
+    let name = &signature.name;
+    let params = params.join(", ");
+    let count = signature.inputs().count();
     let plural = if count == 1 { "" } else { "s" };
     Error::Usage(format!("`{name}` takes {count} value{plural} for ({params}), but is given {given}"))
 }

@@ -20,7 +20,8 @@ impl Value {
         if self.shape().is_empty() || self.describe() != expected.describe() {
             return Some(first);
         }
-        let (count, all) = (self.differing_cells(expected, tolerance).count(), self.cells().len());
+        let count = self.differing_cells(expected, tolerance).count();
+        let all = self.cells().len();
         Some(format!("{first} ({count} of {all} cells differ)"))
     }
 

@@ -22,7 +22,8 @@ fn parse_plain(word: &[u8], ty: ScalarType) -> Option<Scalar> {
         F32 => text.parse::<f32>().ok().filter(|value| value.is_finite()).map(Scalar::from),
         F64 => text.parse::<f64>().ok().filter(|value| value.is_finite()).map(Scalar::from),
         _ if ty.is_integer() => {
-            let (value, (least, most)) = (text.parse::<i64>().ok()?, ty.integer_range()?);
+            let value = text.parse::<i64>().ok()?;
+            let (least, most) = ty.integer_range()?;
             (least..=most).contains(&value.into()).then(|| Scalar::from_bits(ty, value as u64))
         }
         _ => None,

@@ -48,7 +48,8 @@ impl Value {
         output: &mut impl Write,
         push: impl Fn(&mut Text, [u8; SIZE]),
     ) -> io::Result<()> {
-        let (shape, (cells, _)) = (self.shape(), self.bytes().as_chunks::<SIZE>());
+        let shape = self.shape();
+        let (cells, _) = self.bytes().as_chunks::<SIZE>();
         let mut storage = vec![0; MARGIN.saturating_mul(cells.len()).min(BATCH) + MARGIN];
         let mut text = Text { bytes: &mut storage, length: 0 };
         let (&row_length, outer) = shape.split_last().unwrap_or((&1, &[]));
@@ -126,7 +127,9 @@ impl Text<'_> {
     fn unsigned(&mut self, value: u64, suffix: &str) {
         const GROUP: u64 = 100_000_000;
         const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-        let (high, middle, low) = (value / GROUP / GROUP, value / GROUP % GROUP, value % GROUP);
+        let high = value / GROUP / GROUP;
+        let middle = value / GROUP % GROUP;
+        let low = value % GROUP;
         let (first, full) = if high > 0 {
             (high, 2)
         } else if middle > 0 {
@@ -147,7 +150,8 @@ impl Text<'_> {
     #[inline(always)]
     fn float(&mut self, value: f64, ty: &str) {
         if !value.is_finite() {
-            let (sign, name) = (if value < 0.0 { "-" } else { "" }, if value.is_nan() { ".nan" } else { ".inf" });
+            let sign = if value < 0.0 { "-" } else { "" };
+            let name = if value.is_nan() { ".nan" } else { ".inf" };
             return [sign, ty, name].into_iter().for_each(|part| self.push(part));
         }
         let mut digits = ryu::Buffer::new();

@@ -18,7 +18,8 @@ impl Value {
 
     /// Cells that are uniform from `least` to `most`, which are finite, in order and of one type.
     pub fn random_between(least: Scalar, most: Scalar, shape: Vec<usize>, seed: u64) -> Result<Self, Error> {
-        let (elem, mut random) = (least.ty(), fastrand::Rng::with_seed(seed));
+        let elem = least.ty();
+        let mut random = fastrand::Rng::with_seed(seed);
         let span =
             most.as_int().zip(least.as_int()).map_or(most.bits() ^ least.bits(), |(most, least)| (most - least) as u64);
         Self::generate(elem, shape, || match least.as_float().zip(most.as_float()) {

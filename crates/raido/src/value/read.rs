@@ -28,7 +28,8 @@ impl<'a> Reader<'a> {
 
     /// A file whose name ends in `.gz` is decompressed as it is read.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let (file, name) = (File::open(path).map_err(Error::reading(path))?, path.to_string_lossy());
+        let file = File::open(path).map_err(Error::reading(path))?;
+        let name = path.to_string_lossy();
         Ok(match path.extension().is_some_and(|extension| extension == "gz") {
             true => Self::new(flate2::read::MultiGzDecoder::new(file), &name),
             false => Self::from_file(file, &name),
@@ -79,6 +80,12 @@ impl<'a> Reader<'a> {
         Ok(values)
     }
 
+    /// Reads one value, and nothing may follow.
+    pub fn read_sole(&mut self, expected: Option<Type>) -> Result<Value, ReadError> {
+        let value = self.read(expected)?;
+        self.expect_end(1).map(|()| value)
+    }
+
     /// Reads one value. Numbers without a suffix take the type that is expected.
     pub fn read(&mut self, expected: Option<Type>) -> Result<Value, ReadError> {
         let input = &mut self.0;
@@ -91,7 +98,9 @@ impl<'a> Reader<'a> {
             Some(b'"') => string(input)?,
             _ if input.word()? == b"empty" => empty(input)?,
             _ if input.word()?.is_empty() || expected.is_some_and(Type::is_array) => {
-                return Err(input.unexpected(&wanted()));
+                let mut error = input.unexpected(&wanted());
+                error.message += advice(next);
+                return Err(error);
             }
             _ => Value::from_scalar(scalar(input, expected.map(|ty| ty.elem))?).map_err(|cause| input.error(cause))?,
         };
@@ -99,6 +108,15 @@ impl<'a> Reader<'a> {
             true => Ok(value),
             false => Err(input.error_at(start, format!("expected {}, but found {}", wanted(), value.describe()))),
         }
+    }
+}
+
+/// What to write instead of a sign that starts no value.
+fn advice(next: Option<u8>) -> &'static str {
+    match next {
+        Some(b',') => "; values stand apart by white space",
+        Some(b'(' | b'{') => "; a tuple or a record is given as its parts, without brackets",
+        _ => "",
     }
 }
 

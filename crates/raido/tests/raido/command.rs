@@ -130,3 +130,13 @@ fn explain_accounts_for_each_source_loop() {
     project.write("p.ir", project.run("raido explain --emit ir p.fut", "").succeeds());
     assert_eq!(project.run("raido run p.ir", "[1, 2]").succeeds(), "6.0f32\n");
 }
+
+#[test]
+fn a_newcomers_mistakes_get_advice() {
+    let project = Project::of("-- ==\n-- random input { 1+2 3 }\ndef main (x: i32, y: i32) = x + y");
+    project.run("raido p.fut", "").ends_with(1, &["`raido run p.fut`"]);
+    project.run("raido run p.fut 1 -2", "").ends_with(1, &["`1`", "standard input"]);
+    project.run("raido run -i p.fut", "1, 2").ends_with(1, &["apart by white space"]);
+    project.run("raido run -i p.fut", "(1, 2)").ends_with(1, &["without brackets"]);
+    project.run("raido test -i p.fut", "").ends_with(1, &["`1+2` is neither"]);
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use raido::{TARGETS, runs_here, target_name};
+use raido::Target;
 
 use crate::project::Project;
 
@@ -62,12 +62,12 @@ fn a_damaged_executable_says_so() {
 
 #[test]
 fn every_target_compiles_and_one_that_the_processor_lacks_is_an_error() {
-    for target in TARGETS {
-        let project = Project::of("def main (xs: []f32) = map f32.exp xs\n").set("RAIDO_TARGET", target_name(target));
+    for target in Target::ALL {
+        let project = Project::of("def main (xs: []f32) = map f32.exp xs\n").set("RAIDO_TARGET", target.name());
         project.run("raido multicore p.fut", "").succeeds();
-        match runs_here(target) {
+        match target.runs_here() {
             true => assert_eq!(project.run("p", "[0]").succeeds(), "[1.0f32]\n"),
-            false => project.run("p", "[0]").ends_with(1, &[target_name(target), "which this processor lacks"]),
+            false => project.run("p", "[0]").ends_with(1, &[target.name(), "which this processor lacks"]),
         }
     }
 }
@@ -85,8 +85,8 @@ def main (n: i64) =
      )
 ";
     let mut results = Vec::new();
-    for target in TARGETS.into_iter().filter(|&target| runs_here(target)) {
-        let project = Project::of(program).set("RAIDO_TARGET", target_name(target));
+    for target in Target::ALL.into_iter().filter(|&target| target.runs_here()) {
+        let project = Project::of(program).set("RAIDO_TARGET", target.name());
         project.run("raido multicore p.fut", "").succeeds();
         project.run("raido c p.fut -o serial", "").succeeds();
         for line in ["serial -b", "p -b --num-threads 1", "p -b --num-threads 2", "p -b --num-threads 7"] {

@@ -134,3 +134,21 @@ fn futhark_values_convert_both_ways() {
     assert!(Value::try_from(Array::from([Complex64::new(0.0, 1.0)])).is_err());
     assert!(Value::try_from(Array::from_options(&[None::<u8>], [1]).unwrap()).is_err());
 }
+
+#[test]
+fn a_panic_of_the_host_waits_for_the_work_that_borrows_from_it() {
+    let (may_end, until_attended) = std::sync::mpsc::channel();
+    let has_ended = &std::sync::atomic::AtomicBool::new(false);
+    let work = move || {
+        until_attended.recv().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(30));
+        has_ended.store(true, std::sync::atomic::Ordering::SeqCst);
+    };
+    let attend = |_: &mut dyn FnMut()| -> Result<(), raido::array::Error> {
+        may_end.send(()).unwrap();
+        std::panic::resume_unwind(Box::new(()))
+    };
+    let run = std::panic::AssertUnwindSafe(|| raido::run_interruptibly(attend, || (), work));
+    assert!(std::panic::catch_unwind(run).is_err());
+    assert!(has_ended.load(std::sync::atomic::Ordering::SeqCst));
+}

@@ -61,7 +61,7 @@ fn each_kind_of_failure_is_reported() {
         ("input { 1 } output { 10 10 }", "p.fut:2:28: expected the end of the input"),
         ("input @ absent.in", "cannot read absent.in"),
         ("random input { [2]i32 }", "`main` takes (i32), but is given ([2]i32)"),
-        ("script input { absent 1 }", "but found `absent`"),
+        ("script input { absent 1 }", "`absent` in the script is no variable"),
         ("entry: absent\n-- input { 1 }", "no entry point `absent`"),
         ("error: anything", "but the program is accepted"),
         ("warning: anything", "but there are none"),

@@ -18,6 +18,7 @@ fn dataset_generates_and_converts_in_the_order_of_its_flags() {
     let binary = project.run("raido dataset -b", "[[1, 2]] 3f32").bytes;
     assert_eq!(project.run("raido dataset", binary).succeeds(), "[[1i32, 2i32]]\n3.0f32\n");
     project.run("raido dataset --u8-bounds=5:1 -g u8", "").ends_with(1, &["--u8-bounds", "in order"]);
+    project.run("raido dataset -g u8 -b", "").ends_with(0, &["--binary has no effect"]);
     project.run("raido dataset -g []f32", "").ends_with(1, &["`[]f32`", "extents"]);
 }
 
@@ -72,6 +73,8 @@ fn a_script_calls_entry_points_on_values_of_any_type() {
     assert_eq!(script("sum {b = seven, a = [1, 2]}").succeeds(), "10.0f32\n");
     assert_eq!(script("let b = make 3 0 in (b.items[2].0, [seven, seven][1])").succeeds(), "(2i64, 7.0f32)\n");
     script("let b = make 1 0 in b.items[1]").ends_with(1, &["out of bounds"]);
+    script("make 1+2 0").ends_with(1, &["found `+2`"]);
+    script("sun 1").ends_with(1, &["`sun`", "make, sum, seven"]);
     script("$loadimg \"x\"").ends_with(1, &["no $loadimg"]);
     let restored = project.run_words(&["raido", "script", "p.fut", "-f", "s", "-e", "$restore \"bag\" \"kept\""], "");
     assert_eq!(restored.succeeds(), "{items = [(0i64, false), (1i64, true)], mode = #on (-1.0f32)}\n");

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use raido::Error;
 use raido_runtime::{Cache, CacheEntry};
 
-use crate::print;
+use crate::streams::print;
 
 /// How much of a key `list` shows.
 const KEY_DIGITS: usize = 12;
@@ -57,14 +57,16 @@ fn absence() -> String {
 fn status(cache: &Cache) -> String {
     let held = cache.entries();
     let (root, count) = (cache.root().display(), held.len());
-    let (used, capacity) = (size(held.iter().map(|entry| entry.bytes).sum()), size(cache.capacity()));
+    let used = size(held.iter().map(|entry| entry.bytes).sum());
+    let capacity = size(cache.capacity());
     let most = cache.most_entries().map(|most| format!(", {}", entries(most))).unwrap_or_default();
     format!("root     {root}\nentries  {count}\nsize     {used}\nlimit    {capacity}{most}\n")
 }
 
 fn line(entry: &CacheEntry) -> String {
     let origin = entry.contents().map_or_else(|| "(damaged)".to_owned(), |contents| contents.origin);
-    let (key, place) = (&entry.name()[..KEY_DIGITS], origin.lines().next().unwrap_or_default());
+    let key = &entry.name()[..KEY_DIGITS];
+    let place = origin.lines().next().unwrap_or_default();
     format!("{key}  {:>9}  {:>10}  {place}\n", size(entry.bytes), idle_time(entry))
 }
 

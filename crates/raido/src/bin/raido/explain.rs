@@ -9,8 +9,8 @@ use raido::ir::{Op, Origin, OriginId, Program};
 use raido::{Error, Interface, LoopReport, Options};
 use raido_gpu::{Placement, Schedule};
 
-use crate::compile::{Backend, CompilerFlags};
-use crate::print;
+use crate::flags::{Backend, CompilerFlags};
+use crate::streams::print;
 
 const INDENT: &str = "    ";
 const MADE_UP: &str = "a loop that the optimiser made";
@@ -78,8 +78,8 @@ impl Explain {
             }
             (None, Some(api)) => {
                 let Schedule { host, placements, .. } = &lower(api)?;
-                let (writer, origins) =
-                    (Writer { program: host, ..writer }, placements.iter().flat_map(|place| &place.origins));
+                let writer = Writer { program: host, ..writer };
+                let origins = placements.iter().flat_map(|place| &place.origins);
                 print(writer.placements(placements) + &writer.removed(source_loops, origins))
             }
         }

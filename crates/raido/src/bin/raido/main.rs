@@ -2,10 +2,12 @@
 
 mod bench;
 mod cache;
+mod cases;
 mod compile;
-mod data;
+mod datacmp;
+mod dataset;
 mod explain;
-mod gpu;
+mod flags;
 mod pkg;
 mod profile;
 mod repl;
@@ -13,16 +15,17 @@ mod report;
 mod run;
 mod script;
 mod server;
+mod streams;
 mod test;
 
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 use raido::{Error, Object};
 
-use compile::Backend;
+use flags::Backend;
+use streams::{note, print};
 
 /// This very file, even after it has been moved or replaced.
 const OWN_EXECUTABLE: &str = "/proc/self/exe";
@@ -30,7 +33,7 @@ const OWN_EXECUTABLE: &str = "/proc/self/exe";
 /// Futhark's commands that Raido lacks, with what comes nearest.
 const ABSENT: [(&[&str], &str); 5] = [
     (&["hip", "ispc", "wasm", "wasm-multicore"], "; its back ends are c, multicore, cuda and opencl"),
-    (&["python", "pyopencl"], "; Python can drive a --server executable, with futhark-server from PyPI"),
+    (&["python", "pyopencl"], "; the Python package `raido` calls Futhark programs directly"),
     (&["check-syntax"], "; `check` checks syntax and types"),
     (&["dev"], "; `explain` shows what the compiler does"),
     (
@@ -95,9 +98,9 @@ enum Command {
     /// Call a program's entry points from a FutharkScript expression
     Script(script::Script),
     /// Generate random values, or convert values between text and binary
-    Dataset(data::Dataset),
+    Dataset(dataset::Dataset),
     /// Compare two files of values
-    Datacmp(data::Compare),
+    Datacmp(datacmp::Compare),
     /// Manage the packages in futhark.pkg and lib/
     Pkg(pkg::Pkg),
     /// Print the completions for a shell, as in `source <(raido completions bash)`
@@ -124,7 +127,9 @@ fn main() -> ExitCode {
     // The message itself is reported when the panic reaches `with_large_stack`.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|panic| {
-            panic.location().into_iter().for_each(|place| note(format!("raido {} panicked at {place}", version())));
+            if let Some(place) = panic.location() {
+                note(format!("raido {} panicked at {place}", version()));
+            }
         }));
     }
     let exit = raido::with_large_stack(dispatch).unwrap_or_else(|error| report(&error));
@@ -192,6 +197,13 @@ fn program_name() -> String {
 
 fn refuse_absent_command() -> Result<(), Error> {
     let command = std::env::args_os().nth(1).unwrap_or_default();
+    if Path::new(&command).extension().is_some_and(|extension| extension == "fut") {
+        return Err(Error::Usage(format!(
+            "a command comes first, as in `{} run {}`",
+            program_name(),
+            command.display()
+        )));
+    }
     match ABSENT.iter().find(|(names, _)| names.iter().any(|&name| command == name)) {
         Some((_, hint)) => Err(Error::Usage(format!("Raido does not have Futhark's `{}`{hint}", command.display()))),
         None => Ok(()),
@@ -219,19 +231,4 @@ fn report(error: &Error) -> Exit {
         Error::Internal(_) => Exit::Bug,
         _ => Exit::Failure,
     }
-}
-
-/// Prints a line on standard error. Where that is closed, there is nobody left to tell.
-fn note(line: impl std::fmt::Display) {
-    _ = writeln!(std::io::stderr(), "{line}");
-}
-
-fn cannot_print(source: std::io::Error) -> Error {
-    Error::writing(Path::new("the standard output"))(source)
-}
-
-/// Prints text on standard output.
-fn print(text: impl std::fmt::Display) -> Result<(), Error> {
-    let mut output = std::io::stdout();
-    write!(output, "{text}").and_then(|()| output.flush()).map_err(cannot_print)
 }

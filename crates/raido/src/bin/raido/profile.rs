@@ -7,9 +7,9 @@ use clap::Args;
 use raido::ir::Origin;
 use raido::{Error, Interface, LoopTime, Profiler};
 
-use crate::compile::{Backend, CompilerFlags};
-use crate::run::{InstanceFlags, read_arguments};
-use crate::{note, print};
+use crate::flags::{Backend, CompilerFlags, InstanceFlags};
+use crate::run::read_arguments;
+use crate::streams::{note, print};
 
 /// A shorter call gives too few samples to trust.
 const BRIEF: Duration = Duration::from_millis(10);
@@ -40,8 +40,8 @@ impl Profile {
         let options = self.flags.options(self.backend)?;
         let mut program = self.flags.load(&self.file, &[])?;
         let interface = Interface::of(&program);
-        let (signature, settings) =
-            (interface.find(&self.entry_point)?.1, self.instance.settings(&interface, options.gpu)?);
+        let signature = interface.find(&self.entry_point)?.1;
+        let settings = self.instance.settings(&interface, options.gpu)?;
         program.entries.retain(|entry| entry.name == self.entry_point);
         let mut profiler = Profiler::new(program, &options, settings)?;
         let rows = profiler.measure(&self.entry_point, read_arguments(signature)?)?;
@@ -49,17 +49,14 @@ impl Profile {
         print(format_args!("{:>10} {:>6}  {:<7} {:<7} loop\n", "ms", "%", "threads", "vectors"))?;
         for row in &rows {
             let share = 100.0 * row.time.as_secs_f64() / total.as_secs_f64().max(1e-9);
-            let answer = |is_so| {
-                if row.origins.is_empty() {
-                    ""
-                } else if is_so {
-                    "yes"
-                } else {
-                    "no"
-                }
+            let answer = |is_so| match is_so {
+                _ if row.origins.is_empty() => "",
+                true => "yes",
+                false => "no",
             };
-            let (threads, vectors, ms) =
-                (answer(row.is_threaded), answer(row.is_vectorised), row.time.as_secs_f64() * 1e3);
+            let threads = answer(row.is_threaded);
+            let vectors = answer(row.is_vectorised);
+            let ms = row.time.as_secs_f64() * 1e3;
             print(format_args!("{ms:10.2} {share:6.1}  {threads:<7} {vectors:<7} {}\n", title(row)))?;
         }
         print(format_args!("{:10.2} {:6.1}  {:<15} in all\n", total.as_secs_f64() * 1e3, 100.0, ""))?;

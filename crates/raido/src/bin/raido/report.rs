@@ -15,7 +15,8 @@ impl Report {
     pub fn add(&mut self, name: &str, place: &str, took: Duration) {
         let start = self.end.as_micros();
         self.end += took;
-        let (end, duration) = (self.end.as_micros(), took.as_secs_f64() * 1e6);
+        let end = self.end.as_micros();
+        let duration = took.as_secs_f64() * 1e6;
         let event = json!({ "name": name, "provenance": place, "start": start, "end": end, "duration": duration, "details": {} });
         self.events.push(event);
     }

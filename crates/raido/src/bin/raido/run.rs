@@ -1,151 +1,15 @@
 //! `raido run` and executables: read the arguments, call an entry point, write the results.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser};
-use raido::device::Api;
-use raido::{
-    Error, GpuSettings, Instance, Interface, Object, Options, Settings, Signature, Value, release_executable_pages,
-};
+use raido::{Error, Instance, Interface, Object, Options, Signature, Value, release_executable_pages};
 use raido_runtime::{Replacement, replace_file};
-use serde::{Deserialize, Serialize};
 
-use crate::compile::{Backend, CompilerFlags};
-use crate::data::{standard_input, standard_output};
-use crate::gpu::{GpuFlags, list_devices};
-use crate::{cannot_print, note, print};
-
-/// The flags that set up an instance, whatever is then called.
-#[derive(Args)]
-pub struct InstanceFlags {
-    /// How many threads to use; below 1, one for each processor
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    num_threads: Option<i32>,
-    /// Set a tuning parameter
-    #[arg(long, value_name = "NAME=INT", value_parser = assignment)]
-    param: Vec<(String, i64)>,
-    /// Read NAME=INT lines that set tuning parameters
-    #[arg(long, value_name = "FILE")]
-    pub tuning: Option<PathBuf>,
-    /// Log each call's time to standard error, and on a GPU its launches and transfers
-    #[arg(short = 'L', long)]
-    log: bool,
-    /// The same, and on a GPU wait for each kernel and log its time
-    #[arg(short = 'P', long, short_alias = 'D', alias = "debugging")]
-    pub profile: bool,
-    /// List the tuning parameters, and stop
-    #[arg(long)]
-    print_params: bool,
-    /// Accepted and ignored: an executable has nothing to keep between runs
-    #[arg(long, value_name = "FILE", hide = true)]
-    cache_file: Option<PathBuf>,
-    #[command(flatten)]
-    gpu: GpuFlags,
-}
-
-fn assignment(text: &str) -> Result<(String, i64), String> {
-    let parts =
-        text.split_once('=').and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
-    parts.ok_or_else(|| format!("expected NAME=INT, but found `{text}`"))
-}
-
-impl InstanceFlags {
-    /// Prints the list that a flag asks for, and says whether there is one.
-    pub fn print_listings(&self, interface: &Interface, api: Option<Api>) -> Result<bool, Error> {
-        match api.filter(|_| self.gpu.list_devices) {
-            Some(api) => list_devices(api)?,
-            None if self.print_params => {
-                interface.tunables.iter().try_for_each(|name| print(format!("{name} (user)\n")))?
-            }
-            None => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Makes a call of `entry`, and logs it if that is asked for.
-    pub fn logged<T>(
-        &self,
-        instance: &mut Instance,
-        entry: &str,
-        call: impl FnOnce(&mut Instance) -> Result<(T, Duration), Error>,
-    ) -> Result<(T, Duration), Error> {
-        let before = instance.device().map(|device| (device, device.counts()));
-        let (results, took) = call(instance)?;
-        if self.log || self.profile {
-            note(format!("{entry} took {} us", took.as_micros()));
-            if let Some((device, before)) = before {
-                let counts: Vec<_> =
-                    (device.counts() - before).named().map(|(name, count)| format!("{name}={count}")).collect();
-                note(format!("{device}: {}", counts.join(" ")));
-            }
-        }
-        Ok((results, took))
-    }
-
-    pub fn gpu_settings(&self, api: Option<Api>) -> Result<GpuSettings, Error> {
-        self.gpu.settings(api, self.profile)
-    }
-
-    /// `api` is that of the program, unless it is for the CPU.
-    pub fn settings(&self, interface: &Interface, api: Option<Api>) -> Result<Settings, Error> {
-        let mut tuning = self.tuning.as_deref().map_or_else(|| Ok(HashMap::new()), read_tuning)?;
-        tuning.extend(self.param.iter().cloned());
-        if let Some(name) = tuning.keys().filter(|&name| !interface.tunables.contains(name)).min() {
-            return Err(Error::Usage(format!("there is no tuning parameter `{name}`; --print-params lists them")));
-        }
-        let threads = self.num_threads.map(|threads| usize::try_from(threads).unwrap_or(0));
-        Ok(Settings { threads, tuning, gpu: self.gpu_settings(api)? })
-    }
-}
-
-fn read_tuning(path: &Path) -> Result<HashMap<String, i64>, Error> {
-    let text = std::fs::read_to_string(path).map_err(Error::reading(path))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
-    let parse = |(line, number)| {
-        assignment(line).map_err(|message| Error::Usage(format!("{}:{number}: {message}", path.display())))
-    };
-    lines.map(parse).collect()
-}
-
-/// The flags by which a tool hands options to the compiler and the program.
-#[derive(Args, Serialize, Deserialize)]
-pub struct PassFlags {
-    /// Give this option to each program, such as --num-threads=7
-    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
-    pass_option: Vec<String>,
-    /// Give this option to the compiler, such as --safe
-    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
-    pass_compiler_option: Vec<String>,
-    /// Accepted and ignored: this very command is the compiler
-    #[arg(long, value_name = "PROGRAM", hide = true)]
-    futhark: Option<String>,
-    /// Accepted and ignored: there is one cache for all programs
-    #[arg(long, value_name = "EXTENSION", hide = true)]
-    cache_extension: Option<String>,
-}
-
-/// What those options may hold.
-#[derive(Parser)]
-#[command(name = "--pass-option", no_binary_name = true, args_override_self = true)]
-pub struct Passed {
-    #[command(flatten)]
-    pub instance: InstanceFlags,
-    #[command(flatten)]
-    pub compiler: CompilerFlags,
-}
-
-impl PassFlags {
-    pub fn parse(&self) -> Result<Passed, Error> {
-        Passed::try_parse_from(self.pass_option.iter().chain(&self.pass_compiler_option)).map_err(|message| {
-            let message = message.to_string();
-            let reason = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            Error::Usage(format!("in the options to pass on: {reason}"))
-        })
-    }
-}
+use crate::flags::{Backend, CompilerFlags, InstanceFlags, list_devices};
+use crate::streams::{cannot_print, standard_input, standard_output};
 
 /// Runs the Futhark program that is compiled into this file, on the values on standard input.
 #[derive(Parser)]
@@ -169,12 +33,16 @@ pub struct Executable {
     /// Write the microseconds that each run takes
     #[arg(short = 't', long, value_name = "FILE")]
     write_runtime_to: Option<PathBuf>,
+    /// Refused, with a word on where arguments come from
+    #[arg(hide = true, allow_negative_numbers = true)]
+    stray: Vec<String>,
     #[command(flatten)]
     instance: InstanceFlags,
 }
 
 impl Executable {
     pub fn execute(&self, object: Object) -> Result<(), Error> {
+        self.refuse_stray_arguments()?;
         release_executable_pages();
         let settings = self.instance.settings(object.interface(), object.gpu())?;
         if self.instance.print_listings(object.interface(), object.gpu())? {
@@ -185,11 +53,18 @@ impl Executable {
         self.drive(instance)
     }
 
+    fn refuse_stray_arguments(&self) -> Result<(), Error> {
+        let Some(first) = self.stray.first() else { return Ok(()) };
+        Err(Error::Usage(format!("unexpected argument `{first}`: a program reads its arguments from standard input")))
+    }
+
     fn drive(&self, mut instance: Instance) -> Result<(), Error> {
         let signature = instance.interface().find(&self.entry_point)?.1.clone();
         // A path that cannot be written is found out before the waiting.
         let times_file = self.write_runtime_to.as_deref();
-        times_file.iter().try_for_each(|path| Replacement::of(path).map(drop).map_err(Error::writing(path)))?;
+        if let Some(path) = times_file {
+            Replacement::of(path).map_err(Error::writing(path))?;
+        }
         release_executable_pages();
         let arguments = read_arguments(&signature)?;
         release_executable_pages();
@@ -271,6 +146,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<(), Error> {
+        self.executable.refuse_stray_arguments()?;
         let options = self.flags.options(self.backend)?;
         if let Some(api) = options.gpu.filter(|_| self.executable.instance.gpu.list_devices) {
             return list_devices(api);

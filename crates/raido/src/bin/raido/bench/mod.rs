@@ -14,9 +14,8 @@ use raido::Error;
 use regex_lite::Regex;
 use serde_json::Map;
 
-use crate::compile::Backend;
-use crate::run::PassFlags;
-use crate::test::find_programs;
+use crate::cases::{Exclusion, find_programs};
+use crate::flags::{Backend, PassFlags, TuningFlags};
 use timing::Plan;
 
 #[derive(Args)]
@@ -60,12 +59,8 @@ pub struct Bench {
     /// Use the server executable that lies beside each program
     #[arg(long)]
     skip_compilation: bool,
-    /// Set the tuning parameters of PROGRAM.fut from PROGRAM.fut.EXTENSION
-    #[arg(long, value_name = "EXTENSION", default_value = "tuning")]
-    tuning: String,
-    /// Read no tuning files
-    #[arg(long)]
-    no_tuning: bool,
+    #[command(flatten)]
+    tuning: TuningFlags,
     /// Run under this program, such as oclgrind
     #[arg(long, value_name = "PROGRAM")]
     runner: Option<String>,
@@ -126,10 +121,6 @@ impl Bench {
     }
 
     fn excludes(&self, tags: &[String]) -> bool {
-        tags.iter().any(|tag| {
-            matches!(tag.as_str(), "disable" | "nobench")
-                || tag.strip_prefix("no_").is_some_and(|name| self.backend.is_called(name))
-                || self.exclude_case.contains(tag)
-        })
+        Exclusion { tool_tag: "nobench", backend: Some(self.backend), asked: &self.exclude_case }.among(tags).is_some()
     }
 }

@@ -4,21 +4,21 @@ use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use raido::ir::Program;
 use raido::value::{Reader, Tolerance};
-use raido::{Error, Exports, Instance, Object, Options, Profiler, Settings, Signature, Value};
+use raido::{Error, Exports, Instance, Object, Profiler, Settings, Signature, Value};
 use serde_json::{Map, Value as Json, json};
 
 use super::Bench;
 use super::timing::Estimate;
+use crate::cases::block::{Case, Data, Expected, Input, Spec};
+use crate::cases::differences;
+use crate::cases::inputs::Inputs;
+use crate::cases::judge::Judges;
+use crate::profile;
 use crate::report::{Report, peak_memory, reset_peak_memory};
 use crate::run::copy_arguments;
 use crate::script::load_server;
-use crate::test::block::{Case, Data, Expected, Input, Spec};
-use crate::test::differences;
-use crate::test::inputs::Inputs;
-use crate::test::judge::Judges;
-use crate::{print, profile};
+use crate::streams::print;
 
 /// How much of a case's values goes into its name.
 const NAME_LENGTH: usize = 50;
@@ -33,25 +33,26 @@ pub fn bench(flags: &Bench, path: &Path, results: &mut Map<String, Json>) -> Res
         }
         None => Inputs(path).spec()?,
     };
-    let all = spec.cases.iter().flat_map(|case| case.entries.iter().map(move |entry| (case, entry.as_str())));
+
     let is_wanted = |&(case, entry): &(&Case, &str)| {
         !flags.excludes(&case.tags)
             && !matches!(case.expected, Expected::Failure(_))
             && flags.entry_point.as_ref().is_none_or(|only| only == entry)
     };
-    let mut runs: Vec<_> = all.clone().filter(is_wanted).collect();
+    let mut runs: Vec<_> = spec.runs().filter(is_wanted).collect();
     if runs.is_empty() || spec.rejection.is_some() || flags.excludes(&spec.tags) {
         return Ok(true);
     }
-    runs.sort_by_cached_key(|&(_, entry)| all.clone().position(|(_, other)| other == entry));
-    let (mut subject, mut passed) = (Subject::new(flags, path, &runs)?, true);
+    runs.sort_by_cached_key(|&(_, entry)| spec.runs().position(|(_, other)| other == entry));
+    let mut subject = Subject::new(flags, path, &runs)?;
+    let mut passed = true;
     for runs in runs.chunk_by(|a, b| a.1 == b.1) {
         let entry = runs[0].1;
         let title = if entry == "main" { path.display().to_string() } else { format!("{}:{entry}", path.display()) };
         print(format_args!("{title}\n"))?;
         let mut datasets = Map::new();
         for &(case, _) in runs {
-            let number = all.clone().filter(|&(earlier, other)| other == entry && earlier.line < case.line).count();
+            let number = spec.runs().filter(|&(earlier, other)| other == entry && earlier.line < case.line).count();
             let name = Some(dataset_name(case, number)).filter(|name| !datasets.contains_key(name));
             let name = name.unwrap_or_else(|| format!("{} #{number}", dataset_name(case, number)));
             print(format_args!("  {name:<40} "))?;
@@ -95,12 +96,12 @@ struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     fn new(flags: &'a Bench, path: &'a Path, runs: &[(&Case, &str)]) -> Result<Self, Error> {
-        let (inputs, mut passed) = (Inputs(path), flags.passed.parse()?);
-        if !flags.no_tuning && passed.instance.tuning.is_none() {
-            passed.instance.tuning = inputs.tuning_file(&flags.tuning);
-        }
+        let inputs = Inputs(path);
+        let mut passed = flags.passed.parse()?;
+        flags.tuning.apply(path, &mut passed);
         let source = passed.compiler.load_source(path, &[])?;
-        let (mut program, options): (Program, Options) = (source.program, passed.compiler.options(flags.backend)?);
+        let mut program = source.program;
+        let options = passed.compiler.options(flags.backend)?;
         let interface = raido::Interface::of(&program);
         runs.iter().try_for_each(|(_, entry)| interface.find(entry).map(drop))?;
         inputs.keep_only_needed(&mut program, runs)?;
@@ -158,12 +159,15 @@ impl<'a> Subject<'a> {
             .timeout
             .and_then(|seconds| u64::try_from(seconds).ok())
             .map_or(Duration::MAX, Duration::from_secs);
-        let (start, canceller) = (Instant::now(), instance.canceller());
+        let start = Instant::now();
+        let canceller = instance.canceller();
         // Dropping the sender ends the watch.
         let (_watching, ended) = mpsc::channel::<()>();
         std::thread::spawn(move || {
             let is_late = ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
-            canceller.filter(|_| is_late).inspect(|canceller| canceller.cancel());
+            if is_late && let Some(canceller) = canceller {
+                canceller.cancel();
+            }
         });
         let mut results = Vec::new();
         let mut run = || {

@@ -31,7 +31,8 @@ pub struct Estimate {
 impl Estimate {
     /// Runs that resemble their neighbours, as while a processor heats up, count for fewer.
     pub fn of(times: &[Duration]) -> Self {
-        let (micros, count) = (|time: &Duration| time.as_secs_f64() * 1e6, times.len() as f64);
+        let micros = |time: &Duration| time.as_secs_f64() * 1e6;
+        let count = times.len() as f64;
         let mean = times.iter().map(micros).sum::<f64>() / count;
         let deviations = || times.iter().map(|time| micros(time) - mean);
         let squares: f64 = deviations().map(|deviation| deviation * deviation).sum();

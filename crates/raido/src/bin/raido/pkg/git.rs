@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::MANIFEST;
 use super::manifest::{Manifest, PackagePath, Requirement, Stage, Version};
-use crate::note;
+use crate::streams::note;
 
 /// One version of a package.
 pub struct Revision {
@@ -58,7 +58,9 @@ impl Repositories {
         let repository = path.repository();
         if !self.clones.contains_key(repository) {
             let url = format!("https://{repository}");
-            self.is_verbose.then(|| note(format_args!("Cloning {url}")));
+            if self.is_verbose {
+                note(format_args!("Cloning {url}"));
+            }
             let folder = TempDir::new().map_err(Error::writing(&std::env::temp_dir()))?;
             git(folder.path(), &["clone", "--quiet", "--bare", &url, "."])?;
             self.clones.insert(repository.to_owned(), folder);
@@ -86,7 +88,8 @@ impl Repositories {
     }
 
     pub fn revision(&mut self, Requirement { path, version, hash }: &Requirement) -> Result<Revision, Error> {
-        let (clone, title) = (self.clone_of(path)?, format!("{path} {version}"));
+        let clone = self.clone_of(path)?;
+        let title = format!("{path} {version}");
         let name = match &version.stage {
             Stage::Commit { hash, .. } => format!("{hash}^{{commit}}"),
             Stage::Release => format!("refs/tags/v{version}^{{commit}}"),
@@ -119,7 +122,8 @@ impl Revision {
         std::fs::create_dir(target).map_err(Error::writing(target))?;
         for line in listing.split(|&byte| byte == 0) {
             let Some(tab) = line.iter().position(|&byte| byte == b'\t') else { continue };
-            let (about, name) = (String::from_utf8_lossy(&line[..tab]), Path::new(OsStr::from_bytes(&line[tab + 1..])));
+            let about = String::from_utf8_lossy(&line[..tab]);
+            let name = Path::new(OsStr::from_bytes(&line[tab + 1..]));
             let is_plain = |part| matches!(part, Component::Normal(part) if !part.eq_ignore_ascii_case(".git"));
             let blob = match about.split(' ').collect::<Vec<_>>()[..] {
                 ["100644" | "100755", "blob", blob] if name.components().all(is_plain) => blob,
@@ -127,7 +131,8 @@ impl Revision {
                     return Err(refuse(format!("has {}, which is not a plain file within its folder", name.display())));
                 }
             };
-            let (contents, path) = (git(&self.clone, &["cat-file", "blob", blob])?, target.join(name));
+            let contents = git(&self.clone, &["cat-file", "blob", blob])?;
+            let path = target.join(name);
             let folder = path.parent().unwrap_or(target);
             std::fs::create_dir_all(folder)
                 .and_then(|()| std::fs::write(&path, contents))

@@ -10,8 +10,8 @@ use std::path::Path;
 use clap::{Args, Subcommand};
 use raido::Error;
 
-use crate::print;
-use crate::test::find_programs;
+use crate::cases::find_programs;
+use crate::streams::print;
 use git::Repositories;
 use manifest::{Manifest, PackagePath, Requirement, Stage, Version};
 
@@ -115,7 +115,8 @@ impl Pkg {
 }
 
 fn upgrade(repositories: &mut Repositories) -> Result<(), Error> {
-    let (mut manifest, mut report) = (read_manifest()?, String::new());
+    let mut manifest = read_manifest()?;
+    let mut report = String::new();
     for Requirement { path, version, .. } in manifest.requirements().cloned().collect::<Vec<_>>() {
         let newest = repositories.newest(&path)?;
         if newest > version {
@@ -136,7 +137,8 @@ fn check(repositories: &mut Repositories) -> Result<(), Error> {
         print(format_args!("{path} {version}\n"))?;
     }
     let Some(package) = &manifest.package else { return Ok(()) };
-    let (folder, mut files) = (Path::new(LIBRARY).join(package.as_path()), Vec::new());
+    let folder = Path::new(LIBRARY).join(package.as_path());
+    let mut files = Vec::new();
     find_programs(&folder, &mut files)?;
     if files.is_empty() { Err(Error::Usage(format!("there is no .fut file in {}", folder.display()))) } else { Ok(()) }
 }

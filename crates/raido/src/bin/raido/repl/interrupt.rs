@@ -26,7 +26,9 @@ pub fn cancellable<T>(instance: &mut Instance, call: impl FnOnce(&mut Instance) 
     let (_watching, ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
         while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            IS_INTERRUPTED.load(Relaxed).then(|| canceller.cancel());
+            if IS_INTERRUPTED.load(Relaxed) {
+                canceller.cancel();
+            }
         }
     });
     let outcome = call(instance);

@@ -12,8 +12,9 @@ use raido::{Error, SourceOptions};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
-use crate::compile::CompilerFlags;
-use crate::{note, print, program_name};
+use crate::flags::CompilerFlags;
+use crate::program_name;
+use crate::streams::{note, print};
 use session::Session;
 
 const HELP: &str = "\
@@ -44,27 +45,31 @@ impl Repl {
     pub fn execute(mut self) -> Result<(), Error> {
         let cannot_read = |cause| Error::Usage(format!("cannot read a line: {cause}"));
         let mut session = Session::new(self.file.as_deref(), self.options())?;
-        let (mut editor, is_interactive) = (DefaultEditor::new().map_err(cannot_read)?, std::io::stdin().is_terminal());
+        let mut editor = DefaultEditor::new().map_err(cannot_read)?;
+        let is_interactive = std::io::stdin().is_terminal();
         // A session is no worse for a history that cannot be kept.
         let history = is_interactive.then(history_file).flatten();
-        history.iter().for_each(|path| _ = editor.load_history(path));
+        if let Some(path) = &history {
+            _ = editor.load_history(path);
+        }
         if is_interactive {
             print(format_args!("Raido {}. Type :help for help.\n", crate::version()))?;
         }
         for count in 0_u64.. {
             let prompt = format!("[{count}]> ");
             // The editor shows its prompt only on a terminal.
-            let line = match if is_interactive {
-                editor.readline(&prompt)
-            } else {
-                print(prompt).map(|()| editor.readline(""))?
-            } {
+            if !is_interactive {
+                print(&prompt)?;
+            }
+            let line = match editor.readline(if is_interactive { &prompt } else { "" }) {
                 Err(ReadlineError::Interrupted) => continue,
                 Err(ReadlineError::Eof) => break,
                 line => line.map_err(cannot_read)?,
             };
             _ = editor.add_history_entry(&line);
-            history.iter().for_each(|path| _ = editor.append_history(path));
+            if let Some(path) = &history {
+                _ = editor.append_history(path);
+            }
             match self.obey(&mut session, line.trim_start_matches('\u{feff}').trim()) {
                 Ok(Some(reply)) => print(reply)?,
                 Ok(None) => break,

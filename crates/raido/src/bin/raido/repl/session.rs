@@ -22,7 +22,8 @@ pub struct Session {
 impl Session {
     pub fn new(file: Option<&Path>, options: SourceOptions<'static>) -> Result<Self, Error> {
         let read = |path| std::fs::read_to_string(path).map_err(Error::reading(path));
-        let (path, text) = (file.unwrap_or(Path::new("<input>")).to_owned(), file.map(read).transpose()?);
+        let path = file.unwrap_or(Path::new("<input>")).to_owned();
+        let text = file.map(read).transpose()?;
         let session = Self { path, text: text.unwrap_or_default(), options };
         file.map_or(Ok(()), |_| session.check(&session.text)).map(|()| session)
     }
@@ -72,7 +73,8 @@ impl Session {
 
 /// Code without loops or calls is evaluated at once, and the rest is worth compiling.
 fn instantiate(mut program: Program) -> Result<Instance, Error> {
-    let (options, source) = (Options::from_environment()?, program.clone());
+    let options = Options::from_environment()?;
+    let source = program.clone();
     raido::optimise(&mut program, &options)?;
     let mut is_brief = true;
     for function in &program.functions {

@@ -8,7 +8,7 @@ use raido::value::Reader;
 use raido::{Composite, Error, Exports, Instance, Value};
 
 use super::item::Item;
-use crate::data::write_binary_file;
+use crate::streams::write_binary_file;
 
 /// Far above any real script, and far below what the stack holds.
 const MAX_DEPTH: usize = 200;
@@ -105,6 +105,12 @@ impl<'a> Evaluator<'a> {
             "" => format!("expected {wanted}, but the script ends"),
             token => format!("expected {wanted} in the script, but found `{token}`"),
         })
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let entries: Vec<_> = self.exports.entries.iter().map(|entry| entry.name.as_str()).collect();
+        let entries = if entries.is_empty() { "none".to_owned() } else { entries.join(", ") };
+        Error::Usage(format!("`{name}` in the script is no variable or entry point: the program has {entries}"))
     }
 
     fn expression(&mut self, depth: usize) -> Result<Item, Error> {
@@ -277,6 +283,7 @@ impl<'a> Evaluator<'a> {
             _ if is_literal_word(token) || token.starts_with(['[', '"']) || token.starts_with("empty(") => {
                 Item::Literal(token.to_owned())
             }
+            _ if token.starts_with(char::is_alphabetic) => return Err(self.unknown(token)),
             _ => return Err(self.expected("a value, a variable or an entry point")),
         };
         self.next();

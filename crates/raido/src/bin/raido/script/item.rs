@@ -46,7 +46,7 @@ impl Item {
     fn flatten(self, expected: &[Type], leaves: &mut Vec<Value>) -> Result<(), Error> {
         match self {
             Self::Literal(text) => {
-                let read = Reader::new(text.as_bytes(), "the script").read(expected.get(leaves.len()).copied());
+                let read = Reader::new(text.as_bytes(), "the script").read_sole(expected.get(leaves.len()).copied());
                 leaves.push(read.map_err(|cause| Error::Usage(format!("in the script: {}", cause.message)))?);
             }
             Self::Value(value) => leaves.push(value),

@@ -9,10 +9,8 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use raido::{Error, Exports, Instance, Object, Source};
 
-use crate::compile::Backend;
-use crate::data::standard_output;
-use crate::run::{PassFlags, Passed};
-use crate::{cannot_print, note};
+use crate::flags::{Backend, PassFlags, Passed};
+use crate::streams::{cannot_print, note, standard_output};
 pub use evaluate::{evaluate, input_types, mentions};
 use item::Item;
 
@@ -61,7 +59,9 @@ impl Script {
         let mut instance = Instance::native(&object, passed.instance.settings(object.interface(), object.gpu())?)?;
         let mut value = Item::tuple(Vec::new());
         for script in &scripts {
-            self.verbose.then(|| note(script.trim_end()));
+            if self.verbose {
+                note(script.trim_end());
+            }
             value = evaluate(script, Path::new(""), &mut instance, &exports)?;
         }
         let mut output = standard_output()?;

@@ -9,9 +9,9 @@ use raido::value::Reader;
 use raido::{Composite, Error, Exports, Instance, Object, Settings};
 
 use super::variables::Variables;
-use crate::data::write_binary_file;
+use crate::flags::InstanceFlags;
 use crate::report::Report;
-use crate::run::InstanceFlags;
+use crate::streams::write_binary_file;
 
 /// Also the source of the message for a command with the wrong words.
 pub const SUMMARY: &str = "\
@@ -126,7 +126,8 @@ impl<'a> Session<'a> {
             ["free", ref names @ ..] => self.variables.free(names)?,
             ["rename", old, new] => self.variables.rename(old, new)?,
             ["set", array, element, ref index @ ..] => {
-                let (element, index) = (self.variables.get(element)?.clone(), numbers(index)?);
+                let element = self.variables.get(element)?.clone();
+                let index = numbers(index)?;
                 self.variables.get_mut(array)?.set_element(exports, &index, &element)?;
             }
             ["unzip", array, ref names @ ..] => {
@@ -187,7 +188,8 @@ impl<'a> Session<'a> {
     }
 
     fn call(&mut self, entry: &str, result: &str, names: &[&str]) -> Result<String, Error> {
-        let (entry, arguments) = (self.entry(entry)?, self.variables.get_all(names)?);
+        let entry = self.entry(entry)?;
+        let arguments = self.variables.get_all(names)?;
         check_types(self.exports, &entry.name, entry.params.iter().map(|param| param.ty), &arguments)?;
         self.variables.check_new(&[result])?;
         let consumed = names.iter().zip(&entry.params).filter(|(_, param)| param.is_consumed);

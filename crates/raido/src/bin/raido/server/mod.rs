@@ -9,8 +9,8 @@ use std::path::Path;
 use clap::Parser;
 use raido::{Error, Exports, Object};
 
-use crate::run::InstanceFlags;
-use crate::{note, print};
+use crate::flags::InstanceFlags;
+use crate::streams::{note, print};
 use commands::Session;
 
 /// Serves the Futhark program that is compiled into this file: it reads commands on standard input, one to a line.
@@ -53,7 +53,8 @@ fn failure_text(error: &Error) -> String {
 /// Words are apart by white space, or stand in double quotes.
 fn words(line: &[u8]) -> Result<Vec<&str>, Error> {
     let line = str::from_utf8(line).map_err(|_| Error::Usage("the command is not UTF-8 text".to_owned()))?;
-    let (mut words, mut rest) = (Vec::new(), line.trim_start_matches('\u{feff}').trim_ascii());
+    let mut words = Vec::new();
+    let mut rest = line.trim_start_matches('\u{feff}').trim_ascii();
     while !rest.is_empty() {
         let (word, after) = match rest.strip_prefix('"') {
             Some(quoted) => quoted.split_once('"').ok_or_else(|| Error::Usage("a `\"` is not closed".to_owned()))?,

@@ -3,29 +3,27 @@
 //! A child reports [`Event`]s as lines of JSON. One that crashes or runs out of time fails alone,
 //! and its last event says where it was.
 
-pub mod block;
-pub mod inputs;
-pub mod judge;
 mod program;
+mod tally;
 
-use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 use raido::device::Api;
 use raido::{Error, Options};
 use serde::{Deserialize, Serialize};
 
-use crate::compile::Backend;
-use crate::run::PassFlags;
-use crate::{OWN_EXECUTABLE, note, print};
-pub use program::differences;
+use crate::OWN_EXECUTABLE;
+use crate::cases::{Exclusion, find_programs};
+use crate::flags::{Backend, PassFlags, TuningFlags};
+use crate::streams::{note, print};
+use tally::Tally;
 
 /// How each program is tested.
 #[derive(Args, Serialize, Deserialize)]
@@ -56,12 +54,8 @@ struct Flags {
     any_error: bool,
     #[command(flatten)]
     passed: PassFlags,
-    /// Set the tuning parameters of PROGRAM.fut from PROGRAM.fut.EXTENSION
-    #[arg(long, value_name = "EXTENSION", default_value = "tuning")]
-    tuning: String,
-    /// Read no tuning files
-    #[arg(long)]
-    no_tuning: bool,
+    #[command(flatten)]
+    tuning: TuningFlags,
     /// Fail a program that takes longer than this
     #[arg(long, value_name = "SECONDS", default_value = "600")]
     timeout: NonZero<u64>,
@@ -82,6 +76,10 @@ struct Flags {
 impl Flags {
     fn gpu(&self) -> Option<Api> {
         self.backend.gpu().filter(|_| !self.interpret)
+    }
+
+    fn exclusion(&self) -> Exclusion<'_> {
+        Exclusion { tool_tag: "notest", backend: (!self.interpret).then_some(self.backend), asked: &self.exclude }
     }
 }
 
@@ -175,25 +173,6 @@ impl Test {
     }
 }
 
-pub fn find_programs(path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Error> {
-    if !path.metadata().map_err(Error::reading(path))?.is_dir() {
-        files.push(path.to_owned());
-        return Ok(());
-    }
-    let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.map_err(Error::reading(path))?;
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    for entry in entries {
-        // Links to folders are not followed, so that the search ends.
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            find_programs(&entry.path(), files)?;
-        } else if entry.path().extension().is_some_and(|extension| extension == "fut") {
-            files.push(entry.path());
-        }
-    }
-    Ok(())
-}
-
 fn run_child(file: &Path, flags: &str) -> Vec<Event> {
     let child = Command::new(OWN_EXECUTABLE).args(["test-child", flags, "--"]).arg(file).stdin(Stdio::null()).output();
     let output = match child {
@@ -212,74 +191,4 @@ fn run_child(file: &Path, flags: &str) -> Vec<Event> {
         events.push(Event::Failed(format!("stopped while {stage} ({})\n{last_words}", output.status)));
     }
     events
-}
-
-/// Prints failures as they come, progress, and the summary.
-struct Tally {
-    left: usize,
-    passed: usize,
-    failed: usize,
-    /// How many programs or cases were left out, by what they are and why.
-    skipped: BTreeMap<(&'static str, String), usize>,
-    on_terminal: bool,
-    last_progress: Instant,
-}
-
-impl Tally {
-    fn new(left: usize, on_terminal: bool) -> Self {
-        let tally =
-            Self { left, passed: 0, failed: 0, skipped: BTreeMap::new(), on_terminal, last_progress: Instant::now() };
-        tally.redraw(&tally.progress());
-        tally
-    }
-
-    fn progress(&self) -> String {
-        format!("{} to go ({} passed and {} failed so far)", self.left, self.passed, self.failed)
-    }
-
-    fn redraw(&self, line: &str) {
-        if self.on_terminal {
-            eprint!("\r\x1b[K{line}");
-        }
-    }
-
-    fn add(&mut self, file: &Path, events: Vec<Event>) -> Result<(), Error> {
-        let (mut failures, mut tested) = (String::new(), true);
-        for event in events {
-            match event {
-                Event::Failed(message) => {
-                    failures.extend(message.trim_end().lines().flat_map(|line| ["  ", line, "\n"]))
-                }
-                Event::Skipped(reason) => *self.skipped.entry(("case", reason)).or_default() += 1,
-                Event::Excluded(reason) => {
-                    *self.skipped.entry(("program", reason)).or_default() += 1;
-                    tested = false;
-                }
-                Event::Stage(_) | Event::Finished => {}
-            }
-        }
-        self.left -= 1;
-        if failures.is_empty() {
-            self.passed += usize::from(tested);
-        } else {
-            self.failed += 1;
-            self.redraw("");
-            print(format_args!("FAILED {}\n{failures}\n", file.display()))?;
-        }
-        self.redraw(&self.progress());
-        if !self.on_terminal && self.last_progress.elapsed() >= Duration::from_secs(60) {
-            note(self.progress());
-            self.last_progress = Instant::now();
-        }
-        Ok(())
-    }
-
-    fn finish(self) -> Result<bool, Error> {
-        self.redraw("");
-        for ((what, reason), count) in &self.skipped {
-            print(format_args!("Skipped {count} {what}{}: {reason}\n", if *count == 1 { "" } else { "s" }))?;
-        }
-        print(format_args!("{} passed, {} failed\n", self.passed, self.failed))?;
-        Ok(self.failed == 0)
-    }
 }

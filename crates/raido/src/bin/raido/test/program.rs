@@ -4,14 +4,14 @@ use std::path::Path;
 
 use raido::ir::Program;
 use raido::value::Tolerance;
-use raido::{Error, Exports, Instance, Interface, Object, Options, Rejection, Settings, Source, SourceOptions, Value};
+use raido::{Error, Exports, Instance, Interface, Object, Options, Rejection, Settings, Source, SourceOptions, Target};
 
-use super::block::{Case, Expected, Pattern, Spec};
-use super::inputs::Inputs;
-use super::judge::Judges;
 use super::{Event, Flags};
-use crate::compile::Backend;
-use crate::run::Passed;
+use crate::cases::block::{Case, Expected, Pattern, Spec};
+use crate::cases::differences;
+use crate::cases::inputs::Inputs;
+use crate::cases::judge::Judges;
+use crate::flags::{Backend, Passed};
 
 /// The thread counts that `--same-bits` compares.
 const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
@@ -44,7 +44,7 @@ struct Subject {
 impl Tester<'_> {
     pub fn test(&self) -> Result<(), Error> {
         let spec = Inputs(self.path).spec()?;
-        if let Some(tag) = self.excluding(&spec.tags) {
+        if let Some(tag) = self.flags.exclusion().among(&spec.tags) {
             (self.tell)(Event::Excluded(format!("tagged {tag}")));
             return Ok(());
         }
@@ -63,16 +63,6 @@ impl Tester<'_> {
         spec.warnings.iter().for_each(|pattern| self.expect_warning(pattern, &warnings.concat()));
         spec.properties.iter().for_each(|_| self.skip("property tests are not supported"));
         program.map_or(Ok(()), |(program, exports)| self.test_cases(&spec, program, &exports, passed))
-    }
-
-    /// The first of `tags` that keeps a program or a case from being tested.
-    fn excluding<'t>(&self, tags: &'t [String]) -> Option<&'t String> {
-        let is_backend = |name: &str| !self.flags.interpret && self.flags.backend.is_called(name);
-        tags.iter().find(|&tag| {
-            matches!(tag.as_str(), "disable" | "notest")
-                || tag.strip_prefix("no_").is_some_and(is_backend)
-                || self.flags.exclude.contains(tag)
-        })
     }
 
     fn fail(&self, message: String) {
@@ -118,10 +108,9 @@ impl Tester<'_> {
 
     /// The cases to run, each with its entry point.
     fn select<'s>(&self, spec: &'s Spec) -> Vec<(&'s Case, &'s str)> {
-        let runs = spec.cases.iter().flat_map(|case| case.entries.iter().map(move |entry| (case, entry.as_str())));
         let is_wanted = |&(case, entry): &(&Case, &str)| {
             let only_compiled = self.flags.interpret && case.tags.iter().any(|tag| tag == "compiled");
-            match self.excluding(&case.tags) {
+            match self.flags.exclusion().among(&case.tags) {
                 _ if self.flags.entry_point.as_ref().is_some_and(|only| only != entry) => {}
                 Some(tag) => self.skip(format!("tagged {tag}")),
                 None if only_compiled => self.skip("tagged compiled, and so not for the evaluator"),
@@ -129,7 +118,7 @@ impl Tester<'_> {
             }
             false
         };
-        runs.filter(|_| !self.flags.compile_only).filter(is_wanted).collect()
+        spec.runs().filter(|_| !self.flags.compile_only).filter(is_wanted).collect()
     }
 
     fn test_cases(
@@ -140,9 +129,7 @@ impl Tester<'_> {
         mut passed: Passed,
     ) -> Result<(), Error> {
         let runs = self.select(spec);
-        if !self.flags.no_tuning && passed.instance.tuning.is_none() {
-            passed.instance.tuning = Inputs(self.path).tuning_file(&self.flags.tuning);
-        }
+        self.flags.tuning.apply(self.path, &mut passed);
         let interface = Interface::of(&program);
         let settings = passed.instance.settings(&interface, self.flags.gpu())?;
         runs.iter().try_for_each(|(_, entry)| interface.find(entry).map(drop))?;
@@ -186,8 +173,8 @@ impl Tester<'_> {
                 return Ok(None);
             }
             let object = raido::build(program.clone(), &options)?;
-            if !raido::runs_here(options.target) {
-                let target = raido::target_name(options.target);
+            if !options.target.runs_here() {
+                let target = options.target.name();
                 (0..runs).for_each(|_| self.skip(format!("compiled but not run, since this processor lacks {target}")));
                 return Ok(None);
             }
@@ -258,21 +245,14 @@ fn rivals_of(
     settings: &Settings,
 ) -> Result<Vec<(String, Instance)>, Error> {
     let mut rivals = Vec::new();
-    for target in raido::TARGETS.into_iter().filter(|&target| raido::runs_here(target)) {
+    for target in Target::ALL.into_iter().filter(|target| target.runs_here()) {
         let other = (target != options.target).then(|| raido::build(program.clone(), &Options { target, ..*options }));
         let other = other.transpose()?;
         for threads in THREAD_COUNTS {
             let settings = Settings { threads: Some(threads), ..settings.clone() };
-            let description = format!("the outcome differs on {} with {threads} threads", raido::target_name(target));
+            let description = format!("the outcome differs on {} with {threads} threads", target.name());
             rivals.push((description, Instance::native(other.as_ref().unwrap_or(object), settings)?));
         }
     }
     Ok(rivals)
-}
-
-pub fn differences(results: &[Value], expected: &[Value], tolerance: Tolerance) -> Vec<String> {
-    let describe = |((result, expected), number): ((&Value, &Value), usize)| {
-        Some(format!("result {number}: {}", result.difference(expected, tolerance)?))
-    };
-    results.iter().zip(expected).zip(1..).filter_map(describe).collect()
 }

@@ -6,8 +6,9 @@ use raido_device::Api;
 use raido_ir::Program;
 use raido_runtime::{Cache, Compiler, Provenance, available_threads};
 
-use crate::object::Code;
-use crate::{Error, Generated, Interface, Object, Target, target};
+use super::object::Code;
+use super::target;
+use crate::{Error, Generated, Interface, Object, Target};
 
 /// Is told the name of each stage, and the time that it took.
 pub type Observer<'a> = &'a dyn Fn(&str, Duration);

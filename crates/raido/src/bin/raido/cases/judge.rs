@@ -36,9 +36,7 @@ impl Judges {
         let bytes: usize = arguments.iter().map(|value| value.bytes().len()).sum();
         let first = if is_heavy || bytes > EVALUATOR_BYTES { Judge::PlainCode } else { Judge::Evaluator };
         let outcome = match self.instance(first)?.call(entry, arguments.to_vec()) {
-            Err(Error::Failed { message, .. }) if message.starts_with("Out of memory") => {
-                self.instance(Judge::FusedCode)?.call(entry, arguments.to_vec())
-            }
+            Err(error) if error.is_out_of_memory() => self.instance(Judge::FusedCode)?.call(entry, arguments.to_vec()),
             outcome => outcome,
         };
         outcome.map_err(|error| Error::Usage(format!("the judge of `auto output` fails:\n{error}")))

@@ -6,7 +6,7 @@ use clap::Args;
 use raido::device::Api;
 use raido::{Error, GpuSettings};
 
-use crate::print;
+use crate::streams::print;
 
 const MODULE_FLAGS: [&str; 9] = [
     "nvrtc-option",
@@ -66,10 +66,8 @@ impl GpuFlags {
             return (*self == Self::default()).then(GpuSettings::default).ok_or_else(refusal);
         };
         let mut lowering = raido::device::Settings::from_environment()?;
-        lowering.group_size = self.default_group_size.or(lowering.group_size);
-        let group_size = lowering.options(api, None)?.group_size;
-        let in_groups = self.default_num_groups.map(|groups| groups.saturating_mul(group_size));
-        lowering.threads = self.default_threshold.or(in_groups).or(lowering.threads);
+        lowering.set_grid(api, self.default_group_size, self.default_num_groups)?;
+        lowering.threads = self.default_threshold.or(lowering.threads);
         lowering.dump = self.dump_kernels.clone().or(lowering.dump);
         lowering.trace |= trace;
         Ok(GpuSettings { platform: self.platform.clone(), device: self.device.clone(), lowering: Some(lowering) })
@@ -78,8 +76,10 @@ impl GpuFlags {
 
 pub fn list_devices(api: Api) -> Result<(), Error> {
     api.devices()?.iter().try_for_each(|device| {
-        let (number, name, platform, memory) =
-            (device.number, &device.name, &device.platform, device.memory_bytes >> 20);
+        let number = device.number;
+        let name = &device.name;
+        let platform = &device.platform;
+        let memory = device.memory_bytes >> 20;
         print(format_args!("#{number} {name} ({platform}; {} units, {memory} MiB)\n", device.compute_units))
     })
 }

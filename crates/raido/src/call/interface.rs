@@ -1,4 +1,6 @@
-//! What a caller needs to know of a program, once its IR is gone.
+//! What a caller needs to know of a program once its IR is gone: the flat values that each entry point takes and gives.
+//!
+//! Any IR has such an interface. The records, sums and names of a Futhark program are in its [`crate::Exports`].
 
 use std::collections::BTreeSet;
 
@@ -52,7 +54,9 @@ impl Interface {
         self.entries.iter().enumerate().find(|(_, entry)| entry.name == name).ok_or_else(|| {
             let names: Vec<&str> = self.entries.iter().map(|entry| entry.name.as_str()).collect();
             Error::Usage(match names.is_empty() {
-                true => format!("there is no entry point `{name}`: the program has none"),
+                true => {
+                    format!("there is no entry point `{name}`: the program has none; define `main`, or use `entry`")
+                }
                 false => format!("there is no entry point `{name}`: the program has {}", names.join(", ")),
             })
         })

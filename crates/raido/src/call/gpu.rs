@@ -67,7 +67,8 @@ impl Gpu {
     /// The program has been optimised for a GPU.
     pub fn new(program: &Program, api: Api, settings: Settings) -> Result<Self, Error> {
         let executable = Executable::new(program, settings.gpu.find_device(api)?, &settings.gpu.lowering()?)?;
-        let (cpu, tuning) = (&executable.schedule().cpu, settings.tuning.clone());
+        let cpu = &executable.schedule().cpu;
+        let tuning = settings.tuning.clone();
         let compile = || {
             let options = Options::from_environment()?;
             match build(cpu.clone(), &options) {

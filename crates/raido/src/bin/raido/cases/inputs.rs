@@ -1,7 +1,6 @@
 //! Turns what a test case says into values.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use raido::composite::passed_leaves;
 use raido::ir::{Program, Type};
@@ -18,12 +17,6 @@ pub struct Inputs<'a>(pub &'a Path);
 impl Inputs<'_> {
     pub fn spec(self) -> Result<Spec, Error> {
         Spec::parse_in(&std::fs::read_to_string(self.0).map_err(Error::reading(self.0))?, self.0)
-    }
-
-    /// `PROGRAM.fut.EXTENSION`, if it exists.
-    pub fn tuning_file(self, extension: &str) -> Option<PathBuf> {
-        Some(PathBuf::from(OsString::from_iter([self.0.as_os_str(), ".".as_ref(), extension.as_ref()])))
-            .filter(|path| path.exists())
     }
 
     /// Drops the entry points that neither these cases nor their scripts call.
@@ -90,7 +83,7 @@ impl Inputs<'_> {
         let mut expected = signature.inputs().map(|(_, ty)| ty);
         let generate = |(word, seed): (&str, u64)| match (parse_shaped_type(word), expected.next()) {
             (Some((elem, shape)), _) => Value::random(elem, shape, seed),
-            (None, expected) => self.reader(word, types.line).read(expected).map_err(|cause| {
+            (None, expected) => self.reader(word, types.line).read_sole(expected).map_err(|cause| {
                 Error::Usage(format!("`{word}` is neither a type with its extents nor a constant: {}", cause.message))
             }),
         };

@@ -6,7 +6,7 @@ use raido_futhark::exports::Exports;
 use raido_futhark::{Compiled, Loader};
 use raido_ir::Program;
 
-use crate::pipeline::timed;
+use super::pipeline::timed;
 use crate::{Error, Observer};
 
 #[derive(Clone, Default)]

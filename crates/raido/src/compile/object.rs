@@ -13,7 +13,8 @@ use raido_ir::{Program, ScalarType, Type};
 use raido_runtime::Replacement;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Exports, Interface, Target, target, target_name};
+use super::target;
+use crate::{Error, Exports, Interface, Target};
 
 const MARK: [u8; 8] = *b"\0raido\x01\n";
 const TRAILER: usize = 8 + 8 + blake3::OUT_LEN + MARK.len();
@@ -80,7 +81,7 @@ impl Object {
 
     fn attachment(&self) -> io::Result<Vec<u8>> {
         let (target, threaded, code) = match &self.code {
-            Code::Native { target, threaded, library } => (target_name(*target), *threaded, library.clone()),
+            Code::Native { target, threaded, library } => (target.name(), *threaded, library.clone()),
             Code::Gpu { api, program } => (api.name(), true, text_of(program).into_bytes()),
         };
         let manifest = Manifest {

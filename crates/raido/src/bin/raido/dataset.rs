@@ -1,41 +1,14 @@
-//! `raido dataset` and `raido datacmp`, and writing values to streams and files.
+//! `raido dataset`: makes random values, and converts values between text and binary.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::io::Write;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use raido::ir::{Scalar, ScalarType, Type};
-use raido::value::{Reader, Tolerance, parse_shaped_type};
+use raido::value::{Reader, parse_shaped_type};
 use raido::{Error, Value};
-use raido_runtime::Replacement;
 
-use crate::{cannot_print, note};
-
-/// A standard stream without the library's line buffering.
-fn unbuffered(stream: impl AsFd) -> io::Result<File> {
-    stream.as_fd().try_clone_to_owned().map(File::from)
-}
-
-pub fn standard_output() -> Result<BufWriter<File>, Error> {
-    unbuffered(io::stdout()).map(BufWriter::new).map_err(cannot_print)
-}
-
-/// `wanted` says what to type, for somebody at a terminal.
-pub fn standard_input(wanted: &str) -> Result<Reader<'static>, Error> {
-    let input = unbuffered(io::stdin()).map_err(Error::reading(Path::new("the standard input")))?;
-    if io::IsTerminal::is_terminal(&input) {
-        note(format!("Type {wanted}, and then Ctrl-D."));
-    }
-    Ok(Reader::from_file(input, "<stdin>"))
-}
-
-pub fn write_binary_file<'a>(path: &Path, values: impl IntoIterator<Item = &'a Value>) -> Result<(), Error> {
-    let write = |output: &mut BufWriter<File>| values.into_iter().try_for_each(|value| value.write_binary(output));
-    Replacement::of(path).and_then(|replacement| replacement.write(write)).map_err(Error::writing(path))
-}
+use crate::streams::{cannot_print, note, standard_input, standard_output};
 
 const BOUNDS: [(&str, ScalarType); 12] = [
     ("i8-bounds", ScalarType::I8),
@@ -102,7 +75,10 @@ impl FromArgMatches for Dataset {
 
 impl Dataset {
     pub fn execute(self) -> Result<(), Error> {
-        let (mut format, mut seed, mut bounds, mut count) = ("text", 1_i64, HashMap::new(), 0);
+        let mut format = "text";
+        let mut seed = 1_i64;
+        let mut bounds = HashMap::new();
+        let mut count = 0;
         let mut output = standard_output()?;
         let mut write = |value: Value, format| {
             match format {
@@ -124,6 +100,9 @@ impl Dataset {
                 }
                 (chosen, _) => format = chosen,
             }
+        }
+        if let Some((name, _)) = self.flags.last().filter(|(name, _)| count > 0 && name != "generate") {
+            note(format_args!("warning: --{name} has no effect: a flag holds only for each -g after it"));
         }
         if count == 0 {
             let mut reader = standard_input("the values")?;
@@ -156,31 +135,5 @@ fn generate(text: &str, bounds: &HashMap<ScalarType, (Scalar, Scalar)>, seed: u6
                 Err(Error::Usage(format!("`{text}` is neither a type with its extents, such as [10]f32, nor a value")))
             }
         },
-    }
-}
-
-#[derive(Args)]
-pub struct Compare {
-    /// A file of values, text or binary
-    actual: PathBuf,
-    /// The values that it should have. Floats may differ as in `raido test`
-    expected: PathBuf,
-}
-
-impl Compare {
-    /// Whether the files agree.
-    pub fn execute(self) -> Result<bool, Error> {
-        let (actual, expected) = (Reader::open(&self.actual)?.read_all()?, Reader::open(&self.expected)?.read_all()?);
-        let counts = (actual.len() != expected.len())
-            .then(|| format!("expected {} values, got {}", expected.len(), actual.len()));
-        let cells = actual.iter().zip(&expected).zip(1..).flat_map(|((actual, expected), number)| {
-            actual
-                .differences(expected, Tolerance::Futhark)
-                .map(move |difference| format!("value {number}: {difference}"))
-        });
-        let mut lines = counts.into_iter().chain(cells).peekable();
-        let (agree, mut output) = (lines.peek().is_none(), standard_output()?);
-        lines.try_for_each(|line| writeln!(output, "{line}")).and_then(|()| output.flush()).map_err(cannot_print)?;
-        Ok(agree)
     }
 }

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use raido_ir::{Origin, Program};
 
-use crate::{Error, Instance, Interface, LoopReport, Options, Settings, Value, optimise, pipeline};
+use crate::compile::pipeline;
+use crate::{Error, Instance, Interface, LoopReport, Options, Settings, Value, optimise};
 
 const INTERVAL: Duration = Duration::from_micros(100);
 

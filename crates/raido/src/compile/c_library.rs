@@ -7,8 +7,9 @@ use raido_clib::{Contents, Engine, Unit};
 use raido_ir::{Block, Entry, Function, Lambda, Op, Program, Renamer, Stmt, Vars};
 use raido_runtime::replace_file;
 
-use crate::object::text_of;
-use crate::{Error, Exports, Options, TARGETS, Target, generate, optimise, target};
+use super::object::text_of;
+use super::target;
+use crate::{Error, Exports, Options, Target, generate, optimise};
 
 /// The texts of the C file, the header and the manifest.
 pub struct CLibrary(raido_clib::Library);
@@ -18,7 +19,7 @@ impl CLibrary {
     pub fn new(mut program: Program, exports: &Exports, options: &Options) -> Result<Self, Error> {
         let constant_checks = constant_checks(&program, exports, options)?;
         optimise(&mut program, options)?;
-        let targets = target::asked_for()?.map_or(TARGETS.to_vec(), |only| vec![only]);
+        let targets = target::asked_for()?.map_or(Target::ALL.to_vec(), |only| vec![only]);
         let forms = targets.into_iter().map(|target| (target, unit(&program, &Options { target, ..*options })));
         let engine = match options.gpu {
             Some(api) => Engine::Gpu { api: api.name(), program: text_of(&program) },

@@ -4,8 +4,9 @@
 
 use raido_runtime::{EntryPoint, Library, ResultLayout};
 
-use crate::object::Code;
-use crate::{Error, Object, runs_here, target, target_name};
+use crate::compile::object::Code;
+use crate::compile::target;
+use crate::{Error, Object};
 
 pub struct Loaded {
     /// They point into the library, and are never lent for longer than it lives.
@@ -18,8 +19,9 @@ impl Loaded {
         let Code::Native { target, library, .. } = &object.code else {
             return Err(Error::Usage("the program is compiled for a GPU".into()));
         };
-        if !runs_here(*target) {
-            let (built, here) = (target_name(*target), target_name(target::fastest_here()));
+        if !target.runs_here() {
+            let built = target.name();
+            let here = target::fastest_here().name();
             return Err(Error::Usage(format!(
                 "the program is compiled for {built}, which this processor lacks: compile it with RAIDO_TARGET={here}"
             )));

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use raido_ir::Program;
 use raido_runtime::{Argument, Canceller, Context, available_threads, threads_from_environment};
 
-use crate::gpu::Gpu;
-use crate::object::Code;
+use super::gpu::Gpu;
+use crate::compile::object::Code;
 use crate::value::tensor;
 use crate::{Device, Error, GpuSettings, Interface, Loaded, MAX_THREADS, Object, Options, Value, optimise};
 
@@ -125,7 +125,8 @@ impl Instance {
         index: usize,
         arguments: Vec<Argument>,
     ) -> Result<(Vec<Value>, Duration), Error> {
-        let (signature, start) = (&self.interface.entries[index], Instant::now());
+        let signature = &self.interface.entries[index];
+        let start = Instant::now();
         let results = match &mut self.engine {
             Engine::Gpu(gpu) => {
                 // SAFETY: the caller's promise.
