@@ -171,7 +171,8 @@ impl Cells {
     /// # Safety
     /// The handle is one that this device's driver can use, and has that range, which is not empty.
     pub unsafe fn copy_of(device: Device, handle: u64, offset: usize, bytes: usize) -> Result<Self> {
-        let (cells, driver) = (Self::blank(device, bytes), device.driver()?);
+        let cells = Self::blank(device, bytes);
+        let driver = device.driver()?;
         driver.wait_for_others()?;
         // SAFETY: the caller's promise, and the new memory has that size.
         unsafe { driver.copy(Place { memory: handle, offset }, cells.memory(true)?.place(0, bytes), bytes) }?;

@@ -55,8 +55,8 @@ impl Device {
             assert!(cells.device() == self, "a convolution's arrays are on its device");
             Ok(cells.memory(tensor == convolution.wanted)?.place(0, convolution.bytes(tensor)))
         };
-        let ([first, second], result) =
-            (convolution.given(), Cells::blank(self, convolution.bytes(convolution.wanted)));
+        let [first, second] = convolution.given();
+        let result = Cells::blank(self, convolution.bytes(convolution.wanted));
         let places = [place(given[0], first)?, place(given[1], second)?, place(&result, convolution.wanted)?];
         // SAFETY: each place is followed by the whole of its array.
         let is_done = unsafe { self.driver()?.convolve(self, convolution, places) }?;

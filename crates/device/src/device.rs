@@ -96,8 +96,10 @@ impl Device {
             Api::Cuda => Box::new(Cuda::open(properties)?),
             Api::OpenCl => Box::new(OpenCl::open(properties)?),
         };
-        let (pool, counters) = (Mutex::new(Pool::new(properties.memory_bytes)), Counters::default());
-        let (properties, statuses) = (properties.clone(), Mutex::default());
+        let pool = Mutex::new(Pool::new(properties.memory_bytes));
+        let counters = Counters::default();
+        let properties = properties.clone();
+        let statuses = Mutex::default();
         let device = Self(Box::leak(Box::new(Opened { properties, driver, pool, statuses, counters })));
         opened.push(device);
         Ok(device)

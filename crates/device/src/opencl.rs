@@ -190,7 +190,8 @@ impl Driver for OpenCl {
 
     unsafe fn launch(&self, kernel: Handle, dispatch: &Dispatch) -> Result<()> {
         let &Dispatch { groups, group_size, shared_bytes, memories, words } = dispatch;
-        let (kernel, mut pace) = (kernel as cl_kernel, lock(&self.pace));
+        let kernel = kernel as cl_kernel;
+        let mut pace = lock(&self.pace);
         let pointers = memories.iter().map(|memory| (size_of::<cl_mem>(), std::ptr::from_ref(memory)));
         let arguments = pointers.chain([(size_of_val(words), words.as_ptr()), (shared_bytes, null())]);
         for ((bytes, value), at) in arguments.zip(0..) {

@@ -23,7 +23,9 @@ impl Layout {
         let mut axes = Axes::new();
         // For a few axes, pushing is quicker than collecting.
         extents.into_iter().for_each(|extent| axes.push(extent));
-        let (mut strides, extents, mut size) = (Axes::from_slice(&axes), axes, 1_i64);
+        let mut strides = Axes::from_slice(&axes);
+        let extents = axes;
+        let mut size = 1_i64;
         for stride in strides.iter_mut().rev() {
             (*stride, size) = (size, size.wrapping_mul(*stride));
         }
@@ -65,13 +67,14 @@ impl Layout {
 
     /// With its first two axes joined, if one stride can walk them both.
     pub(crate) fn flattened(&self) -> Option<Self> {
-        let ([outer, inner], [outer_stride, inner_stride]) =
-            (*self.extents.first_chunk()?, *self.strides.first_chunk()?);
+        let [outer, inner] = *self.extents.first_chunk()?;
+        let [outer_stride, inner_stride] = *self.strides.first_chunk()?;
         let stride = if inner == 1 { outer_stride } else { inner_stride };
         if outer > 1 && self.size() != Some(0) && outer_stride != stride.wrapping_mul(inner) {
             return None;
         }
-        let (mut extents, mut strides) = (Axes::from_slice(&self.extents[1..]), Axes::from_slice(&self.strides[1..]));
+        let mut extents = Axes::from_slice(&self.extents[1..]);
+        let mut strides = Axes::from_slice(&self.strides[1..]);
         (extents[0], strides[0]) = (outer.checked_mul(inner)?, stride);
         Some(Self { offset: self.offset, extents, strides })
     }

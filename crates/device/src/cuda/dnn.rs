@@ -72,13 +72,15 @@ impl Dnn {
         let (library, handle) = (self.library, lock(&self.handle));
         let Some(descriptors) = Descriptors::new(library, convolution)? else { return Ok(false) };
         let [first, second] = convolution.given().map(|tensor| descriptors.tensors[tensor as usize].raw);
-        let (window, result) = (descriptors.window.raw, descriptors.tensors[convolution.wanted as usize].raw);
+        let window = descriptors.window.raw;
+        let result = descriptors.tensors[convolution.wanted as usize].raw;
         let pass = match convolution.wanted {
             Tensor::Output => "ConvolutionForward",
             Tensor::Input => "ConvolutionBackwardData",
             Tensor::Weights => "ConvolutionBackwardFilter",
         };
-        let (mut candidates, mut count) = ([Candidate::default(); 16], 0);
+        let mut candidates = [Candidate::default(); 16];
+        let mut count = 0;
         // SAFETY: those are the function's parameters, and there is room for that many candidates.
         let status = unsafe {
             call!(
@@ -200,7 +202,10 @@ impl Descriptors {
         let new = |kind| Descriptor::new(library, kind);
         let made = Self { tensors: [new("Tensor")?, new("Filter")?, new("Tensor")?], window: new("Convolution")? };
         let [input, weights, output] = shapes.each_ref().map(|shape| ints(shape, 1));
-        let (stride, pad, rank, window) = (ints(stride, 1), ints(pad, 0), input.len() as c_int, made.window.raw);
+        let stride = ints(stride, 1);
+        let pad = ints(pad, 0);
+        let rank = input.len() as c_int;
+        let window = made.window.raw;
         let describe = |tensor: Tensor, shape: &[c_int]| -> Result<Status> {
             let strides: Vec<c_int> = (1..=shape.len()).map(|later| shape[later..].iter().product()).collect();
             // SAFETY: those are the function's parameters, and both lists have `rank` entries.

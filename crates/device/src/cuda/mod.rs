@@ -31,6 +31,8 @@ pub(crate) struct Cuda {
     context: sys::CUcontext,
     stream: sys::CUstream,
     capability: u32,
+    /// Whether it is the device that a thread without a context stands for.
+    is_default: bool,
     /// Loaded for the first product, since that takes a good part of a second.
     blas: OnceLock<Result<Option<Blas>>>,
     dnn: OnceLock<Result<Option<Dnn>>>,
@@ -45,10 +47,19 @@ pub(crate) fn list() -> Result<Vec<Properties>> {
     let [major, minor] = libraries::driver_version()?;
     let describe = |number| describe(number, format!("{major}.{minor}"));
     let none = |cause: &str| Error::Missing(format!("there is no CUDA device: {cause}"));
-    cu::init().map_err(|cause| none(&format!("the NVIDIA driver is installed, but gives {cause}")))?;
+    cu::init().map_err(|cause| none(&format!("the NVIDIA driver is installed, but gives {}", in_words(cause))))?;
     match cu::device::get_count().doing("count the devices")? {
         0 => Err(none("the NVIDIA driver is installed, but finds none")),
         count => (0..count).map(describe).collect::<Result<_, _>>().doing("describe a device"),
+    }
+}
+
+/// Such as `CUDA_ERROR_NO_DEVICE (no CUDA-capable device is detected)`.
+#[cold]
+fn in_words(error: DriverError) -> String {
+    match error.error_string() {
+        Ok(words) => format!("{:?} ({})", error.0, words.to_string_lossy()),
+        Err(_) => format!("{:?}", error.0),
     }
 }
 
@@ -78,8 +89,14 @@ impl Cuda {
         let device = cu::device::get(properties.number as i32).doing("open the device")?;
         // SAFETY: the device is one that the driver has given, and its context is never released.
         let context = unsafe { cu::primary_ctx::retain(device) }.doing("open the device")?;
-        let (blas, dnn, capability) = (OnceLock::new(), OnceLock::new(), properties.capability.unwrap_or(0));
-        let opened = Self { context, stream: std::ptr::null_mut(), capability, blas, dnn };
+        let opened = Self {
+            context,
+            stream: std::ptr::null_mut(),
+            capability: properties.capability.unwrap_or(0),
+            is_default: properties.number == 0,
+            blas: OnceLock::new(),
+            dnn: OnceLock::new(),
+        };
         let stream = opened.call("make a stream", || cu::stream::create(cu::stream::StreamKind::NonBlocking))?;
         Ok(Self { stream, ..opened })
     }
@@ -88,21 +105,22 @@ impl Cuda {
     /// other libraries in the process know their current device.
     #[inline]
     fn within<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        // SAFETY: the context is this device's, which is never released, or was current a moment ago.
+        // SAFETY: the context is this device's, which is never released, or null, or was current a moment ago.
         let enter = |context| unsafe { cu::ctx::set_current(context) }.doing("use the device");
         match cu::ctx::get_current().doing("use the device")? {
             Some(current) if current == self.context => work(),
+            None if self.is_default => enter(self.context).and_then(|()| work()),
             other => {
                 enter(self.context)?;
                 let outcome = work();
-                other.map_or(Ok(()), enter).and(outcome)
+                enter(other.unwrap_or(std::ptr::null_mut())).and(outcome)
             }
         }
     }
 
     #[inline]
     fn call<T>(&self, action: &str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
-        self.within(|| call().doing(action))
+        self.within(|| call().map_err(in_words).doing(action))
     }
 
     fn blas(&self) -> Result<Option<&Blas>> {

@@ -12,6 +12,9 @@ use crate::{Error, Result};
 /// Floats are not fused, and divisions and roots are rounded correctly, as they are by default.
 const OPTIONS: [&str; 3] = ["--fmad=false", "--disable-warnings", "--ptxas-options=--verbose"];
 
+/// Of Raido's options, only the architecture can be one that NVRTC does not know.
+const INVALID_OPTION: c_int = 5;
+
 pub struct Compiled {
     /// Machine code, which the driver loads without compiling it again.
     pub cubin: Vec<u8>,
@@ -31,7 +34,8 @@ struct Program {
 
 impl Program {
     fn new(source: &str) -> Result<Self> {
-        let (library, source) = (libraries::nvrtc()?, CString::new(source).doing("take a kernel's source")?);
+        let library = libraries::nvrtc()?;
+        let source = CString::new(source).doing("take a kernel's source")?;
         let mut raw = null_mut();
         // SAFETY: those are the function's parameters. It copies the source, which has no name and no headers.
         let status = unsafe {
@@ -51,7 +55,8 @@ impl Program {
         unsafe {
             let measure = format!("nvrtcGet{name}Size");
             check(library, call!(library, measure, raw => *mut c_void, &raw mut length => *mut usize))?;
-            let (give, mut bytes) = (format!("nvrtcGet{name}"), vec![0; length]);
+            let give = format!("nvrtcGet{name}");
+            let mut bytes = vec![0; length];
             check(library, call!(library, give, raw => *mut c_void, bytes.as_mut_ptr() => *mut u8)).map(|()| bytes)
         }
     }
@@ -74,15 +79,22 @@ impl Drop for Program {
 
 /// What a cubin depends on, besides its source.
 pub(super) fn identity(capability: u32) -> Result<String> {
-    let (library, mut major, mut minor) = (libraries::nvrtc()?, 0, 0);
+    Ok(format!("{} sm_{capability} {}", version()?, OPTIONS.join(" ")))
+}
+
+fn version() -> Result<String> {
+    let library = libraries::nvrtc()?;
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: it writes two integers.
     let status = unsafe { call!(library, "nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int) };
-    check(library, status).map(|()| format!("NVRTC {major}.{minor} sm_{capability} {}", OPTIONS.join(" ")))
+    check(library, status).map(|()| format!("NVRTC {major}.{minor}"))
 }
 
 /// `capability` is that of the GPU, such as 90 for `sm_90`.
 pub fn compile(source: &str, capability: u32) -> Result<Compiled> {
-    let (program, architecture) = (Program::new(source)?, format!("--gpu-architecture=sm_{capability}"));
+    let program = Program::new(source)?;
+    let architecture = format!("--gpu-architecture=sm_{capability}");
     let options: Vec<String> = OPTIONS.iter().chain([&&*architecture]).map(|option| format!("{option}\0")).collect();
     let options: Vec<*const u8> = options.iter().map(|option| option.as_ptr()).collect();
     // SAFETY: the program is alive and has not been compiled, and each option ends in a zero.
@@ -92,6 +104,13 @@ pub fn compile(source: &str, capability: u32) -> Result<Compiled> {
             program.raw => *mut c_void, options.len() as c_int => c_int, options.as_ptr() => *const *const u8,
         )
     };
+    if status == INVALID_OPTION {
+        let (major, minor) = (capability / 10, capability % 10);
+        return Err(Error::Missing(format!(
+            "{} has no code for a GPU of compute capability {major}.{minor}",
+            version()?
+        )));
+    }
     let log = program.text("ProgramLog")?;
     if status != 0 {
         return Err(Error::Rejected(format!("NVRTC's status is {status} for sm_{capability}\n{log}")));

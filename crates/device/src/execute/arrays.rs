@@ -193,10 +193,10 @@ impl Machine<'_> {
         self.check_kernels()?;
         let ty = Type::array(array.elem, array.layout.extents.len());
         let program = self.executable.dense_copy(ty, array.layout.fastest_axis())?;
+        let source = Argument::Borrowed(Value::Array(array.clone().into_view()));
         // SAFETY: the program takes one such view, and reads only its cells.
-        match unsafe { program.call(0, [Argument::Borrowed(Value::Array(array.clone().into_view()))], &mut NoHost) }?
-            .pop()
-        {
+        let mut results = unsafe { program.call(0, [source], &mut NoHost) }?;
+        match results.pop() {
             Some(Value::Array(view)) => Ok(Array::new(view, true)),
             _ => unreachable!("a copy gives an array"),
         }

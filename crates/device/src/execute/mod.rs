@@ -89,7 +89,9 @@ fn call(
     // An error of the host's may be only the consequence of a kernel's.
     let outcome = machine.check_kernels().and(outcome);
     let Machine { mut slots, mut stack, status, words, .. } = machine;
-    status.into_iter().for_each(|status| status.give_back(executable.device));
+    if let Some(status) = status {
+        status.give_back(executable.device);
+    }
     slots.clear();
     stack.clear();
     _ = ROOM.try_with(|room| room.set((slots, stack, words)));

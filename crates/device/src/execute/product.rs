@@ -7,8 +7,8 @@ use crate::{Error, Layout, Result};
 /// Whether the matrices are transposed, their pitch and their spacing, if one of a matrix's axes is contiguous
 /// and the other steps over it.
 fn arrangement(layout: &Layout) -> Option<(bool, i32, i64)> {
-    let ([count, rows, columns], [spacing, row_stride, column_stride]) =
-        (*layout.extents.first_chunk()?, *layout.strides.first_chunk()?);
+    let [count, rows, columns] = *layout.extents.first_chunk()?;
+    let [spacing, row_stride, column_stride] = *layout.strides.first_chunk()?;
     let spacing = Some(if count == 1 { 0 } else { spacing }).filter(|&spacing| spacing >= 0)?;
     let pitch = |[lines, length]: [i64; 2], [between, along]: [i64; 2]| {
         let pitch = if lines == 1 { length } else { between };

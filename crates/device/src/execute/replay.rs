@@ -116,7 +116,9 @@ impl Recorder {
     ) -> Option<Box<Self>> {
         let arrays =
             arrays.map(|(cells, is_written)| Some((self.number(cells)?, is_written))).collect::<Option<_>>()?;
-        let (kernel, status, words) = (kernel.clone(), memories[0], words.to_vec());
+        let kernel = kernel.clone();
+        let status = memories[0];
+        let words = words.to_vec();
         self.recording.launches.push(Launch { kernel, groups, group_size, shared_bytes, status, arrays, words });
         Some(self)
     }
@@ -145,7 +147,8 @@ impl Executable {
             key.extend_from_slice(&place.map(|word| word as u64));
         }
         let hash = FxBuildHasher.hash_one(&key[..]);
-        let (replays, slot) = (self.replays.as_ref(), hash as usize % KEYS);
+        let replays = self.replays.as_ref();
+        let slot = hash as usize % KEYS;
         let (last, recording) = replays.map_or((!hash, None), |replays| {
             let (last, recording) = &mut lock(&replays.0)[slot];
             (std::mem::replace(last, hash), recording.clone())

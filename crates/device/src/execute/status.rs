@@ -42,7 +42,8 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn check_kernels(&mut self) -> Result<()> {
         let Some(status) = self.status.as_mut().filter(|status| status.is_in_doubt) else { return Ok(()) };
-        let (device, place) = (self.executable.device, Place { memory: status.memory, offset: 0 });
+        let device = self.executable.device;
+        let place = Place { memory: status.memory, offset: 0 };
         let mut words = [[0; 8]; RECORD_WORDS];
         device.counters().status_reads.add(1);
         // SAFETY: the buffer starts with the record.

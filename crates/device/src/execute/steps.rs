@@ -20,7 +20,9 @@ impl Machine<'_> {
             empty => empty.insert(Status::take(device)?),
         };
         status.serial += 1;
-        let (serial, status_memory, mut words) = (status.serial, status.memory, std::mem::take(&mut self.words));
+        let serial = status.serial;
+        let status_memory = status.memory;
+        let mut words = std::mem::take(&mut self.words);
         let recorder = self.recorder.take();
         let array = |operand: &Operand| match self.slot(operand.as_var()?) {
             Slot::Array(array) => Some(array),
@@ -54,7 +56,9 @@ impl Machine<'_> {
         let dispatch = Dispatch { groups, group_size, shared_bytes, memories: &memories, words: &words };
         *self.recorder =
             recorder.filter(|_| scratch.is_none()).and_then(|recorder| recorder.launch(built, &dispatch, arrays));
-        self.status.iter_mut().for_each(|status| status.is_in_doubt |= kernel.can_fail);
+        if let Some(status) = &mut self.status {
+            status.is_in_doubt |= kernel.can_fail;
+        }
         let describe = || format!("{}, in {groups} groups of {group_size}", kernel.strategy);
         // SAFETY: this is the launch that the kernel has planned for these arguments.
         self.traced(describe, || unsafe { built.launch(&dispatch) })?;
@@ -106,7 +110,9 @@ impl Machine<'_> {
             parcels.push(match slot {
                 Slot::Scalar(value) => Parcel::Scalar(value.bits().to_le_bytes(), value.ty().bytes()),
                 Slot::Array(array) => {
-                    self.executable.cpu_stores.then(|| array.cells().host_to_write()).transpose()?;
+                    if self.executable.cpu_stores {
+                        array.cells().host_to_write()?;
+                    }
                     let is_ready = array.layout.is_dense() && array.bytes()? > 0;
                     Parcel::Array(array.layout.shape(), if is_ready { array } else { self.copy(&array)? })
                 }
@@ -120,7 +126,8 @@ impl Machine<'_> {
                 self.stack.push(Slot::Scalar(scalar_of(ty.elem, result.bytes())));
                 continue;
             }
-            let (layout, bytes) = (Layout::row_major(result.shape().iter().map(|&n| n as i64)), result.bytes().len());
+            let layout = Layout::row_major(result.shape().iter().map(|&n| n as i64));
+            let bytes = result.bytes().len();
             let buffer = Buffer::of(result)?;
             // SAFETY: the buffer has those bytes, and is the cells' alone.
             let cells = unsafe { Cells::over(device, buffer.cells(), bytes, Some(Box::new(buffer))) };

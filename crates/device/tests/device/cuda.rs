@@ -50,6 +50,14 @@ fn another_librarys_context_stays_current() {
 }
 
 #[test]
+fn a_second_device_does_not_become_the_threads_own() {
+    if is_beside_stand_in("cuda::a_second_device_does_not_become_the_threads_own", &[]) {
+        cells_of(Device::named("cuda:1").unwrap(), [1.0]).upload().unwrap();
+        assert_eq!(cudarc::driver::result::ctx::get_current().unwrap(), None);
+    }
+}
+
+#[test]
 fn kernels_are_built_launched_and_timed_from_any_thread() {
     let Some(device) = stand_in("cuda::kernels_are_built_launched_and_timed_from_any_thread") else { return };
     let properties = device.properties();
@@ -154,4 +162,5 @@ fn nvrtc_gives_machine_code_or_its_messages() {
     assert!(
         matches!(nvrtc::compile("void f() { unknown(); }", 75), Err(Error::Rejected(log)) if log.contains("unknown"))
     );
+    assert!(matches!(nvrtc::compile("", 990), Err(Error::Missing(cause)) if cause.ends_with("capability 99.0")));
 }

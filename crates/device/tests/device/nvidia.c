@@ -31,8 +31,8 @@ static char *within(uint64_t address, size_t bytes) {
 
 int cuInit(unsigned flags) { REQUIRE(flags == 0); is_initialised = 1; return 0; }
 int cuDriverGetVersion(int *version) { *version = getenv("OLD_DRIVER") ? 12040 : 13000; return 0; }
-int cuDeviceGetCount(int *count) { REQUIRE(is_initialised); *count = 1; return 0; }
-int cuDeviceGet(int *device, int number) { REQUIRE(is_initialised && number == 0); *device = 7; return 0; }
+int cuDeviceGetCount(int *count) { REQUIRE(is_initialised); *count = 2; return 0; }
+int cuDeviceGet(int *device, int number) { REQUIRE(is_initialised && number < 2); *device = 7; return 0; }
 int cuDeviceGetName(char *name, int length, int device) { snprintf(name, length, "Stand-in %d", device); return 0; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 2 * CAPACITY; return 0; }
 
