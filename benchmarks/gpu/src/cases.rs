@@ -82,7 +82,9 @@ impl Case {
             json!({ "dtype": dtype.to_string(), "shape": shape, "bound": bound })
         };
         let inputs: Vec<_> = self.inputs.iter().map(input).collect();
-        let (name, family, bytes) = (self.name, self.family, self.traffic * side * side);
+        let name = self.name;
+        let family = self.family;
+        let bytes = self.traffic * side * side;
         json!({ "name": name, "family": family, "inputs": inputs, "bytes": bytes, "is_wide": self.is_wide })
     }
 

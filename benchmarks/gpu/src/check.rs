@@ -13,7 +13,8 @@ fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), Error>
 }
 
 pub fn compare(device: Device, case: &Case, sides: &[usize]) -> Result<(), Error> {
-    let (on_cpu, on_device) = (with_device(None, || case.prepare())?, with_device(Some(device), || case.prepare())?);
+    let on_cpu = with_device(None, || case.prepare())?;
+    let on_device = with_device(Some(device), || case.prepare())?;
     for &side in sides {
         let inputs = with_device(None, || case.inputs(side))?;
         let moved = inputs.iter().map(|input| input.to_device(Some(device))).collect::<Result<Vec<_>, _>>()?;
@@ -45,11 +46,15 @@ fn difference(found: &Array, expected: &Array) -> Result<Option<String>, Error> 
         _ => 0.0,
     };
     let cells = |array: &Array| array.lazy().cast(DType::F64).to_vec::<f64>();
-    let (shape, found, expected) = (outline(expected), cells(found)?, cells(expected)?);
+    let shape = outline(expected);
+    let found = cells(found)?;
+    let expected = cells(expected)?;
     let is_right = |&at: &usize| (found[at] - expected[at]).abs() <= tolerance * expected[at].abs();
     let wrong: Vec<usize> = (0..found.len()).filter(|at| !is_right(at)).collect();
     Ok(wrong.first().zip(wrong.last()).map(|(&first, last)| {
-        let (count, found, expected) = (wrong.len(), found[first], expected[first]);
+        let count = wrong.len();
+        let found = found[first];
+        let expected = expected[first];
         format!("{count} cells of {shape} are wrong, at {first} to {last}; the first is {found:?}, not {expected:?}")
     }))
 }

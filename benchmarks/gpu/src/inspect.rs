@@ -36,7 +36,8 @@ fn kernel(file: &Path, capability: u32) -> Result<Kernel, Error> {
     let nvrtc::Compiled { ptx, log, .. } = nvrtc::compile(&source, capability).map_err(|cause| complain(&cause))?;
     let read =
         |phrase| figure(&log, phrase).ok_or_else(|| complain(&format!("there is no `{phrase}` in the log\n{log}")));
-    let (registers, spilled_bytes) = (read(" registers")?, read(" bytes spill stores")?);
+    let registers = read(" registers")?;
+    let spilled_bytes = read(" bytes spill stores")?;
     let has_wide_loads = ptx.lines().any(is_wide_load);
     Ok(Kernel { file: file.to_owned(), strategy, capability, registers, spilled_bytes, has_wide_loads })
 }

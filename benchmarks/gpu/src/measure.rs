@@ -30,8 +30,8 @@ pub fn time(device: Device, case: &Case, side: usize, repeats: u32) -> Result<Va
             let (outcome, took) = device.time(|| (0..repeats).try_for_each(|_| work(&inputs).map(drop)))?;
             outcome.map(|()| took / repeats)
         })?;
-        let (launches, waits) =
-            (counts.launches + counts.library_calls, counts.downloads + counts.status_reads + counts.uploads);
+        let launches = counts.launches + counts.library_calls;
+        let waits = counts.downloads + counts.status_reads + counts.uploads;
         Ok(json!({ "seconds": seconds, "launches": launches, "waits": waits }))
     })
 }

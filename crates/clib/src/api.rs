@@ -135,18 +135,23 @@ impl<'a> Api<'a> {
         };
         json["ctype"] = self.c_type(id).into();
         json["ops"]["free"] = free.into();
-        ty.doc.iter().for_each(|doc| json["doc"] = doc.as_str().into());
+        if let Some(doc) = &ty.doc {
+            json["doc"] = doc.as_str().into();
+        }
         self.types.insert(ty.name.clone(), json);
     }
 
     fn primitive_array(&mut self, id: TypeId, tag: &str, element: TypeId, rank: usize) -> Json {
-        let (ty, shape, cell) = (type_address(id), axes("dim", rank), self.c_type(element));
+        let ty = type_address(id);
+        let shape = axes("dim", rank);
+        let cell = self.c_type(element);
         let mut new = |name: &str, cells: &str, is_raw: bool| {
             let operation = format!("rd_new_array(ctx, {ty}, &out, data, {is_raw}, {})", shape.array);
             self.constructor(id, &format!("{name}_{tag}"), &[&[format!("{cells} *data")], &shape.params], operation)
         };
         let (new, new_raw) = (new("new", &format!("const {cell}"), false), new("new_raw", "unsigned char", true));
-        let (arr, data) = (self.plain(id, "arr"), self.output(element, "data"));
+        let arr = self.plain(id, "arr");
+        let data = self.output(element, "data");
         let copy_out = format!("rd_copy_out(ctx, {ty}, arr, data)");
         json!({
             "new": new,
@@ -163,7 +168,8 @@ impl<'a> Api<'a> {
     }
 
     fn index(&mut self, id: TypeId, tag: &str, element: TypeId, rank: usize) -> String {
-        let (params, index) = ([self.output(element, "out"), self.plain(id, "arr")], axes("i", rank));
+        let params = [self.output(element, "out"), self.plain(id, "arr")];
+        let index = axes("i", rank);
         let operation = format!("rd_index(ctx, {}, out, arr, {})", type_address(id), index.array);
         self.operation(&format!("index_{tag}"), &[&params, &index.params], operation)
     }
@@ -214,7 +220,9 @@ impl<'a> Api<'a> {
     }
 
     fn opaque_array(&mut self, id: TypeId, tag: &str, element: TypeId, rank: usize) -> Json {
-        let (ty, shape, index) = (type_address(id), axes("dim", rank), axes("i", rank));
+        let ty = type_address(id);
+        let shape = axes("dim", rank);
+        let index = axes("i", rank);
         let params = [self.output(id, "out"), self.output(element, "elems")];
         let operation = format!("rd_stack(ctx, {ty}, out, elems, {})", shape.array);
         let new = self.operation(&format!("new_{tag}"), &[&params, &shape.params], operation);
@@ -237,7 +245,8 @@ impl<'a> Api<'a> {
     }
 
     fn variant(&mut self, id: TypeId, tag: &str, number: usize, variant: &Variant) -> Json {
-        let (ty, suffix) = (type_address(id), format!("{tag}_{}", names::escape(&variant.name)));
+        let ty = type_address(id);
+        let suffix = format!("{tag}_{}", names::escape(&variant.name));
         let payload = variant.payload.iter().enumerate().map(|(position, &part)| (part, format!("v{position}")));
         let given = self.inputs(payload.clone());
         let operation = format!("rd_construct(ctx, {ty}, {number}, out, {})", given.array);
@@ -281,7 +290,9 @@ impl<'a> Api<'a> {
             "tuning_params": entry.tunables,
             "attributes": entry.attributes,
         });
-        entry.doc.iter().for_each(|doc| json["doc"] = doc.as_str().into());
+        if let Some(doc) = &entry.doc {
+            json["doc"] = doc.as_str().into();
+        }
         self.entry_points.insert(entry.name.clone(), json);
     }
 }

@@ -70,7 +70,8 @@ impl Contents<'_> {
 }
 
 pub fn generate(contents: &Contents) -> Library {
-    let (api, backend) = (api::Api::of(contents.exports), contents.engine.backend());
+    let api = api::Api::of(contents.exports);
+    let backend = contents.engine.backend();
     let declarations = [include_str!("../c/api.h"), contents.engine.declarations(), &api.declarations].concat();
     let declarations = format!("#define FUTHARK_BACKEND_{backend}\n\n{declarations}\n#ifdef __cplusplus\n}}\n#endif\n");
     let manifest = serde_json::json!({

@@ -54,7 +54,8 @@ pub fn primitive(ty: ScalarType) -> String {
 
 /// For each type, what follows `futhark_` in the name of its struct. A primitive has none, and gets its own name.
 pub fn of_types(exports: &Exports) -> Vec<String> {
-    let (mut stems, mut namer) = (Vec::<String>::new(), Namer::default());
+    let mut stems = Vec::<String>::new();
+    let mut namer = Namer::default();
     for ty in &exports.types {
         let stem = match &ty.kind {
             Kind::Array { element, rank, .. } if ty.name.starts_with('[') => format!("arr{rank}d_{}", stems[element.0]),

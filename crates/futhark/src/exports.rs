@@ -136,7 +136,9 @@ impl Exports {
         for entry in &program.entries {
             let function = &program[entry.function];
             let mut types = function.params.iter().map(|&param| function.vars[param]);
-            let (mut params, mut omitted_inputs, mut leaves) = (Vec::new(), Vec::new(), 0);
+            let mut params = Vec::new();
+            let mut omitted_inputs = Vec::new();
+            let mut leaves = 0;
             for port in &entry.params {
                 omitted_inputs.extend((port.values == 0).then_some(leaves));
                 leaves += port.values.max(1);
@@ -336,7 +338,9 @@ fn all_pairs<T>(a: &[T], b: &[T], agree: impl Fn(&T, &T) -> bool) -> bool {
 
 /// The tuning parameters that a function reads, itself or through others.
 pub(crate) fn tunables(program: &Program, function: FunctionId) -> BTreeSet<String> {
-    let (mut names, mut reached, mut pending) = (BTreeSet::new(), BTreeSet::from([function]), vec![function]);
+    let mut names = BTreeSet::new();
+    let mut reached = BTreeSet::from([function]);
+    let mut pending = vec![function];
     while let Some(function) = pending.pop() {
         program[function].body.for_each_stmt(&mut |stmt| match &stmt.op {
             Op::Call(callee, _) if reached.insert(*callee) => pending.push(*callee),

@@ -159,7 +159,8 @@ impl Lowering<'_> {
         let is_stack = |op: &Op| matches!(op, Op::Stack(cells) if is_scalar(cells[0]));
         let ending = stmts[1..].iter().take_while(|stmt| matches!(stmt.op, Op::Prim(..)) || is_stack(&stmt.op));
         let count = 2 + ending.enumerate().filter(|(_, stmt)| is_stack(&stmt.op)).last()?.0;
-        let (mut own, mut body) = (bound_in(&stmts[..count]), stmts[..count].to_vec());
+        let mut own = bound_in(&stmts[..count]);
+        let mut body = stmts[..count].to_vec();
         body.iter().filter(|stmt| is_stack(&stmt.op)).for_each(|stmt| _ = own.remove(&stmt.results[0]));
         let mut later = self.code.targets.uses(&stmts[count..]);
         later.extend(vars_of(results));
@@ -176,7 +177,8 @@ impl Lowering<'_> {
             rows.push(row.into());
             arrays.push((std::mem::replace(&mut stmt.results[0], row), table));
         }
-        let (index, body) = (self.code.fresh(Type::INDEX), Block { stmts: body, results: rows });
+        let index = self.code.fresh(Type::INDEX);
+        let body = Block { stmts: body, results: rows };
         let op = Op::Par(Par { index, extent: Operand::index(1), body, sinks, origins: Vec::new() });
         self.stmt(&Stmt { results: arrays.iter().map(|&(_, table)| table).collect(), op });
         arrays.into_iter().for_each(|(array, table)| self.code.define(array, Op::Flatten(table)));
@@ -222,8 +224,10 @@ impl Lowering<'_> {
 
     /// Reports where a statement runs, with the loops within it and within all that it calls.
     fn report(&mut self, stmt: &Stmt, on_device: bool, how: String) {
-        let (mut origins, mut seen) = (Vec::new(), FxHashSet::default());
-        let (mut called, mut pending) = (FxHashSet::default(), vec![std::slice::from_ref(stmt)]);
+        let mut origins = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut called = FxHashSet::default();
+        let mut pending = vec![std::slice::from_ref(stmt)];
         while let Some(stmts) = pending.pop() {
             for_each_stmt(stmts, &mut |stmt| match &stmt.op {
                 Op::Par(par) => origins.extend(&par.origins),
@@ -342,13 +346,15 @@ impl Lowering<'_> {
 
     /// Leaves a statement to the CPU back end.
     fn outline(&mut self, stmt: &Stmt, why: Refusal) {
-        let (args, body) = (stmt.op.free_vars(), Block { stmts: vec![stmt.clone()], results: operands(&stmt.results) });
+        let args = stmt.op.free_vars();
+        let body = Block { stmts: vec![stmt.clone()], results: operands(&stmt.results) };
         let cpu = &mut self.schedule.cpu;
         if cpu.entries.is_empty() {
             (cpu.constants, cpu.origins) = (self.program.constants.clone(), self.program.origins.clone());
             cpu.functions = self.program.functions.clone();
         }
-        let (number, name) = (cpu.entries.len(), format!("part{}", cpu.entries.len()));
+        let number = cpu.entries.len();
+        let name = format!("part{}", cpu.entries.len());
         let function = cpu.add_function(closed(&name, &self.code.vars, &args, &body));
         cpu.entries.push(entry(&name, function, args.len(), stmt.results.len()));
         self.step(&name, Step::Cpu(number), &args, stmt.results.clone());

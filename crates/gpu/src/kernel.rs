@@ -188,7 +188,8 @@ impl Kernel {
         words.clear();
         words.extend([serial, items as u64, reach as u64, slab as u64]);
         self.pass(args, words, &mut variant);
-        let (mut in_slab, mut in_scratch) = (0, groups.saturating_mul(spilt));
+        let mut in_slab = 0;
+        let mut in_scratch = groups.saturating_mul(spilt);
         for buffer in buffers() {
             let (next, copies) = match buffer.home {
                 Home::Group => (&mut in_slab, 1),

@@ -160,7 +160,8 @@ impl Normaliser<'_> {
             Op::Emit { handle, indices, values } => {
                 let mut values = values.iter().copied();
                 for handle in self.handles[handle].clone() {
-                    let (indices, count) = (indices.clone(), self.code.targets[handle].arrays.len());
+                    let indices = indices.clone();
+                    let count = self.code.targets[handle].arrays.len();
                     match values.by_ref().take(count).collect::<Vec<_>>() {
                         values if count > 1 => _ = self.code.push(Op::Emit { handle, indices, values }, &[]),
                         values => self.code.send(&Place { handle, indices }, values[0]),
@@ -197,7 +198,8 @@ impl Normaliser<'_> {
         self.code.define(result, Op::Opaque(array.into()));
         let shape: Vec<Operand> = window.axes.iter().map(|axis| axis.extent).collect();
         self.code.each_cell(&shape, &mut |code, index| {
-            let (position, cell) = (code.through(window, index), code.cell(value, index));
+            let position = code.through(window, index);
+            let cell = code.cell(value, index);
             code.store(result, &position, cell);
         });
     }
@@ -258,7 +260,8 @@ impl Normaliser<'_> {
         let initial: Vec<Operand> = monoids.flat_map(|monoid| monoid.neutral.clone()).collect();
         let params: Vec<Var> = initial.iter().map(|&value| self.code.fresh_like(value)).collect();
         let mut results: Vec<Var> = folds.iter().flat_map(|fold| fold.2.to_vec()).collect();
-        let (mut totals, mut running) = (params[..results.len()].iter(), params[results.len()..].iter());
+        let mut totals = params[..results.len()].iter();
+        let mut running = params[results.len()..].iter();
         let combine = |code: &mut Code, monoid: &Monoid, states: &mut std::slice::Iter<Var>, values: &[Operand]| {
             let state = states.take(values.len()).map(|&var| var.into());
             code.inline(&monoid.op, &state.chain(values.iter().copied()).collect::<Vec<_>>())

@@ -53,9 +53,11 @@ fn room<T: Field>(order: usize, is_wanted: bool) -> Result<Mat<T>> {
 fn hermitian<T: Field>(a: MatRef<'_, T>, vectors: bool) -> Result<(Vec<f64>, Mat<T>)> {
     check_usable(a)?;
     let (order, (scaled, scale)) = (a.nrows(), rescaled(a)?);
-    let (mut values, mut columns) = (Diag::<T>::zeros(order), room(order, vectors)?);
+    let mut values = Diag::<T>::zeros(order);
+    let mut columns = room(order, vectors)?;
     let mut memory = scratch(self_adjoint_evd_scratch::<T>(order, wanted(vectors), Par::Seq, Default::default()))?;
-    let (target, stack) = (vectors.then(|| columns.as_mut()), MemStack::new(&mut memory));
+    let target = vectors.then(|| columns.as_mut());
+    let stack = MemStack::new(&mut memory);
     self_adjoint_evd(scaled.as_ref(), values.as_mut(), target, Par::Seq, stack, Default::default())
         .map_err(|_| Error::NoConvergence)?;
     Ok((values.column_vector().iter().map(|value| value.widen().re * scale).collect(), columns))
@@ -96,9 +98,13 @@ fn general_scratch<T: Field>(order: usize, [left, right]: [bool; 2]) -> Result<M
 
 fn general_complex(a: MatRef<'_, c64>, [left, right]: [bool; 2]) -> Result<Spectrum> {
     let order = a.nrows();
-    let (mut values, mut u, mut v) = (Diag::<c64>::zeros(order), room(order, left)?, room(order, right)?);
+    let mut values = Diag::<c64>::zeros(order);
+    let mut u = room(order, left)?;
+    let mut v = room(order, right)?;
     let mut memory = general_scratch::<c64>(order, [left, right])?;
-    let (left, right, stack) = (left.then(|| u.as_mut()), right.then(|| v.as_mut()), MemStack::new(&mut memory));
+    let left = left.then(|| u.as_mut());
+    let right = right.then(|| v.as_mut());
+    let stack = MemStack::new(&mut memory);
     evd_cplx(a, values.as_mut(), left, right, Par::Seq, stack, Default::default()).map_err(|_| Error::NoConvergence)?;
     Ok((values.column_vector().iter().copied().collect(), [u, v]))
 }
@@ -108,7 +114,9 @@ fn general_real(a: MatRef<'_, f64>, [left, right]: [bool; 2]) -> Result<Spectrum
     let (mut re, mut im) = (Diag::<f64>::zeros(order), Diag::<f64>::zeros(order));
     let (mut u, mut v) = (room(order, left)?, room(order, right)?);
     let mut memory = general_scratch::<f64>(order, [left, right])?;
-    let (left, right, stack) = (left.then(|| u.as_mut()), right.then(|| v.as_mut()), MemStack::new(&mut memory));
+    let left = left.then(|| u.as_mut());
+    let right = right.then(|| v.as_mut());
+    let stack = MemStack::new(&mut memory);
     evd_real(a, re.as_mut(), im.as_mut(), left, right, Par::Seq, stack, Default::default())
         .map_err(|_| Error::NoConvergence)?;
     let values: Vec<c64> = (0..order).map(|at| c64::new(re[at], im[at])).collect();
@@ -130,7 +138,8 @@ fn mended<T: Field>(a: MatRef<'_, T>, (values, mut sides): Spectrum) -> Result<S
     if !values.iter().all(|value| value.is_finite()) {
         return Err(Error::NoConvergence);
     }
-    let (order, rounding) = (values.len(), 16.0 * f64::EPSILON * a.norm_l2());
+    let order = values.len();
+    let rounding = 16.0 * f64::EPSILON * a.norm_l2();
     for (at, value) in values.iter().enumerate() {
         if sides.iter().all(|side| side.ncols() == 0 || side.col(at).is_all_finite()) {
             continue;
@@ -151,14 +160,16 @@ fn mended<T: Field>(a: MatRef<'_, T>, (values, mut sides): Spectrum) -> Result<S
 /// Weights the rows of vectors, and gives each its conventional length and phase.
 fn normalised(mut vectors: Mat<c64>, weight: impl Fn(usize) -> f64) -> Matrix {
     for mut vector in vectors.col_iter_mut() {
-        let (mut largest, scale) = ((0, c64::ZERO), power_of_two(vector.norm_max()));
+        let mut largest = (0, c64::ZERO);
+        let scale = power_of_two(vector.norm_max());
         for row in 0..vector.nrows() {
             vector[row] = vector[row] / scale * weight(row);
             if vector[row].magnitude() > largest.1.magnitude() {
                 largest = (row, vector[row]);
             }
         }
-        let (turn, length) = (largest.1.conj() / largest.1.magnitude(), vector.norm_l2());
+        let turn = largest.1.conj() / largest.1.magnitude();
+        let length = vector.norm_l2();
         (0..vector.nrows()).for_each(|row| vector[row] = vector[row] / length * turn);
         vector[largest.0].im = 0.0;
     }
@@ -194,7 +205,8 @@ impl Balance {
     fn sweep<T: Field>(a: &mut Mat<T>, weights: &mut [f64]) -> bool {
         let mut has_changed = false;
         for (at, weight) in weights.iter_mut().enumerate() {
-            let (column, row) = (a.col(at).norm_l2(), a.row(at).norm_l2());
+            let column = a.col(at).norm_l2();
+            let row = a.row(at).norm_l2();
             let factor = power_of_two((2.0 * row / column).sqrt());
             let is_safe = column > 0.0 && row > 0.0 && (*weight * factor).log2().abs() < 500.0;
             if is_safe && column * factor + row / factor < Self::WORTHWHILE * (column + row) {

@@ -28,7 +28,9 @@ fn exponential<T: Field>(a: MatRef<'_, T>) -> Result<Mat<T>> {
     }
     let squarings = (norm / SMALL).log2().ceil().max(0.0);
     let small = build(shape(a), |row, column| a[(row, column)] / squarings.exp2())?;
-    let (mut term, mut numerator, mut denominator) = (identity(shape(a))?, identity(shape(a))?, identity(shape(a))?);
+    let mut term = identity(shape(a))?;
+    let mut numerator = identity(shape(a))?;
+    let mut denominator = identity(shape(a))?;
     for degree in 1..=DEGREE {
         let ratio = f64::from(degree * (2 * DEGREE + 1 - degree)) / f64::from(DEGREE + 1 - degree);
         let power = product(term.as_ref(), small.as_ref())?;

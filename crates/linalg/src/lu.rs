@@ -128,7 +128,9 @@ fn determinant_terms<T: Field>(a: MatRef<'_, T>) -> Result<Vec<T>> {
 fn factorise<T: Field>(a: MatRef<'_, T>) -> Result<(Mat<T>, Vec<usize>)> {
     check_usable(a)?;
     let [rows, columns] = shape(a);
-    let (mut factors, mut sources, mut places) = (copy(a)?, vec![0_usize; rows], vec![0; rows]);
+    let mut factors = copy(a)?;
+    let mut sources = vec![0_usize; rows];
+    let mut places = vec![0; rows];
     let mut memory = scratch(lu_in_place_scratch::<usize, T>(rows, columns, Par::Seq, Default::default()))?;
     lu_in_place(factors.as_mut(), &mut sources, &mut places, Par::Seq, MemStack::new(&mut memory), Default::default());
     // The library divides by a pivot of zero.
@@ -153,7 +155,9 @@ fn exchanges(sources: &[usize], steps: usize) -> Vec<usize> {
 
 /// Gaussian elimination, which passes over a column that is zero already.
 fn eliminate<T: Field>(a: MatRef<'_, T>) -> Result<(Mat<T>, Vec<usize>)> {
-    let ([rows, columns], mut factors, mut pivots) = (shape(a), copy(a)?, Vec::new());
+    let [rows, columns] = shape(a);
+    let mut factors = copy(a)?;
+    let mut pivots = Vec::new();
     for step in 0..rows.min(columns) {
         let size = |row: usize| factors[(row, step)].magnitude();
         let largest = (step..rows).fold(step, |best, row| if size(row) > size(best) { row } else { best });
@@ -163,10 +167,12 @@ fn eliminate<T: Field>(a: MatRef<'_, T>) -> Result<(Mat<T>, Vec<usize>)> {
         if pivot.is_zero() {
             continue;
         }
-        let (size, turn) = (pivot.magnitude(), (pivot / pivot.magnitude()).conjugate());
+        let size = pivot.magnitude();
+        let turn = (pivot / pivot.magnitude()).conjugate();
         factors.col_mut(step).iter_mut().skip(step + 1).for_each(|cell| *cell = *cell / size * turn);
         let (_, above, beside, rest) = factors.split_at_mut(step + 1, step + 1);
-        let (multipliers, head) = (beside.as_ref().subcols(step, 1), above.as_ref().subrows(step, 1));
+        let multipliers = beside.as_ref().subcols(step, 1);
+        let head = above.as_ref().subrows(step, 1);
         matmul(rest, Accum::Add, multipliers, head, T::of(-1.0), Par::Seq);
     }
     Ok((factors, pivots))

@@ -50,7 +50,8 @@ pub fn column_norms(a: &Matrix, power: f64) -> Vec<f64> {
 pub fn cond(a: &Matrix, measure: Norm) -> Result<f64> {
     if let Norm::LargestSingular | Norm::SmallestSingular = measure {
         let values = singular_values(a)?;
-        let (largest, smallest) = (values[0], values[values.len() - 1]);
+        let largest = values[0];
+        let smallest = values[values.len() - 1];
         let ratio = if smallest == 0.0 { f64::INFINITY } else { largest / smallest };
         return Ok(if measure == Norm::LargestSingular { ratio } else { ratio.recip() });
     }

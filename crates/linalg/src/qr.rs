@@ -38,7 +38,8 @@ impl Size {
 /// `Q` with orthonormal columns and upper triangular `R`, for which `A = Q R`.
 pub fn qr(a: &Matrix, size: Size) -> Result<[Matrix; 2]> {
     typed!(a => {
-        let (reflections, vectors) = (Reflections::new(a)?, size.vectors(a.nrows(), shape(a)));
+        let reflections = Reflections::new(a)?;
+        let vectors = size.vectors(a.nrows(), shape(a));
         let q = reflections.apply(identity([a.nrows(), vectors])?)?;
         Ok([q.into(), reflections.upper(vectors)?.into()])
     })
@@ -62,7 +63,8 @@ impl<T: Field> Reflections<T> {
         check_usable(a)?;
         let [rows, columns] = shape(a);
         let steps = rows.min(columns);
-        let (mut factors, mut blocks) = (copy(a)?, zeros([BLOCK.min(steps), steps])?);
+        let mut factors = copy(a)?;
+        let mut blocks = zeros([BLOCK.min(steps), steps])?;
         let mut memory = scratch(apply_scratch::<T>(rows, BLOCK, columns))?;
         let stack = MemStack::new(&mut memory);
         for start in (0..steps).step_by(BLOCK) {
@@ -84,7 +86,8 @@ impl<T: Field> Reflections<T> {
     /// The product of the square `Q` and a matrix.
     pub fn apply(&self, mut matrix: Mat<T>) -> Result<Mat<T>> {
         let mut memory = scratch(apply_scratch::<T>(matrix.nrows(), BLOCK, matrix.ncols()))?;
-        let (vectors, stack) = (self.factors.get(.., ..self.blocks.ncols()), MemStack::new(&mut memory));
+        let vectors = self.factors.get(.., ..self.blocks.ncols());
+        let stack = MemStack::new(&mut memory);
         apply_blocks(vectors, self.blocks.as_ref(), Conj::No, matrix.as_mut(), Par::Seq, stack);
         Ok(matrix)
     }

@@ -45,7 +45,8 @@ impl Cutoff {
             Self::Absolute(bound) => bound,
             Self::Relative(fraction) => fraction * values[0],
             Self::Rounding(epsilon) => {
-                let (of_cells, of_work) = (epsilon * (values.len() as f64).sqrt(), rows.max(columns) as f64);
+                let of_cells = epsilon * (values.len() as f64).sqrt();
+                let of_work = rows.max(columns) as f64;
                 of_cells.max(of_work * f64::EPSILON) * values[0]
             }
         };
@@ -142,16 +143,21 @@ pub(crate) fn decompose<T: Field>(a: MatRef<'_, T>, size: Option<Size>) -> Resul
 }
 
 fn decompose_squarish<T: Field>(a: MatRef<'_, T>, size: Option<Size>) -> Result<Parts<T>> {
-    let ([rows, columns], (scaled, scale)) = (shape(a), rescaled(a)?);
+    let [rows, columns] = shape(a);
+    let (scaled, scale) = rescaled(a)?;
     let vectors = |length| zeros([length, size.map_or(0, |size| size.vectors(length, shape(a)))]);
-    let (mut values, mut u, mut v) = (Diag::<T>::zeros(columns), vectors(rows)?, vectors(columns)?);
+    let mut values = Diag::<T>::zeros(columns);
+    let mut u = vectors(rows)?;
+    let mut v = vectors(columns)?;
     let wanted = match size {
         None => ComputeSvdVectors::No,
         Some(Size::Thin) => ComputeSvdVectors::Thin,
         Some(Size::Full) => ComputeSvdVectors::Full,
     };
     let mut memory = scratch(svd_scratch::<T>(rows, columns, wanted, wanted, Par::Seq, Default::default()))?;
-    let (left, right, stack) = (size.map(|_| u.as_mut()), size.map(|_| v.as_mut()), MemStack::new(&mut memory));
+    let left = size.map(|_| u.as_mut());
+    let right = size.map(|_| v.as_mut());
+    let stack = MemStack::new(&mut memory);
     faer::linalg::svd::svd(scaled.as_ref(), values.as_mut(), left, right, Par::Seq, stack, Default::default())
         .map_err(|_| Error::NoConvergence)?;
     Ok(Parts { values: values.column_vector().iter().map(|value| value.widen().re * scale).collect(), u, v })

@@ -60,7 +60,8 @@ impl Lowerer<'_> {
     }
 
     fn describe(&mut self, ty: &Type, declared: &DeclaredType, names: Names) -> TypeId {
-        let (name, doc) = (declared.text.as_deref(), declared.name.and_then(|span| self.documentation(span)));
+        let name = declared.text.as_deref();
+        let doc = declared.name.and_then(|span| self.documentation(span));
         let unspelt = DeclaredType::default();
         let mut parts = declared.parts.iter();
         let mut part = |this: &mut Self, ty| this.describe(ty, parts.next().unwrap_or(&unspelt), names);

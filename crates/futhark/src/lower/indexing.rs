@@ -158,10 +158,12 @@ impl<'p> Lowerer<'p> {
     /// `start:end:stride` of an axis. An empty slice may start anywhere.
     fn cut(&mut self, start: Option<Operand>, end: Option<Operand>, stride: Option<Operand>, extent: Operand) -> Cut {
         let code = &mut self.code;
-        let (one, minus_one) = (Operand::index(1), Operand::index(-1));
+        let one = Operand::index(1);
+        let minus_one = Operand::index(-1);
         let stride = stride.unwrap_or(one);
         if stride == one {
-            let (start, end) = (start.unwrap_or(zero()), end.unwrap_or(extent));
+            let start = start.unwrap_or(zero());
+            let end = end.unwrap_or(extent);
             let bounds = [code.is_natural(start), code.le(start, end), code.le(end, extent)];
             let mut valid = if start == zero() { code.all([bounds[1], bounds[2]]) } else { code.all(bounds) };
             if start != zero() && end != extent {
@@ -191,7 +193,8 @@ impl<'p> Lowerer<'p> {
             code.is_within(last, extent),
             code.le(minus_one, end),
         ];
-        let (inside, empty) = (code.all(bounds), code.eq(count, zero()));
+        let inside = code.all(bounds);
+        let empty = code.eq(count, zero());
         let conditions = [code.or(inside, empty), code.ne(stride, zero())];
         Cut { start, end, count, stride, valid: code.all(conditions) }
     }
@@ -219,7 +222,8 @@ impl<'p> Lowerer<'p> {
             RangeKind::DownTo => ("..>", true.into()),
             RangeKind::Through => ("...", code.lt(step, zero())),
         };
-        let (low, high) = (code.select(downwards, end, start), code.select(downwards, start, end));
+        let low = code.select(downwards, end, start);
+        let high = code.select(downwards, start, end);
         let negated = code.prim(Prim::Neg, &[step]);
         let pace = code.select(downwards, negated, step);
         let rounding = if kind == RangeKind::Through { pace } else { code.sub(pace, one) };

@@ -46,7 +46,8 @@ impl Lowerer<'_> {
     /// An operation on primitives as Futhark defines it, where the IR's is total or narrower.
     pub(super) fn arithmetic(&mut self, prim: Prim, operands: &[Operand], span: Span) -> Lowered<Operand> {
         let types: Vec<ScalarType> = operands.iter().map(|&operand| self.code.type_of(operand).elem).collect();
-        let (ty, zero) = (types[0], Operand::Const(Scalar::zero(types[0])));
+        let ty = types[0];
+        let zero = Operand::Const(Scalar::zero(types[0]));
         let prim = match prim {
             Prim::IntPow if ty.is_float() => Prim::Math(Math::Pow),
             Prim::Neg if ty == ScalarType::Bool => Prim::Not,

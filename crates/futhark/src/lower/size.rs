@@ -118,8 +118,8 @@ impl<'p> Lowerer<'p> {
                     ExpKind::Builtin(Builtin::Multiply) => Prim::Mul,
                     _ => return Ok(None),
                 };
-                let (left, right) =
-                    (self.peek_written(&arguments[0], scope)?, self.peek_written(&arguments[1], scope)?);
+                let left = self.peek_written(&arguments[0], scope)?;
+                let right = self.peek_written(&arguments[1], scope)?;
                 Ok(left.zip(right).map(|(left, right)| self.code.prim(prim, &[left, right])))
             }
             _ => Ok(None),

@@ -99,7 +99,8 @@ impl Bound {
     /// A bound on one of two values.
     fn either(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         let (a, b) = a.zip(b)?;
-        let (is_exact, is_natural) = (a.is_exact && b.is_exact && a.most == b.most, a.is_natural && b.is_natural);
+        let is_exact = a.is_exact && b.is_exact && a.most == b.most;
+        let is_natural = a.is_natural && b.is_natural;
         let most = if a.most == b.most { a.most } else { Size::of(Prim::Max, vec![a.most, b.most])? };
         Some(Self { most, is_exact, is_natural })
     }
@@ -186,7 +187,9 @@ impl Sizes {
             Op::Loop(repeat) => self.repeat(vars, repeat),
             op => {
                 op.binders().into_iter().for_each(|&var| self.forget(vars, var));
-                op.counted().inspect(|&(index, extent, _)| self.count(index, extent));
+                if let Some((index, extent, _)) = op.counted() {
+                    self.count(index, extent);
+                }
                 op.blocks().into_iter().for_each(|block| _ = self.block(vars, block));
                 return stmt.results.iter().for_each(|&result| self.forget(vars, result));
             }

@@ -15,7 +15,8 @@ use crate::{Kernel, KernelCheck, Step};
 
 impl Lowering<'_> {
     pub(super) fn launch(&mut self, context: &Context, stmts: &[Stmt], form: Form, strategy: &'static str) -> Lowered {
-        let (mut levels, mut body) = (context.levels.clone(), context.body(&self.code, stmts));
+        let mut levels = context.levels.clone();
+        let mut body = context.body(&self.code, stmts);
         // An axis of one point would cost a division.
         while let Some(at) =
             levels.iter().position(|level| level.extent.as_int() == Some(1)).filter(|_| levels.len() > 1)
@@ -92,7 +93,9 @@ impl Lowering<'_> {
         let shapes = kernel.storage.buffers.iter().flat_map(|buffer| buffer.shapes.iter().flatten());
         shapes.chain(kernel.loops.iter().flat_map(|(extent, _)| extent)).for_each(|size| size.for_each_var(&mut need));
         let links = if let Form::Chained { links } = kernel.form { Some(links) } else { None };
-        links.into_iter().for_each(&mut need);
+        if let Some(links) = links {
+            need(links);
+        }
         let for_sizes = params.len();
         kernel.body.iter().for_each(|stmt| {
             kernel.targets.for_each_use(&stmt.op, &mut |var| params.extend(seen.insert(var).then_some(var)))

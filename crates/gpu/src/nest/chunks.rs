@@ -44,7 +44,8 @@ impl Cut<'_> {
     fn run(&self, code: &mut Code, body: Vec<Stmt>, folds: Vec<(Monoid, Vec<Operand>)>) -> Vec<Var> {
         let start = code.times(self.chunks.index, self.length);
         let left = code.minus(self.extent, start);
-        let (count, step) = (code.min(left, self.length), code.fresh(Type::INDEX));
+        let count = code.min(left, self.length);
+        let step = code.fresh(Type::INDEX);
         let index = Stmt { results: vec![self.par.index], op: Op::Prim(Prim::Add, vec![start, step.into()]) };
         fold(code, step, count, [vec![index], body].concat(), folds)
     }
@@ -87,7 +88,8 @@ impl Totals {
 
     /// Adds a loop that combines the first `count`.
     fn combine(&self, code: &mut Code, context: &Context, count: Operand) -> Vec<Var> {
-        let (index, mut values) = (code.fresh(Type::INDEX), Vec::new());
+        let index = code.fresh(Type::INDEX);
+        let mut values = Vec::new();
         let place = [context.indices(), vec![index.into()]].concat();
         let body =
             code.aside(|code| values.extend(self.arrays.iter().map(|&array| Operand::Var(code.index(array, &place)))));
@@ -170,7 +172,8 @@ impl Lowering<'_> {
     }
 
     fn cut_for_groups<'a>(&mut self, context: &Context, par: &'a Par, extent: Operand, points: Operand) -> Cut<'a> {
-        let (group, body) = (self.options.group_size as i64, &par.body.stmts);
+        let group = self.options.group_size as i64;
+        let body = &par.body.stmts;
         let can_fail = context.has_checks() || body.iter().any(|stmt| has_check(&stmt.op));
         if self.options.single_pass_scan
             && context.is_root()
@@ -273,11 +276,12 @@ impl Lowering<'_> {
         let (handles, bins, fit) = self.bins(context, &par, par.extent)?;
         let version = self.version(|lowering| {
             // A chunk has at least as much work as the bins that its group has to clear and add.
-            let (code, group) = (&mut lowering.code, lowering.options.group_size as i64);
+            let code = &mut lowering.code;
+            let group = lowering.options.group_size as i64;
             let rounds = code.ceiling(bins, group * LIGHT_WORK);
             let rounds = code.max(rounds, 1i64);
-            let (unit, most) =
-                (code.times(rounds, group * least_work(&par)), (lowering.options.threads as i64 / group).max(1));
+            let unit = code.times(rounds, group * least_work(&par));
+            let most = (lowering.options.threads as i64 / group).max(1);
             let cut = lowering.cut(&par, par.extent, most.into(), unit, Form::Group);
             let stmts = lowering.code.aside(|code| {
                 with_own_bins(code, &handles, par.body.stmts.clone(), |code, body| _ = cut.run(code, body, Vec::new()));
@@ -290,7 +294,8 @@ impl Lowering<'_> {
     /// The histograms of an outermost loop, their cells in all, and whether copies in shared memory pay for so
     /// many iterations.
     fn bins(&mut self, context: &Context, par: &Par, iterations: Operand) -> Option<(Vec<Var>, Operand, Operand)> {
-        let (mut inner, code) = (code::bound_in(&par.body.stmts), &mut self.code);
+        let mut inner = code::bound_in(&par.body.stmts);
+        let code = &mut self.code;
         inner.extend(code::bound_in(&context.prelude));
         let mut handles = code.targets.handles(&whole(par).op);
         handles.retain(|&handle| {
@@ -301,7 +306,8 @@ impl Lowering<'_> {
         }
         let (mut cells, mut bytes) = (Operand::index(0), Operand::index(0));
         for array in handles.iter().flat_map(|&handle| code.targets[handle].arrays.clone()).collect::<Vec<_>>() {
-            let (shape, width) = (code.shape(array), code.vars[array].elem.bytes() as i64);
+            let shape = code.shape(array);
+            let width = code.vars[array].elem.bytes() as i64;
             let more = code.product(shape);
             (cells, bytes) = (code.plus(cells, more), code.position(more, width, bytes));
         }
@@ -331,7 +337,8 @@ fn with_own_bins(code: &mut Code, handles: &[Var], mut body: Vec<Stmt>, run: imp
     let mut copies = Vec::new();
     for &handle in handles {
         let target = code.targets[handle].clone();
-        let (shape, mut arrays) = (code.shape(target.arrays[0]), Vec::new());
+        let shape = code.shape(target.arrays[0]);
+        let mut arrays = Vec::new();
         let neutrals: Vec<Operand> = target.combine.iter().flat_map(|monoid| monoid.neutral.clone()).collect();
         for &neutral in &neutrals {
             let array = code.blank(neutral, shape.clone());

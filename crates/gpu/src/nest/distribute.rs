@@ -71,7 +71,8 @@ impl Lowering<'_> {
                 Ok(())
             }
             Op::Opaque(value) => {
-                let (array, mut shape) = (self.copy_out(state, *value)?, Vec::new());
+                let array = self.copy_out(state, *value)?;
+                let mut shape = Vec::new();
                 state.context.prelude.extend(self.code.aside(|code| shape = code.shape(*value)));
                 state.context.rebind(stmt.results[0], array, &shape);
                 Ok(())
@@ -96,12 +97,13 @@ impl Lowering<'_> {
         let extent = bound.most.emit_extent(&mut self.code);
         if context.has_checks() {
             // They have to run even if the loop does not.
-            let (is_empty, checks) =
-                (self.code.le(extent, 0i64), self.version(|lowering| lowering.threads(context, &[]))?);
+            let is_empty = self.code.le(extent, 0i64);
+            let checks = self.version(|lowering| lowering.threads(context, &[]))?;
             self.code.when(is_empty, checks.stmts);
         }
         if is_map(par) {
-            let (mut versions, mut inner) = (Vec::new(), context.within(par.index, extent));
+            let mut versions = Vec::new();
+            let mut inner = context.within(par.index, extent);
             match bound.is_exact {
                 true => versions.extend(self.histogram(context, par, extent)),
                 false => inner.stop_at(&mut self.code, par.extent),
@@ -157,7 +159,8 @@ impl Lowering<'_> {
                 stmt.op.for_each_use(&mut |var| _ = needed.insert(var));
             }
         }
-        let (mut kernel, before) = (waiting.clone(), state.context.clone());
+        let mut kernel = waiting.clone();
+        let before = state.context.clone();
         for stmt in waiting {
             if is_cheap(&stmt.op) {
                 state.context.prelude.push(stmt);

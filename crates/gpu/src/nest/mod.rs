@@ -184,7 +184,8 @@ impl Lowering<'_> {
 
         // A thread's own loops are short, or there are threads enough and they walk side by side.
         let is_tiny = code.le(width, (group / 32).max(1));
-        let (is_short, are_many) = (code.lt(width, 3 * group / 16), code.le(threads / 64, points));
+        let is_short = code.lt(width, 3 * group / 16);
+        let are_many = code.le(threads / 64, points);
         let are_short = code.and(is_short, are_many);
         let fill_the_device = if walk == Walk::Rows { false.into() } else { code.le(threads / 4, points) };
         let by_threads = code.or(is_tiny, are_short);
@@ -195,7 +196,8 @@ impl Lowering<'_> {
             let cells = code.times(points, width);
             code.le(cells, threads)
         } else {
-            let (are_enough, is_small) = (code.le(threads / group / 4, points), code.le(width, threads / 32));
+            let are_enough = code.le(threads / group / 4, points);
+            let is_small = code.le(width, threads / 32);
             code.or(are_enough, is_small)
         };
 

@@ -69,7 +69,8 @@ impl Lowering<'_> {
         let Some(Contraction { square, depth, .. }) = self.contraction(context, stmts, sizes) else {
             return false.into();
         };
-        let (least, threads) = (2 * self.tile_threads(), self.options.threads as i64);
+        let least = 2 * self.tile_threads();
+        let threads = self.options.threads as i64;
         let points = self.code.product(context.extents());
         let bounds = [
             (least.into(), square[0].extent),
@@ -89,12 +90,13 @@ impl Lowering<'_> {
         let threads = self.tile_threads();
         let code = &mut self.code;
         let [tall, wide] = contraction.square.map(|level| code.le(2 * threads, level.extent));
-        let (is_square, is_deep) = (code.and(tall, wide), code.le(threads / 2, contraction.depth));
+        let is_square = code.and(tall, wide);
+        let is_deep = code.le(threads / 2, contraction.depth);
         let is_large = code.and(is_square, is_deep);
         // Few results of long sums are better shared out along `k`.
         let points = code.product(context.extents());
-        let (are_many, is_short) =
-            (code.le(self.options.threads as i64 / 4, points), code.le(contraction.depth, 64 * threads));
+        let are_many = code.le(self.options.threads as i64 / 4, points);
+        let is_short = code.le(contraction.depth, 64 * threads);
         let has_room = code.or(are_many, is_short);
         let by_tiles = code.and(is_large, has_room);
 
@@ -112,7 +114,8 @@ impl Lowering<'_> {
         let ([_, .., i, j], Op::Par(par), after) = (&context.levels[..], &stmts[at].op, &stmts[at + 1..]) else {
             return None;
         };
-        let (before, totals) = ([&context.prelude, &stmts[..at]].concat(), &stmts[at].results);
+        let before = [&context.prelude, &stmts[..at]].concat();
+        let totals = &stmts[at].results;
         let all = [&before[..], &par.body.stmts].concat();
         let inputs = self.code.targets.slice(&all, vars_of(&par.body.results).collect(), |_| false);
         let is_plain = all.iter().all(|stmt| is_cheap(&stmt.op) && !has_check(&stmt.op)) && !has_check(&stmts[at].op);
@@ -150,8 +153,8 @@ impl Lowering<'_> {
     fn by_library(&mut self, contraction: &Contraction) -> Lowered {
         const OTHER: &str = "it is not a plain matrix product";
         let Contraction { context, square: [i, j], par, depth, totals, .. } = *contraction;
-        let ([a, b], batches) =
-            (contraction.factors(&self.code).ok_or(OTHER)?, &context.levels[..context.levels.len() - 2]);
+        let [a, b] = contraction.factors(&self.code).ok_or(OTHER)?;
+        let batches = &context.levels[..context.levels.len() - 2];
         let mut real = batches.iter().filter(|level| level.extent.as_int() != Some(1));
         let batch = real.next().copied().unwrap_or(batches[0]);
         if real.next().is_some() {
@@ -240,7 +243,9 @@ impl Contraction<'_> {
     /// The host's view of all the cells that a load reads, if its indices are linear in the levels.
     fn matrices(&self, code: &mut Code, load: Var, levels: [Level; 3]) -> Option<Var> {
         let Op::Index(array, indices) = self.definition(load.into())? else { return None };
-        let (mut array, mut indices, mut stmts) = (*array, indices.clone(), self.inputs.clone());
+        let mut array = *array;
+        let mut indices = indices.clone();
+        let mut stmts = self.inputs.clone();
         while let Some(Op::View(source, window)) = self.definition(array.into()) {
             stmts.extend(code.aside(|code| indices = code.through(window, &indices)));
             array = *source;

@@ -76,8 +76,8 @@ impl Tiles<'_> {
 
     /// The `i` or `j` of a place. Beyond the edge it repeats the last, whose results are dropped.
     fn index(&self, code: &mut Code, axis: usize, place: Operand) -> Operand {
-        let (index, last) =
-            (code.plus(self.corner[axis], place), code.minus(self.contraction.square[axis].extent, 1i64));
+        let index = code.plus(self.corner[axis], place);
+        let last = code.minus(self.contraction.square[axis].extent, 1i64);
         code.min(index, last)
     }
 
@@ -120,7 +120,8 @@ impl Tiles<'_> {
             true => (code.rem(cell, slab), code.quot(cell, slab)),
             false => (code.quot(cell, side), code.rem(cell, side)),
         };
-        let (k, last) = (code.plus(start, step), code.minus(*depth, 1i64));
+        let k = code.plus(start, step);
+        let last = code.minus(*depth, 1i64);
         let bindings = [(par.index, code.min(k, last)), (square[axis].index, self.index(code, axis, place))];
         let slice = code.targets.slice(inputs, [load].into_iter().collect(), |_| false);
         let value = code.copied(&slice, &bindings, &[load.into()])[0];
@@ -144,13 +145,14 @@ impl Tiles<'_> {
         );
         let mut rest = inputs.clone();
         rest.retain(|stmt| !loads.iter().any(|load| stmt.results.contains(&load.0)));
-        let (mut next, mut state) = (Vec::new(), state.iter().map(|&var| Operand::Var(var)));
+        let mut next = Vec::new();
+        let mut state = state.iter().map(|&var| Operand::Var(var));
         for (monoid, values, _) in reductions(par, totals) {
             let factors = self.contraction.product(monoid, values, code);
             let wanted = factors.unwrap_or(values);
             let slice = code.targets.slice(&rest, vars_of(wanted).collect(), |_| false);
-            let (computed, state) =
-                (code.copied(&slice, &bindings, wanted), state.by_ref().take(values.len()).collect::<Vec<_>>());
+            let computed = code.copied(&slice, &bindings, wanted);
+            let state = state.by_ref().take(values.len()).collect::<Vec<_>>();
             match factors {
                 Some(_) => next.push(code.prim(Prim::Fma, &[computed, state].concat())),
                 None => next.extend(code.inline(&monoid.op, &[state, computed].concat())),
@@ -167,8 +169,8 @@ fn count(
     initial: Vec<Operand>,
     body: impl FnOnce(&mut Code, Var, &[Var]) -> Vec<Operand>,
 ) -> Vec<Var> {
-    let (index, params) =
-        (code.fresh(Type::INDEX), initial.iter().map(|&value| code.fresh_like(value)).collect::<Vec<_>>());
+    let index = code.fresh(Type::INDEX);
+    let params = initial.iter().map(|&value| code.fresh_like(value)).collect::<Vec<_>>();
     code.open();
     let results = body(code, index, &params);
     let body = code.close(results);

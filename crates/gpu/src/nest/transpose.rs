@@ -14,7 +14,9 @@ const TILES: usize = 4;
 
 impl Lowering<'_> {
     pub(super) fn transposition(&mut self, context: &Context, stmts: &[Stmt]) -> Option<Version> {
-        let (body, targets, last) = (context.body(&self.code, stmts), &self.code.targets, context.levels.len() - 1);
+        let body = context.body(&self.code, stmts);
+        let targets = &self.code.targets;
+        let last = context.levels.len() - 1;
         if body
             .iter()
             .any(|stmt| has_loop(&stmt.op) || matches!(stmt.op, Op::Blank(_) | Op::Opaque(_) | Op::Flatten(_)))
@@ -55,7 +57,8 @@ impl Lowering<'_> {
                     code.define(square[axis].index, Op::Prim(Prim::Add, vec![start, place[axis]]));
                     code.lt(square[axis].index, square[axis].extent)
                 });
-                let (exists, stmts) = (code.and(tall, wide), code.aside(|code| body(code, &place)));
+                let exists = code.and(tall, wide);
+                let stmts = code.aside(|code| body(code, &place));
                 code.when(exists, stmts);
             });
         };

@@ -72,7 +72,8 @@ impl Printer<'_> {
     /// Declares a buffer, which starts `offset` bytes into its memory.
     pub(super) fn buffer(&mut self, number: usize, offset: &str) {
         let buffer = &self.kernel.storage.buffers[number];
-        let (ty, size) = (c_type(buffer.elem), self.variant.group_size);
+        let ty = c_type(buffer.elem);
+        let size = self.variant.group_size;
         let start = match buffer.home {
             Home::Private(cells) => return say!(self, "{ty} buffer_{number}[{}];", cells.max(1)),
             Home::Interleaved => format!("(scratch + {offset}) + (offset)GROUP * {size} + lane"),

@@ -46,7 +46,8 @@ impl Printer<'_> {
     }
 
     fn natively(&mut self, monoid: &Monoid, view: &View, cell: &str, value: &str) -> bool {
-        let (elem, is_word) = (view.elem, view.elem.is_integer() && view.elem.bytes() >= 4);
+        let elem = view.elem;
+        let is_word = view.elem.is_integer() && view.elem.bytes() >= 4;
         let unsigned = if elem.bytes() == 8 { ScalarType::U64 } else { ScalarType::U32 };
         let (operation, ty) = match sole_prim(monoid) {
             Some(Prim::Add) if is_word => ("add", unsigned),
@@ -71,7 +72,9 @@ impl Printer<'_> {
 
     /// A narrow cell is swapped as part of the word around it.
     fn by_swapping(&mut self, monoid: &Monoid, view: &View, cell: &str, values: &[String]) {
-        let (elem, space, bits) = (view.elem, view.space.qualifier(), view.elem.bits().max(32));
+        let elem = view.elem;
+        let space = view.space.qualifier();
+        let bits = view.elem.bits().max(32);
         let before = if elem.bytes() < 4 { format!("(size_t)&{cell} & 3") } else { "0".into() };
         say!(self, "const u32 before = {before};");
         say!(self, "{space}u{bits} *word = ({space}u{bits} *)(({space}u8 *)&{cell} - before);");

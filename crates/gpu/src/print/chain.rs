@@ -27,7 +27,9 @@ impl Printer<'_> {
     /// Each thread watches one of the points before, back to the nearest that has its running total.
     pub(super) fn look_back(&mut self, monoid: &Monoid, values: &[Operand], results: &[Var]) {
         let Form::Chained { links } = self.kernel.form else { unreachable!("only a chain scans across groups") };
-        let (size, point, parts) = (self.variant.group_size, name(self.kernel.levels[0].index), values.len());
+        let size = self.variant.group_size;
+        let point = name(self.kernel.levels[0].index);
+        let parts = values.len();
         let link = |point: &str| format!("(volatile GLOBAL u64 *){} + 1 + {point} * {}", name(links), 1 + 2 * parts);
         let types: Vec<_> = values.iter().map(|&value| self.kernel.elem(value)).collect();
         let publish = |printer: &mut Self, state: usize, total: &[String]| {

@@ -132,11 +132,13 @@ impl Printer<'_> {
 
     /// In each round the threads take consecutive runs.
     fn rounds(&mut self, par: &Par, results: &[Var], totals: &[Vec<String>]) {
-        let (run, extent) = (self.kernel.shared_run(par), atom(par.extent));
+        let run = self.kernel.shared_run(par);
+        let extent = atom(par.extent);
         let fold = |((monoid, values, _), total)| Fold { monoid, values, total, mine: self.state(monoid) };
         let folds: Vec<Fold> = reductions(par, results).zip(totals.iter().map(Vec::as_slice)).map(fold).collect();
         let carries: Vec<_> = scans(&par.body.stmts).map(|(monoid, ..)| self.state(monoid)).collect();
-        let (own, step) = (format!("(i64)lane * {}", run.length), run.length * self.variant.group_size);
+        let own = format!("(i64)lane * {}", run.length);
+        let step = run.length * self.variant.group_size;
         let head = match is_ordered(par) {
             true => format!("for (i64 round = 0; round < {extent}; round += {step})"),
             false => format!("for (i64 first = {own}; first < {extent}; first += {step})"),
@@ -158,7 +160,8 @@ impl Printer<'_> {
 
     /// `carries` has the total of the earlier rounds for each scan.
     fn round(&mut self, par: &Par, run: &Run, folds: &[Fold], carries: &[Vec<String>]) {
-        let (body, count) = (&par.body.stmts, self.count(&atom(par.extent), run.length));
+        let body = &par.body.stmts;
+        let count = self.count(&atom(par.extent), run.length);
         self.in_unison = false;
         self.load_vectors(run, par.index, body, &count);
         let iteration = format!("{} + (u32){}", self.iteration, name(par.index));
@@ -200,7 +203,8 @@ impl Printer<'_> {
         self.set(&slots(&format!("lane + lane / {span}")), mine);
         self.barrier();
         self.apart(&format!("if (lane < {rakes})"), |printer| {
-            let (sum, next) = (printer.state(monoid), slots(&format!("lane * {} + at", span + 1)));
+            let sum = printer.state(monoid);
+            let next = slots(&format!("lane * {} + at", span + 1));
             printer.set(&sum, &slots(&format!("lane * {}", span + 1)));
             printer.scope(&format!("for (i32 at = 1; at < {span}; at++)"), |printer| {
                 printer.combine(monoid, &sum, &sum, &next);

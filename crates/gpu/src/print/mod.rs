@@ -143,7 +143,8 @@ impl Printer<'_> {
             self.line("const u64 stopped = STOPPED;");
             say!(self, "if (stopped != 0 && stopped != {}) return;", word(Header::Serial as usize));
         }
-        let (mut pointers, mut next) = (String::new(), Header::Length as usize);
+        let mut pointers = String::new();
+        let mut next = Header::Length as usize;
         let mut take = || {
             next += 1;
             word(next - 1)
@@ -202,7 +203,8 @@ impl Printer<'_> {
         };
         let unsigned = if self.variant.is_wide { "u64" } else { "u32" };
         say!(self, "{unsigned} rest = {number};");
-        let (last, length) = (kernel.levels.len() - 1, kernel.run.length);
+        let last = kernel.levels.len() - 1;
+        let length = kernel.run.length;
         for (axis, level) in kernel.levels.iter().enumerate().rev() {
             let extent = format!("({unsigned}){}", scalar::atom(level.extent));
             let extent =

@@ -32,8 +32,10 @@ impl Printer<'_> {
 
     /// Declares the cells of a run.
     fn pack(&mut self, value: Operand, length: usize) -> (String, String) {
-        let (elem, pack) = (self.kernel.elem(value), self.fresh("pack"));
-        let (cell, alignment) = (c_type(elem), VECTOR_BYTES.min(length * elem.bytes()));
+        let elem = self.kernel.elem(value);
+        let pack = self.fresh("pack");
+        let cell = c_type(elem);
+        let alignment = VECTOR_BYTES.min(length * elem.bytes());
         let ty = format!("{cell}x{length}");
         self.helper(format!("typedef struct __attribute__((aligned({alignment}))) {{ {cell} at[{length}]; }} {ty};\n"));
         say!(self, "{ty} {pack};");
@@ -127,7 +129,9 @@ struct Cells {
 impl Cells {
     fn indices(&self, step: &str) -> Vec<String> {
         let mut indices = self.indices.clone();
-        indices.last_mut().into_iter().for_each(|last| *last = format!("({last} + {step})"));
+        if let Some(last) = indices.last_mut() {
+            *last = format!("({last} + {step})");
+        }
         indices
     }
 
@@ -136,8 +140,8 @@ impl Cells {
     }
 
     fn is_vector(&self, length: usize, count: &str) -> String {
-        let (mask, stride) =
-            (VECTOR_BYTES.min(length * self.view.elem.bytes()) - 1, &self.view.strides[self.indices.len() - 1]);
+        let mask = VECTOR_BYTES.min(length * self.view.elem.bytes()) - 1;
+        let stride = &self.view.strides[self.indices.len() - 1];
         debug_assert!(self.view.space != Space::Private);
         format!("{count} == {length} && {stride} == 1 && ((size_t)&{} & {mask}) == 0", self.at("0"))
     }

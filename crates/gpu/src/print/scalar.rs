@@ -120,7 +120,8 @@ impl Printer<'_> {
             }
             (_, Bool) => format!("{value} != 0"),
             (F32 | F64, _) if to.is_integer() => {
-                let (params, limit) = (format!("{from} x"), "9223372036854775808.0f");
+                let params = format!("{from} x");
+                let limit = "9223372036854775808.0f";
                 let body = format!(
                     "return x != x ? 0 : x >= {limit} ? (i64)(~(u64)0 >> 1) \
                      : x < -{limit} ? (i64)((u64)1 << 63) : (i64)x"
@@ -137,7 +138,9 @@ impl Printer<'_> {
 
     fn on_floats(&mut self, prim: Prim, ty: ScalarType, args: &[String]) -> String {
         let function = |name: &str| if ty == F32 { format!("SINGLE({name})") } else { name.into() };
-        let (a, b, all) = (&args[0], &args[args.len() - 1], args.join(", "));
+        let a = &args[0];
+        let b = &args[args.len() - 1];
+        let all = args.join(", ");
         let name = match prim {
             Prim::Add => return format!("{a} + {b}"),
             Prim::Sub => return format!("{a} - {b}"),
@@ -167,8 +170,13 @@ impl Printer<'_> {
     }
 
     fn on_integers(&mut self, prim: Prim, ty: ScalarType, args: &[String]) -> String {
-        let (a, b, c, wide) = (&args[0], &args[args.len() - 1], c_type(ty), wrapping(ty));
-        let (width, word, bits) = (ty.bits(), ty.bits().max(32), to_bits(ty, a));
+        let a = &args[0];
+        let b = &args[args.len() - 1];
+        let c = c_type(ty);
+        let wide = wrapping(ty);
+        let width = ty.bits();
+        let word = ty.bits().max(32);
+        let bits = to_bits(ty, a);
         let leading = |bits: &str| format!("(i32)CLZ{word}({bits}) - {}", word - width);
         match prim {
             Prim::Add => format!("({c})(({wide}){a} + ({wide}){b})"),

@@ -21,7 +21,8 @@ impl Lowerer<'_> {
 
     pub(super) fn unflatten(&mut self, array: &Value, result: &Layout) -> Lowered<Value> {
         let shape = &result.leaves()[0].shape;
-        let (rows, columns) = (self.force(shape[0])?.unwrap_or(zero()), self.force(shape[1])?.unwrap_or(zero()));
+        let rows = self.force(shape[0])?.unwrap_or(zero());
+        let columns = self.force(shape[1])?.unwrap_or(zero());
         let code = &mut self.code;
         let product = code.mul(rows, columns);
         let conditions = [code.is_natural(rows), code.is_natural(columns), code.eq(product, array.length())];
@@ -76,9 +77,11 @@ impl Lowerer<'_> {
             let reach = code.mul(steps, step);
             // No axis reaches further than the array is long, so the sums below cannot overflow.
             let pace = code.prim(Prim::Abs, &[step]);
-            let (overflow, distance) = (code.prim(Prim::MulHi, &[steps, pace]), code.mul(steps, pace));
+            let overflow = code.prim(Prim::MulHi, &[steps, pace]);
+            let distance = code.mul(steps, pace);
             inside.extend([code.eq(overflow, zero()), code.is_within(distance, array.length())]);
-            let (down, up) = (code.prim(Prim::Min, &[reach, zero()]), code.prim(Prim::Max, &[reach, zero()]));
+            let down = code.prim(Prim::Min, &[reach, zero()]);
+            let up = code.prim(Prim::Max, &[reach, zero()]);
             (lowest, highest) = (code.add(lowest, down), code.add(highest, up));
             let no_cells = code.eq(extent, zero());
             empty = code.or(empty, no_cells);
