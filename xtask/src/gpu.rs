@@ -81,7 +81,9 @@ fn gather(steps: &mut Steps, folder: &Path, optimised: bool) -> Option<()> {
     steps.attempt("gather the GPU bundle", || {
         fresh_folder(folder)?;
         let mut bytes = copy(&root().join("tests"), &folder.join("tests"), &[])?;
-        bytes += copy(&root().join(SOURCES).join("gpu_report.py"), &folder.join("gpu_report.py"), &[])?;
+        for part in ["gpu_report.py", "reporting"] {
+            bytes += copy(&root().join(SOURCES).join(part), &folder.join(part), &[])?;
+        }
         for program in ["raido", "bench-gpu"] {
             bytes += copy(&programs.join(program), &folder.join(program), &[])?;
         }

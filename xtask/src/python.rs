@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::steps::{Steps, command, target_folder};
 use crate::tools;
 
-const BENCHMARKS: &str = "benchmarks/harness benchmarks/arrays/peers benchmarks/python benchmarks/gpu/gpu_report.py";
+const BENCHMARKS: &str = "benchmarks/harness benchmarks/arrays/peers benchmarks/python benchmarks/gpu";
 const NUMPY_TESTS: &str = "crates/array/tests/numpy";
 
 pub const PIP_INSTALL: &str = "pip install --quiet --disable-pip-version-check";
