@@ -7,7 +7,6 @@ import os
 import textwrap
 import threading
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, final
 
@@ -161,4 +160,6 @@ def compile(source: str, *, device: str = "cpu") -> Program:
 
 def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Program:
     """Compile a Futhark file and those that it imports. `device` is as for `compile`."""
-    return _build(os.fspath(path), Path(path).read_text(encoding="utf-8"), device)
+    with open(path, encoding="utf-8") as file:
+        source = file.read()
+    return _build(os.fspath(path), source, device)

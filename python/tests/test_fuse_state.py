@@ -161,7 +161,7 @@ def test_numbers_are_values_unless_they_shape_the_code():
 
 
 def test_frequent_traces_warn():
-    function = raido.fuse(lambda x: x + 1)
+    function = raido.fuse(lambda x: x + len(x) ** 0)
     with pytest.warns(raido.RetraceWarning):
         for length in range(70):
             assert function(np.zeros(length)).sum() == length

@@ -14,27 +14,19 @@ import inspect
 import sys
 import types
 from collections.abc import Callable, Iterator, MutableMapping, MutableSequence, MutableSet
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
+from raido._fuse.libraries import display_name, is_impure, is_library, of_library
 from raido._fuse.masked import Masked
-from raido._fuse.masked_functions import ClassStandIn
-from raido._fuse.number import StandIn, call_on_numbers, is_number, is_plain_number, lift_number
-from raido._fuse.special import SPECIAL
-from raido._fuse.trace import REPLACEMENTS, Operand, Trace, is_supported, refuse
-from raido._fuse.tracer import ArrayLike, Tracer, by_rule
+from raido._fuse.number import StandIn, is_plain_number, lift_number
+from raido._fuse.proxies import ClassStandIn, Refusal, make_proxy, operators_of
+from raido._fuse.trace import Operand, Trace, has_masked_arrays, is_masked_constant, is_supported, refuse
+from raido._fuse.tracer import Tracer
 from raido._native import DeviceArray, from_dlpack
 
-#: Their functions are taken to depend on their arguments alone, apart from those of `IMPURE`.
-LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "raido"}
-IMPURE = (
-    *("numpy.random", "random", "_random", "secrets", "uuid", "time", "datetime", "logging", "pprint", "pathlib"),
-    *("os", "posix", "io", "_io", "shutil", "tempfile", "subprocess", "socket", "threading", "_thread", "queue"),
-)
 IMPURE_BUILTINS = ("print", "open", "input", "breakpoint")
-IMPURE_FUNCTIONS = frozenset(map(id, (np.load, np.loadtxt, np.genfromtxt, np.fromfile, np.save, np.savez, np.savetxt)))
-HAS_EFFECTS = "it has effects or hidden state; use it outside, and pass its results as arguments"
 #: These are compared by value.
 CONSTANTS = (type(None), type(...), bool, np.bool, str, bytes, slice, range, frozenset, np.dtype, enum.Enum)
 #: A longer list or tuple of numbers is compared as a whole, and its items are constants.
@@ -47,113 +39,6 @@ class Liftable:
 
     def lifted(self, lift: Callable[[object], Any]) -> Callable[..., Any]:
         raise NotImplementedError
-
-
-class Refusal(ArrayLike):
-    """Something that cannot be traced, which is an error only if it is used."""
-
-    __array_priority__ = 400
-
-    def __init__(self, name: str, why: str) -> None:
-        self._name, self._why = name, why
-
-    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        refuse(self._name, self._why)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return Refusal(f"{self._name}.{name}", self._why)
-
-    __call__ = __bool__ = __iter__ = __next__ = __len__ = __getitem__ = __setitem__ = __enter__ = __exit__ = _refuse
-    __array__ = __float__ = __index__ = operate = call_ufunc = call_function = _refuse
-
-
-def _home(value: Any) -> str:
-    if isinstance(value, types.ModuleType):
-        return value.__name__
-    if isinstance(value, types.FunctionType):
-        # `functools.wraps` gives a wrapper the `__module__` of what it wraps.
-        return str(value.__globals__.get("__name__"))
-    is_named = isinstance(value, type | types.BuiltinFunctionType)
-    return str((value if is_named else type(value)).__module__ or "builtins")
-
-
-def _is_library(value: Any) -> bool:
-    if isinstance(value, types.FunctionType) and hasattr(value, "__wrapped__"):
-        # A library's decorator may hold a function of the user's.
-        return _home(value).partition(".")[0] in LIBRARIES and _is_library(value.__wrapped__)
-    return _home(value).partition(".")[0] in LIBRARIES
-
-
-def _is_impure(value: object) -> bool:
-    owner = getattr(value, "__self__", None) if inspect.isroutine(value) else None
-    home = _home(value if owner is None else owner)
-    return id(value) in IMPURE_FUNCTIONS or any(home == name or home.startswith(name + ".") for name in IMPURE)
-
-
-def _name(value: Any) -> str:
-    if isinstance(value, types.ModuleType):
-        return value.__name__
-    is_named = isinstance(value, type) or inspect.isroutine(value)
-    return str(value.__qualname__ if is_named else type(value).__qualname__)
-
-
-def _of_library(value: Any, name: str) -> Any:
-    """What the function sees in place of something that belongs to a library."""
-    if id(value) in REPLACEMENTS:
-        return REPLACEMENTS[id(value)]
-    if _is_impure(value):
-        return Refusal(name, HAS_EFFECTS)
-    if hasattr(type(value), "rvs"):
-        return _distribution(value, name)
-    if inspect.isfunction(value) and str(value.__module__).startswith("scipy.special") and value.__name__ in SPECIAL:
-        return lambda *args, **kwargs: by_rule(value, SPECIAL[value.__name__], args, kwargs)
-    if isinstance(value, types.ModuleType):
-        return _proxy(
-            type(value), lambda attribute: _of_library(getattr(value, attribute), f"{name}.{attribute}"), name
-        )
-    if isinstance(value, types.BuiltinFunctionType) and value.__module__ in ("math", "cmath"):
-        return lambda *args, **kwargs: (
-            call_on_numbers(value, *args) if all(map(is_number, args)) and not kwargs else value(*args, **kwargs)
-        )
-    return value
-
-
-def _distribution(value: Any, name: str) -> Any:
-    """One of `scipy.stats`, which cannot be drawn from. Calling it gives another."""
-
-    def attribute(wanted: str) -> Any:
-        return Refusal(f"{name}.rvs", HAS_EFFECTS) if wanted == "rvs" else getattr(value, wanted)
-
-    def frozen(_: object, *args: Any, **kwargs: Any) -> Any:
-        return _distribution(value(*args, **kwargs), name)
-
-    return _proxy(type(value), attribute, name, __call__=frozen)
-
-
-def _proxy(kind: type, attribute: Callable[[str], Any], name: str, **operators: Callable[..., Any]) -> Any:
-    """An object that seems to be of a class, whose attributes a function gives and which cannot be changed."""
-    attribute = functools.cache(attribute)
-
-    def refuse_change(self: object, changed: str, *value: object) -> NoReturn:
-        refuse(f"an assignment to {name}.{changed}", "it would not be repeated on later calls")
-
-    members = {"__getattribute__": lambda self, wanted: kind if wanted == "__class__" else attribute(wanted)}
-    members |= {"__setattr__": refuse_change, "__delattr__": refuse_change}
-    return type(name, (), members | operators)()
-
-
-def _operators(kind: type) -> dict[str, Callable[..., Any]]:
-    """The special methods that Python code has given a class, as a proxy has to have them."""
-
-    def forwarding(method: str) -> Callable[..., Any]:
-        return lambda self, *args, **kwargs: getattr(self, method)(*args, **kwargs)
-
-    own = ("init", "new", "del", "getattr", "getattribute", "setattr", "delattr", "init_subclass", "class_getitem")
-    members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
-    special = (name for name, member in members.items() if name.startswith("__") and inspect.isfunction(member))
-    return {name: forwarding(name) for name in special if name[2:-2] not in own}
 
 
 class Globals(dict[str, Any]):
@@ -200,7 +85,7 @@ class Capture:
             is_method = isinstance(member, types.MethodType)
             return types.MethodType(self.lift_constant(member.__func__), member.__self__) if is_method else member
 
-        return _proxy(super, attribute, "super")
+        return make_proxy(super, attribute, "super")
 
     def _real(self, lifted: object) -> Any:
         return self.trace[self.sources[id(lifted)]] if id(lifted) in self.sources else lifted
@@ -241,9 +126,9 @@ class Capture:
         trace, kind = self.trace, type(value)
         if kind is np.ndarray or kind is DeviceArray:
             return self._array(operand, value, is_argument)
-        if kind is types.FunctionType and not _is_library(value):
+        if kind is types.FunctionType and not is_library(value):
             return self._function(operand, value)
-        if kind is types.ModuleType or isinstance(value, type | Liftable) or value is np.ma.masked:
+        if kind is types.ModuleType or isinstance(value, type | Liftable) or is_masked_constant(value):
             trace.check("is", operand, value)
             return self._fixed(value)
         trace.check("class", operand, kind)
@@ -251,7 +136,7 @@ class Capture:
         def part(name: str) -> Any:
             return self.lift(trace.attribute(operand, name), is_argument)
 
-        if kind is np.ma.MaskedArray:
+        if has_masked_arrays() and kind is np.ma.MaskedArray:
             data = self.lift(trace.call(np.ndarray.view, operand, trace.constant(np.ndarray)), is_argument)
             mask = part("_mask")
             lifted = Masked(data, mask if type(mask) is Tracer else None, trace.attribute(operand, "_fill_value"))
@@ -267,7 +152,7 @@ class Capture:
             isinstance(value, tuple) and hasattr(kind, "_make")
         ):
             return self._container(operand, value, is_argument)
-        if kind is types.MethodType and not _is_impure(value):
+        if kind is types.MethodType and not is_impure(value):
             return types.MethodType(part("__func__"), part("__self__"))
         if kind is types.BuiltinMethodType and not isinstance(value.__self__, types.ModuleType | None):
             return getattr(part("__self__"), part("__name__"))
@@ -276,12 +161,12 @@ class Capture:
         if hasattr(kind, "cache_info"):
             return part("__wrapped__")
         is_compiled = inspect.isbuiltin(value) or hasattr(kind, "__code__")
-        if not (is_compiled or _is_library(value)) or kind.__name__ in ("SimpleNamespace", "Namespace"):
+        if not (is_compiled or is_library(value)) or kind.__name__ in ("SimpleNamespace", "Namespace"):
             return self._object(operand, value)
         trace.check("is", operand, value)
         if isinstance(value, Iterator | MutableSequence | MutableMapping | MutableSet):
             return Refusal(f"a {kind.__name__}", "changes to it could not be seen")
-        return _of_library(value, _name(value))
+        return of_library(value, display_name(value))
 
     def _array(self, operand: Operand, array: Any, is_argument: bool) -> Any:
         if not is_supported(array.dtype):
@@ -298,8 +183,8 @@ class Capture:
         """Lifts a module, a class or a fused function, which is known to be this very one."""
         if isinstance(value, Liftable):
             return value.lifted(self.lift_constant)
-        if _is_library(value) or (isinstance(value, type) and issubclass(value, BaseException | enum.Enum)):
-            return _of_library(value, _name(value))
+        if is_library(value) or (isinstance(value, type) and issubclass(value, BaseException | enum.Enum)):
+            return of_library(value, display_name(value))
         operand, operators = self.trace.constant(value), _CLASS_OPERATORS if isinstance(value, type) else ()
 
         subclass = functools.cache(lambda: self._subclass(operand, value))
@@ -311,23 +196,25 @@ class Capture:
         def attribute(name: str) -> Any:
             return self.lift(self.trace.attribute(operand, name))
 
-        return _proxy(type(value), attribute, _name(value), **{method: forwarding(method) for method in operators})
+        return make_proxy(
+            type(value), attribute, display_name(value), **{method: forwarding(method) for method in operators}
+        )
 
     def _subclass(self, operand: Operand, kind: type) -> type:
         """What the function constructs in place of a class of the user's: one whose members are lifted."""
-        bases = [base for base in reversed(kind.__mro__) if not _is_library(base)]
+        bases = [base for base in reversed(kind.__mro__) if not is_library(base)]
         own = {name: member for base in bases for name, member in vars(base).items()}
-        if "__init_subclass__" in own or not _is_library(type(kind)):
+        if "__init_subclass__" in own or not is_library(type(kind)):
             refuse(f"the construction of a {kind.__name__}", "its class has a metaclass or `__init_subclass__`")
         members: dict[str, Any] = {}
         for name, member in own.items():
-            is_special, is_function = name.startswith("__"), inspect.isfunction(member) and not _is_library(member)
+            is_special, is_function = name.startswith("__"), inspect.isfunction(member) and not is_library(member)
             # The methods that `dataclasses` generates read nothing from outside.
             if is_special and (not is_function or "__create_fn__" in inspect.unwrap(member).__code__.co_qualname):
                 continue
             if isinstance(member, property):
                 members[name] = property(*map(self.lift_constant, (member.fget, member.fset, member.fdel)))
-            elif isinstance(member, staticmethod | classmethod) and not _is_library(member.__func__):
+            elif isinstance(member, staticmethod | classmethod) and not is_library(member.__func__):
                 members[name] = type(member)(self.lift_constant(member.__func__))
             elif is_function or isinstance(member, np.ndarray) or is_plain_number(member):
                 members[name] = self.lift(self.trace.attribute(operand, name))
@@ -371,7 +258,7 @@ class Capture:
                 trace.check("is", trace.call(hasattr, operand, trace.constant(name)), False)
             return self.lift(trace.attribute(operand, name))
 
-        proxy = _proxy(kind, attribute, kind.__name__, **_operators(kind))
+        proxy = make_proxy(kind, attribute, kind.__name__, **operators_of(kind))
         if dataclasses.is_dataclass(kind):
             type(proxy).__dataclass_fields__ = kind.__dataclass_fields__
         return proxy

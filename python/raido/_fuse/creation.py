@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raido._fuse.shapes import above_diagonal
-from raido._fuse.trace import REPLACEMENTS, RULES, Rule, implements, is_supported
+from raido._fuse.trace import REPLACEMENTS, RULES, Rule, implements, is_masked_array, is_supported
 from raido._fuse.tracer import ArrayLike, Tracer, by_rule, is_traced, known, term_of, traced
 from raido._fuse.ufuncs import cast
 from raido._native import Term
@@ -30,17 +30,21 @@ def replaces(*functions: Any) -> Callable[[Rule], Rule]:
 @replaces(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tracer:
     cells = traced(fill_value).term if dtype is None else term_of(fill_value, np.dtype(dtype))
-    result = Tracer(cells.broadcast_to(np.broadcast_shapes(known(shape, "a shape"))), is_contiguous=True)
-    # Unlike a scalar, an array without axes can be written.
-    return result if result.ndim else result.viewed(lambda term: term, is_contiguous=True)
+    return _writable(cells.broadcast_to(np.broadcast_shapes(known(shape, "a shape"))), is_contiguous=True)
+
+
+def _writable(cells: Term, *, is_contiguous: bool) -> Tracer:
+    """A new array, which unlike a scalar can be written even if it has no axes."""
+    result = Tracer(cells, is_contiguous=is_contiguous)
+    return result if result.ndim else result.viewed(lambda term: term, is_contiguous=is_contiguous)
 
 
 @implements(np.full_like)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tracer:
     a = traced(a)
-    result = full(a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype)
-    result.is_contiguous = not result.trace.has_transposes
-    return result
+    dtype = a.dtype if dtype is None else np.dtype(dtype)
+    cells = term_of(fill_value, dtype).broadcast_like(a.term) if shape is None else full(shape, fill_value, dtype).term
+    return _writable(cells, is_contiguous=not a.trace.has_transposes)
 
 
 def _filled(value: int, shape: Any, dtype: Any = None) -> Tracer:
@@ -61,7 +65,7 @@ def _array(object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: i
         return np.array(object, dtype, copy=copy, ndmin=ndmin)
     if not is_traced(object):
         return _stand_in(np.array(object, dtype, ndmin=ndmin))
-    cells = traced(object.data if isinstance(object, np.ma.MaskedArray) else object)
+    cells = traced(object.data if is_masked_array(object) else object)
     cells = cells.astype(cells.dtype if dtype is None else dtype, copy=bool(copy))
     return cells[(*(None,) * (ndmin - cells.ndim), ...)] if ndmin > cells.ndim else cells
 
@@ -73,7 +77,7 @@ def _asarray(a: Any, dtype: Any = None, *, copy: bool | None = None) -> Any:
 
 @replaces(np.asanyarray)
 def _asanyarray(a: Any, dtype: Any = None) -> Any:
-    is_masked = isinstance(a, ArrayLike) and isinstance(a, np.ma.MaskedArray)
+    is_masked = isinstance(a, ArrayLike) and is_masked_array(a)
     return (a if dtype is None else a.astype(dtype)) if is_masked else _asarray(a, dtype)
 
 
@@ -81,7 +85,7 @@ def _asanyarray(a: Any, dtype: Any = None) -> Any:
 def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     # Whether this is a view depends on the layout, as it does for a reshape.
     cells = traced(_array(a, dtype, copy=None, ndmin=1))
-    return cells.reshape(-1).reshape(cells.shape)
+    return cells if cells.is_contiguous else cells.reshape(-1).reshape(cells.shape)
 
 
 @replaces(np.arange)

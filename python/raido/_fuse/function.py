@@ -62,11 +62,12 @@ class Fused(Dispatcher, Liftable, Generic[P, R]):
             keywords = dict(zip(kwargs, lifted[len(args) :], strict=True))
             returned = capture.lift_constant(self._function)(*lifted[: len(args)], **keywords)
             capture.check_unchanged()
-            results = Results(capture, returned)
+            devices = (value.device for value in trace.registers if type(value) is DeviceArray)
+            device = self._device or next(devices, "cpu")
+            results = Results(capture, returned, is_on_host=device == "cpu")
         finally:
             ACTIVE.reset(outer)
-        devices = (value.device for value in trace.registers if type(value) is DeviceArray)
-        function = trace.recorder.finish(results.terms, self._device or next(devices, "cpu"))
+        function = trace.recorder.finish(results.terms, device)
         signature = (len(args), list(kwargs))
         replay = Replay(signature, trace.constants, trace.instructions, function, results.instructions, results.operand)
         # The stand-ins form cycles, which would keep the arguments' memory until a collection.
@@ -80,7 +81,7 @@ class Fused(Dispatcher, Liftable, Generic[P, R]):
         replay, _ = self._record(args, kwargs)
         self._traces += 1
         if self._traces == MOST_TRACES:
-            causes = "shapes, numbers that it uses as sizes or converts, or captured arrays that it needs the cells of"
+            causes = "shapes that it reads, numbers that it uses as sizes or converts, or captured arrays that it reads"
             warnings.warn(
                 f"{self!r} has been traced {MOST_TRACES} times, for new {causes}", RetraceWarning, stacklevel=2
             )

@@ -1,6 +1,7 @@
 """Subscripts: slices, arrays of integers and selections by booleans, to read and to write."""
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from raido._fuse.trace import RULES, implements, refuse
 from raido._fuse.tracer import ArrayLike, Tracer, View, name_of, refuse_operand, term_of, traced
 from raido._fuse.ufuncs import cast, where
 from raido._native import Term
+
+#: The subscript of `Term.slice` that takes all of an axis.
+WHOLE = (None, None, 1)
 
 
 def _parsed(key: Any) -> list[Any]:
@@ -26,7 +30,7 @@ def _parsed(key: Any) -> list[Any]:
         elif (indices := traced(item)).dtype != bool:
             if indices.dtype.kind not in "iu" and indices.size:
                 raise IndexError("arrays used as indices must be of integer (or boolean) type")
-            items.append(indices if indices.size else cast(indices, np.intp))
+            items.append(indices if indices.dtype.kind in "iu" else cast(indices, np.intp))
         elif indices.ndim:
             items.append(_Chosen(indices.known("a selection by booleans beside other subscripts")))
         else:
@@ -41,11 +45,20 @@ class _Chosen:
         self.shape, self.indices = truths.shape, [traced(indices) for indices in truths.nonzero()]
 
 
-def _view(shape: tuple[int, ...], items: list[Any]) -> View:
+def _range(item: slice) -> tuple[int | None, int | None, int]:
+    """A slice's numbers, brought within 64 bits. The engine clips them further, as Python does."""
+    start, stop, step = (
+        None if number is None else max(-sys.maxsize, min(operator.index(number), sys.maxsize))
+        for number in (item.start, item.stop, item.step)
+    )
+    return start, stop, 1 if step is None else step
+
+
+def _view(a: Tracer, items: list[Any]) -> View:
     taken = sum(len(item.shape) if type(item) is _Chosen else item is not None and item is not ... for item in items)
     rests = sum(item is ... for item in items)
-    if taken > len(shape) or rests > 1:
-        raise IndexError(f"too many indices for array: array is {len(shape)}-dimensional, but {taken} were indexed")
+    if taken > a.ndim or rests > 1:
+        raise IndexError(f"too many indices for array: array is {a.ndim}-dimensional, but {taken} were indexed")
     has_arrays = any(type(item) in (Tracer, _Chosen) for item in items)
     basic: list[Any] = []
     picks: dict[int, Term] = {}
@@ -54,33 +67,33 @@ def _view(shape: tuple[int, ...], items: list[Any]) -> View:
         if item is None:
             basic.append(None)
         elif item is ...:
-            basic += [(0, None, 1)] * (len(shape) - taken)
-            axis += len(shape) - taken
+            basic += [WHOLE] * (a.ndim - taken)
+            axis += a.ndim - taken
         elif type(item) is slice:
-            span = range(*item.indices(shape[axis]))
-            basic.append((span.start, None if span.stop < 0 else span.stop, span.step) if span else (0, 0, 1))
+            basic.append(_range(item))
             axis += 1
         elif not has_arrays:
             basic.append(item)
             axis += 1
         else:
-            if type(item) is _Chosen and item.shape != shape[axis : axis + len(item.shape)]:
-                raise IndexError(f"boolean index of shape {item.shape} did not match indexed array of shape {shape}")
+            if type(item) is _Chosen and item.shape != a.shape[axis : axis + len(item.shape)]:
+                raise IndexError(f"boolean index of shape {item.shape} did not match indexed array of shape {a.shape}")
             places.append(place)
             for indices in item.indices if type(item) is _Chosen else [traced(item)]:
                 picks[len(basic)] = indices.term
-                basic.append((0, None, 1))
+                basic.append(WHOLE)
                 axis += 1
     if not picks:
         return lambda term: term.slice(basic)
 
     def gathered(term: Term) -> Term:
         term = term.slice(basic)
-        others = [at for at in range(len(term.shape)) if at not in picks]
+        others = [at for at in range(term.ndim) if at not in picks]
         term = term.permute([*picks, *others]).at(list(picks.values()))
         # Arrays that stand side by side leave their axes in their own place. Otherwise those come first.
-        first, added = min(picks) if places[-1] - places[0] < len(places) else 0, len(term.shape) - len(others)
-        return term.permute([*range(added, added + first), *range(added), *range(added + first, len(term.shape))])
+        first = min(picks) if places[-1] - places[0] < len(places) else 0
+        added = term.ndim - len(others)
+        return term.permute([*range(added, added + first), *range(added), *range(added + first, term.ndim)])
 
     return gathered
 
@@ -89,7 +102,7 @@ def _selector(a: Tracer, key: Any) -> Tracer | None:
     """The key, if it is booleans that depend on an argument."""
     if type(key) is not Tracer or key.dtype != bool or key.trace.is_known(key.term):
         return None
-    if key.shape != a.shape[: key.ndim]:
+    if not a.term.starts_like(key.term):
         raise IndexError(f"boolean index of shape {key.shape} did not match indexed array of shape {a.shape}")
     return key
 
@@ -97,12 +110,15 @@ def _selector(a: Tracer, key: Any) -> Tracer | None:
 @implements(operator.getitem)
 def _getitem(a: Tracer, key: Any) -> Any:
     if (selector := _selector(a, key)) is not None:
-        return Selection(selector.term, a.copy()) if selector.shape == a.shape else refuse_operand(None)
+        return Selection(selector.term, a.copy()) if selector.ndim == a.ndim else refuse_operand(None)
     items = _parsed(key)
     is_leading = all(type(item) is int for item in items[:-1]) and (not items or type(items[-1]) is int)
-    view = a.viewed(_view(a.shape, items), is_contiguous=a.is_contiguous and is_leading)
+    view = a.viewed(_view(a, items), is_contiguous=a.is_contiguous and is_leading)
     is_copy = any(type(item) in (Tracer, _Chosen) for item in items)
-    return view.copy("F" if is_copy else "C") if is_copy or not (view.ndim or any(x is ... for x in items)) else view
+    if is_copy:
+        return view.copy("F")
+    is_scalar = not view.ndim and not any(item is ... for item in items)
+    return view.copy() if is_scalar else view
 
 
 @implements(operator.setitem)
@@ -113,8 +129,8 @@ def _setitem(a: Tracer, key: Any, values: Any) -> None:
         elif not is_number(values) and traced(values).ndim > a.ndim - selector.ndim:
             refuse("an assignment of several values to a selection by booleans", "numpy.where can choose")
         key, values = ..., where(selector[(..., *(None,) * (a.ndim - selector.ndim))], cast(values, a.dtype), a)
-    target, cells = a.viewed(_view(a.shape, _parsed(key))), term_of(values, a.dtype)
-    surplus = len(cells.shape) - target.ndim
+    target, cells = a.viewed(_view(a, _parsed(key))), term_of(values, a.dtype)
+    surplus = cells.ndim - target.ndim
     target.write(cells.reshape(cells.shape[surplus:]) if surplus > 0 else cells)
 
 

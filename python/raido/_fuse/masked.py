@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from raido._fuse.number import call_on_numbers, is_number, lift_number
-from raido._fuse.reductions import axes_of, squared_magnitude
-from raido._fuse.trace import RULES, Operand, current, refuse
-from raido._fuse.tracer import ArrayLike, Tracer, by_rule, name_of, traced
+from raido._fuse.reductions import axes_of, squared_magnitude, without_axes
+from raido._fuse.shapes import along
+from raido._fuse.trace import Operand, current, refuse
+from raido._fuse.tracer import ArrayLike, Tracer, by_rule, have_one_shape, name_of, stretched, traced
 from raido._fuse.ufuncs import cast, where
 
 
@@ -71,9 +72,7 @@ class Masked(ArrayLike):
 
     def __init__(self, data: Any, mask: Any, fill: Operand | None = None, is_loose: bool = False) -> None:
         self.data: Tracer = data
-        self.own_mask: Any = (
-            mask if mask is None or mask.shape == data.shape else np.broadcast_to(mask, data.shape).copy()
-        )
+        self.own_mask: Any = mask if mask is None or have_one_shape(traced(mask), data) else stretched(mask, data)
         #: The register of its `_fill_value`, unless that is the default.
         self.fill = fill
         #: Whether NumPy has a plain value here unless it is masked, as it has after a reduction of all axes.
@@ -127,7 +126,7 @@ class Masked(ArrayLike):
         if args[0] is self and name in ("zeros_like", "ones_like", "empty_like", "full_like"):
             return self.derived(function(self.data, *args[1:], **kwargs), self.own_mask)
         if args[0] is self and name == "diff":
-            return RULES[np.ma.diff](*args, **kwargs)
+            return differences(*args, **kwargs)
         if args[0] is not self or name not in vars(Masked) or name in ("dot", "copy", "ptp"):
             refuse(f"{name_of(function)} on a masked array", "use numpy.ma's function, or `filled`")
         return by_rule(function, getattr(Masked, name), args, kwargs)
@@ -253,7 +252,7 @@ class Masked(ArrayLike):
         mean, freedom = self.mean(axes, dtype, keepdims=True), self.count(axes, keepdims) - ddof
         squares = where(self.own_mask, 0, squared_magnitude(self.data - mean.data))
         variance = squares.sum(axes, keepdims=keepdims) / freedom
-        is_lost = mean.own_mask.reshape(variance.shape)
+        is_lost = mean.own_mask if keepdims else without_axes(mean.own_mask, axes)
         return Masked(variance, (freedom <= 0) | (is_lost if variance.ndim else is_lost | ~np.isfinite(variance)))
 
     def std(self, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
@@ -303,6 +302,14 @@ class Masked(ArrayLike):
 def _plain_key(key: Any) -> Any:
     """NumPy indexes by the data of a masked array."""
     return key.data if type(key) is Masked else key
+
+
+def differences(a: Any, n: int = 1, axis: int = -1) -> Any:
+    a = masked(a)
+    for _ in range(n):
+        later, earlier = along(a, axis % a.ndim, 1, None), along(a, axis % a.ndim, None, -1)
+        a = (np.not_equal if a.dtype == bool else np.subtract)(later, earlier)
+    return a
 
 
 def apply(ufunc: np.ufunc, *operands: Any) -> Any:

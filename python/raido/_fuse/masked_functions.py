@@ -1,4 +1,4 @@
-"""The functions of `numpy.ma`."""
+"""The functions of `numpy.ma`. Importing this module registers them."""
 
 import functools
 from collections.abc import Callable
@@ -7,37 +7,13 @@ from typing import Any
 import numpy as np
 
 from raido._fuse.creation import full, replaces
-from raido._fuse.masked import REARRANGING, Masked, apply, masked, union
+from raido._fuse.masked import REARRANGING, Masked, apply, differences, masked, union
 from raido._fuse.number import Number
+from raido._fuse.proxies import ClassStandIn
 from raido._fuse.reductions import spread_weights
-from raido._fuse.shapes import along
-from raido._fuse.trace import REPLACEMENTS, RULES, current, implements
-from raido._fuse.tracer import ArrayLike, known, traced
+from raido._fuse.trace import REPLACEMENTS, RULES, current
+from raido._fuse.tracer import ArrayLike, have_one_shape, known, stretched, traced
 from raido._fuse.ufuncs import FORMULAS, OPERATIONS, cast, where
-
-
-class ClassStandIn:
-    """A class whose call does something else."""
-
-    def __init__(self, real: type, call: Callable[..., Any]) -> None:
-        self._real, self._call = real, call
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._call(*args, **kwargs)
-
-    def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self._real)
-
-    def __subclasscheck__(self, other: Any) -> bool:
-        return issubclass(other._real if isinstance(other, ClassStandIn) else other, self._real)
-
-    def __or__(self, other: object) -> tuple[object, ...]:
-        return (self, other)
-
-    __ror__ = __or__
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
 
 
 @replaces(np.ma.array, np.ma.MaskedArray)
@@ -45,7 +21,8 @@ def _array(data: Any, mask: Any = None, dtype: Any = None, copy: bool = False, *
     source, trace = masked(data), current()
     cells = source.data.astype(source.dtype if dtype is None else dtype, copy=copy)
     added = None if mask is None or mask is np.ma.nomask else cast(masked(mask).filled(True), bool)
-    added = added.reshape(cells.shape) if added is not None and added.size == cells.size else added
+    if added is not None and not have_one_shape(added, cells) and added.size == cells.size:
+        added = added.reshape(cells.shape)
     fill = source.fill if cells.dtype == source.dtype else None
     if fill_value is not None:
         fill = fill_value.operand if type(fill_value) is Number else trace.constant(known(fill_value, "a fill value"))
@@ -61,7 +38,7 @@ replaces(np.ma.array)(lambda data, dtype=None, **options: _array(data, dtype=dty
 @replaces(np.ma.masked_where)
 def _masked_where(condition: Any, a: Any, copy: bool = True) -> Any:
     a, condition = masked(a), cast(masked(condition).filled(True), bool)
-    if condition.ndim and condition.shape != a.shape:
+    if condition.ndim and not have_one_shape(condition, a):
         raise IndexError(
             f"Inconsistent shape between the condition and the input (got {condition.shape} and {a.shape})"
         )
@@ -87,7 +64,7 @@ def _is_outside(x: Any, first: Any, second: Any) -> Any:
 @replaces(np.ma.getmaskarray)
 def _getmaskarray(arr: Any) -> Any:
     arr = masked(arr)
-    return full(arr.shape, False) if arr.own_mask is None else arr.own_mask
+    return stretched(False, arr.data) if arr.own_mask is None else arr.own_mask
 
 
 @replaces(np.ma.where)
@@ -109,16 +86,6 @@ def _joining(function: Any) -> Callable[..., Masked]:
     return rule
 
 
-@replaces(np.ma.diff)
-@implements(np.ma.diff)
-def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
-    a = masked(a)
-    for _ in range(n):
-        later, earlier = along(a, axis % a.ndim, 1, None), along(a, axis % a.ndim, None, -1)
-        a = (np.not_equal if a.dtype == bool else np.subtract)(later, earlier)
-    return a
-
-
 @replaces(np.ma.average)
 def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     a = masked(a)
@@ -127,7 +94,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
     weights = spread_weights(a, axis, masked(weights))
     dtype = np.result_type(a.dtype, weights.dtype, *([np.float64] if a.dtype.kind in "biu" else []))
     mask = union(a.own_mask, weights.own_mask)
-    shares = Masked(np.broadcast_to(cast(weights.data, dtype), a.shape), mask)
+    shares = Masked(stretched(cast(weights.data, dtype), a.data), mask)
     totals = (each.sum(axis, keepdims=keepdims) for each in (Masked(a.data * shares.data, mask), shares))
     return a.operate(np.divide, *totals)
 
@@ -158,6 +125,7 @@ def _register() -> None:
 
 
 _register()
+replaces(np.ma.diff)(differences)
 replaces(np.ma.masked_invalid)(_masking(lambda x: ~np.isfinite(x)))
 replaces(np.ma.masked_inside)(_masking(_is_inside))
 replaces(np.ma.masked_outside)(_masking(_is_outside))

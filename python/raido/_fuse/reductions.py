@@ -10,17 +10,23 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from raido._fuse.trace import RULES, implements, refuse
-from raido._fuse.tracer import Tracer, known, name_of, result_type, traced
+from raido._fuse.tracer import Tracer, have_one_shape, known, name_of, result_type, stretched, traced
 from raido._fuse.ufuncs import cast, where
 
 FOLDS = frozenset({"add", "multiply", "minimum", "maximum", "fmin", "fmax", "logical_and", "logical_or"})
 ON_BOOLEANS = {"add": "logical_or", "multiply": "logical_and", "bitwise_or": "logical_or", "bitwise_and": "logical_and"}
 
+#: For the rules that have a parameter named `where`.
 _choose = where
 
 
 def axes_of(a: Any, axis: Any) -> tuple[int, ...]:
     return tuple(range(a.ndim)) if axis is None else normalize_axis_tuple(known(axis, "an axis"), a.ndim)
+
+
+def without_axes(a: Any, axes: tuple[int, ...]) -> Any:
+    """Drops the axes that a reduction has kept."""
+    return a[tuple(0 if at in axes else slice(None) for at in range(a.ndim))]
 
 
 def _prepared(ufunc: np.ufunc, a: Any, dtype: Any) -> tuple[str, Tracer]:
@@ -47,8 +53,8 @@ def reduce(
     if where is not True:
         if neutral is None:
             raise ValueError(f"reduction operation {name!r} does not have an identity: `where` needs `initial`")
-        a = _choose(np.broadcast_to(traced(where), a.shape), a, cast(neutral, a.dtype))
-    if any(a.shape[at] == 0 for at in axes) and ufunc.identity is None:
+        a = _choose(stretched(where, a), a, cast(neutral, a.dtype))
+    if ufunc.identity is None and a.term.is_empty_along(axes):
         if initial is None:
             raise ValueError(f"zero-size array to reduction operation {name} which has no identity")
         return np.full_like(a.sum(axes, keepdims=keepdims), initial, a.dtype)
@@ -80,15 +86,15 @@ def _running(ufunc: np.ufunc) -> Callable[..., Any]:
 def _position(name: str, a: Any, axis: Any = None, *, keepdims: bool = False) -> Tracer:
     a = traced(a)
     axes = axes_of(a, None if axis is None else operator.index(axis))
-    if any(a.shape[at] == 0 for at in axes):
+    if a.term.is_empty_along(axes):
         raise ValueError(f"attempt to get {name} of an empty sequence")
     return Tracer(a.term.reduce(name, axes, bool(keepdims)))
 
 
 def _count(a: Tracer, axis: Any, keepdims: bool, where: Any) -> Any:
     if where is True:
-        return math.prod(a.shape[at] for at in axes_of(a, axis))
-    return np.broadcast_to(traced(where), a.shape).sum(axis, keepdims=keepdims)
+        return Tracer(a.term.count(axes_of(a, axis)))
+    return stretched(where, a).sum(axis, keepdims=keepdims)
 
 
 def _inexact(a: Tracer, dtype: Any) -> np.dtype[Any]:
@@ -174,10 +180,10 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
 
 def spread_weights(a: Any, axis: Any, weights: Any) -> Any:
     """Weights that have the shape of `a`, or of its one axis, as an array that broadcasts to it."""
-    if weights.shape == a.shape:
+    if have_one_shape(weights, a):
         return weights
     axes = axes_of(a, axis)
-    if axis is None or len(axes) != 1 or weights.shape != (a.shape[axes[0]],):
+    if axis is None or len(axes) != 1 or weights.ndim != 1 or len(weights) != a.shape[axes[0]]:
         refuse("an average whose weights have the shape neither of the array nor of its one axis")
     return weights.reshape([-1 if at in axes else 1 for at in range(a.ndim)])
 

@@ -1,16 +1,18 @@
 """Turns what a traced function has returned and written into the kernels' results, and the instructions after them."""
 
 import dataclasses
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from raido._fuse.capture import CONSTANTS, Capture, Refusal
+from raido._fuse.capture import CONSTANTS, Capture
 from raido._fuse.masked import Masked, finished
 from raido._fuse.number import Number, is_plain_number
-from raido._fuse.trace import Instruction, Operand, refuse
+from raido._fuse.proxies import Refusal
+from raido._fuse.trace import Instruction, Operand, is_masked_constant, refuse
 from raido._fuse.tracer import ArrayLike, Tracer, refuse_operand, traced
 from raido._native import Term
 
@@ -36,8 +38,8 @@ def _record(kind: type, names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
 
 
 class Results:
-    def __init__(self, capture: Capture, returned: object) -> None:
-        self._capture, self._trace = capture, capture.trace
+    def __init__(self, capture: Capture, returned: object, is_on_host: bool) -> None:
+        self._capture, self._trace, self._is_on_host = capture, capture.trace, is_on_host
         self.terms: list[Term] = []
         self.instructions: list[Instruction] = []
         self._places: dict[int, Pending] = {}
@@ -63,9 +65,16 @@ class Results:
         return self._instruction("call", self._constant(function), *operands)
 
     def _cells(self, array: Tracer) -> Pending:
-        number = len(self.terms)
-        self.terms.append(array.term)
-        return lambda: len(self._trace.registers) + number
+        number, term = len(self.terms), array.term
+
+        def computed() -> Operand:
+            return len(self._trace.registers) + number
+
+        if self._is_on_host and self._trace.has_transposes and self._trace.recorder.is_by_columns(term):
+            self.terms.append(term.permute(range(array.ndim)[::-1]))
+            return functools.cache(self._instruction("attribute", computed, self._constant("T")))
+        self.terms.append(term)
+        return computed
 
     def _write(self, array: Tracer) -> Pending:
         """The kernels read every array as it was, which is right only if no other overlaps one that is written."""
@@ -94,7 +103,7 @@ class Results:
             return value() if kind is Refusal else refuse_operand(value)  # type: ignore[operator, no-any-return]
         if kind is np.ndarray:
             return self._cells(traced(value))
-        if isinstance(value, CONSTANTS) or is_plain_number(value) or value is np.ma.masked:
+        if isinstance(value, CONSTANTS) or is_plain_number(value) or is_masked_constant(value):
             return self._constant(value)
         return self._container(value)
 

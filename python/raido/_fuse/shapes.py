@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from raido._fuse.indexing import take
+from raido._fuse.indexing import WHOLE, take
 from raido._fuse.trace import RULES, current, implements, refuse
 from raido._fuse.tracer import Tracer, known, result_type, term_of, traced
 from raido._fuse.ufuncs import cast, where
@@ -48,19 +48,26 @@ def _permuting(function: Callable[..., Any]) -> Callable[..., Tracer]:
     return rule
 
 
+def _long_axes(term: Term) -> list[int]:
+    return [extent for extent in term.shape if extent != 1]
+
+
 @implements(np.reshape)
 def _reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Tracer:
     a = traced(a)
-    shape = _blank(a).reshape(known(shape, "a shape")).shape
+    shape = known(shape, "a shape")
+    shape = list(map(operator.index, shape if np.iterable(shape) else [shape]))
     if order == "F":
         return _transpose(_reshape(a.T, shape[::-1], copy=copy))
     if order != "C":
         refuse(f"a reshape in order {order!r}")
-    is_certain = a.is_contiguous or [n for n in a.shape if n != 1] == [n for n in shape if n != 1]
-    original = a.term
+    original, is_contiguous = a.term, a.is_contiguous
+
+    def is_certainly_view() -> bool:
+        return is_contiguous or _long_axes(original) == _long_axes(original.reshape(shape))
 
     def view(term: Term) -> Term:
-        if term is not original and not is_certain:
+        if term is not original and not is_certainly_view():
             refuse("a write to an array that shares its cells with a reshaped one, or may", "`copy` one of the two")
         return term.reshape(shape)
 
@@ -68,13 +75,26 @@ def _reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) 
     return result.copy() if copy else result
 
 
-def _reshaping(function: Callable[..., Any]) -> Callable[..., Tracer]:
-    """The rule of a function that only adds or drops axes of extent one."""
+@implements(np.expand_dims)
+def _expand_dims(a: Any, axis: Any) -> Tracer:
+    a = traced(a)
+    # NumPy shows where the new axes go, on an array whose own are empty.
+    extents = np.expand_dims(np.empty((0,) * a.ndim), known(axis, "an axis")).shape
+    subscripts = [None if extent else WHOLE for extent in extents]
+    return a.viewed(lambda term: term.slice(subscripts), is_contiguous=a.is_contiguous)  # type: ignore[no-any-return]
 
-    def rule(a: Any, *args: Any, **kwargs: Any) -> Tracer:
-        return _reshape(a, function(_blank(traced(a)), *known(args, "an axis"), **known(kwargs, "an axis")).shape)
 
-    return rule
+def _at_least(rank: int, ary: Any) -> Tracer:
+    """`atleast_1d` and its like. The third axis is added at the end, and the others in front."""
+    a = traced(ary)
+    if a.ndim < min(rank, 2):
+        a = _expand_dims(a, tuple(range(min(rank, 2) - a.ndim)))
+    return _expand_dims(a, -1) if a.ndim < rank else a
+
+
+@implements(np.squeeze)
+def _squeeze(a: Any, axis: Any = None) -> Tracer:
+    return _reshape(a, np.squeeze(_blank(traced(a)), known(axis, "an axis")).shape)
 
 
 @implements(np.broadcast_to)
@@ -121,12 +141,12 @@ def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tracer:
 
 @implements(np.stack)
 def _stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tracer:
-    return concatenate([RULES[np.expand_dims](part, axis) for part in arrays], axis, dtype=dtype)
+    return concatenate([_expand_dims(part, axis) for part in arrays], axis, dtype=dtype)
 
 
 @implements(np.hstack)
 def _hstack(tup: Any) -> Tracer:
-    parts = [RULES[np.atleast_1d](part) for part in tup]
+    parts = [_at_least(1, part) for part in tup]
     return concatenate(parts, 0 if parts[0].ndim == 1 else 1)
 
 
@@ -147,7 +167,10 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
         return _reshape(_roll(_reshape(a, -1), shift, 0), a.shape).copy()
     for amount, at in np.broadcast(known(shift, "the shift of numpy.roll"), known(axis, "an axis")):
         at = _axis(at, a.ndim)
-        cut = -int(amount) % max(a.shape[at], 1)
+        # A slice that ends beyond the axis is clipped, so only a shift of more than a turn needs the extent.
+        cut = -int(amount)
+        if a.term.slice([*[WHOLE] * at, (abs(cut), None, 1)]).is_empty_along([at]):
+            cut %= max(a.term.extent(at), 1)
         a = concatenate([along(a, at, cut, None), along(a, at, None, cut)], at)
     return a
 
@@ -192,11 +215,11 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
 def _diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     a = traced(a)
     axis = _axis(axis, a.ndim)
-    edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
     parts = [traced(part) for part in (prepend, a, append) if part is not None]
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n}")
     if n and len(parts) > 1:
+        edge = [1 if at == axis else a.term.extent(at) for at in range(a.ndim)]
         a = concatenate([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)
     for _ in range(n):
         a = (np.not_equal if a.dtype == bool else np.subtract)(along(a, axis, 1, None), along(a, axis, None, -1))
@@ -212,7 +235,7 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
         refuse("numpy.gradient with uneven spacing")
 
     def slope(at: int, spacing: Any) -> Tracer:
-        if f.shape[at] < 2:
+        if along(f, at, 1, None).term.is_empty_along([at]):
             raise ValueError("Shape of array too small to calculate a numerical gradient")
         cut = functools.partial(along, f, at)
         parts = [cut(1, 2) - cut(0, 1), (cut(2, None) - cut(None, -2)) / 2.0, cut(-1, None) - cut(-2, -1)]
@@ -274,8 +297,8 @@ def _diag(v: Any, k: int = 0) -> Any:
 _function: Any
 for _function in (np.swapaxes, np.moveaxis, np.rollaxis, np.matrix_transpose):
     RULES[_function] = _permuting(_function)
-for _function in (np.expand_dims, np.squeeze, np.atleast_1d, np.atleast_2d, np.atleast_3d):
-    RULES[_function] = _reshaping(_function)
+for _rank, _function in enumerate((np.atleast_1d, np.atleast_2d, np.atleast_3d), start=1):
+    RULES[_function] = functools.partial(_at_least, _rank)
 RULES[np.split], RULES[np.array_split] = _splitting(np.split), _splitting(np.array_split)
 RULES[np.tril], RULES[np.triu] = (
     functools.partial(_triangle, np.less_equal),

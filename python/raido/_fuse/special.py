@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from raido._fuse.reductions import axes_of, without_axes
 from raido._fuse.tracer import result_type, traced
 from raido._fuse.ufuncs import cast, where
 
@@ -31,7 +32,7 @@ def _log_softmax(x: Any, axis: Any = None) -> Any:
 def _logsumexp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     centred, shift = _centred(a, axis)
     total = np.exp(centred).sum(axis, keepdims=keepdims)
-    return np.log(total) + shift.reshape(total.shape)
+    return np.log(total) + (shift if keepdims else without_axes(shift, axes_of(shift, axis)))
 
 
 SPECIAL: dict[str, Callable[..., Any]] = {"softmax": _softmax, "log_softmax": _log_softmax, "logsumexp": _logsumexp}

@@ -4,13 +4,13 @@ Whatever the function reads is fetched into a *register* by an instruction, and 
 check. The native `Replay` repeats both on every call.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from raido._native import DeviceArray, Error, Recorder, Replay, Term
 
@@ -48,17 +48,30 @@ def is_supported(dtype: np.dtype[Any]) -> bool:
     return dtype.char in "?bBhHiIlLqQefdFD"
 
 
-def is_addressable(array: NDArray[Any]) -> bool:
+def has_masked_arrays() -> bool:
+    """Whether `numpy.ma` has been imported. That takes as long as importing this package, and is left to its users."""
+    return "numpy.ma" in sys.modules
+
+
+def is_masked_array(value: object) -> bool:
+    return has_masked_arrays() and isinstance(value, np.ma.MaskedArray)
+
+
+def is_masked_constant(value: object) -> bool:
+    return has_masked_arrays() and value is np.ma.masked
+
+
+def is_addressable(array: np.ndarray) -> bool:
     """Whether the engine can read its cells where they lie."""
     is_spaced = all(stride % array.itemsize == 0 for stride in array.strides)
     return array.dtype.isnative and array.flags.aligned and is_spaced
 
 
-def addressable(array: NDArray[Any]) -> NDArray[Any]:
+def addressable(array: np.ndarray) -> np.ndarray:
     return array.astype(array.dtype.newbyteorder("="), order="C")
 
 
-def _contents(array: NDArray[Any] | DeviceArray) -> tuple[object, ...]:
+def _contents(array: np.ndarray | DeviceArray) -> tuple[object, ...]:
     cells = np.asarray(array)
     return cells.dtype, cells.shape, cells.tobytes()
 
@@ -158,7 +171,7 @@ class Trace:
         strides = [stride // array.itemsize for stride in array.strides]
         self.has_transposes |= sorted(strides, key=abs, reverse=True) != strides
         term = self.recorder.parameter(array.dtype, array.shape, strides)
-        self._bind(("ndarray", operand, array.dtype, array.shape, array.strides), is_argument)
+        self._bind(("ndarray", operand, array.dtype, array.shape, array.strides, array.flags.c_contiguous), is_argument)
         return term
 
     def is_known(self, term: Term) -> bool:
@@ -171,7 +184,7 @@ class Trace:
         for number in self.recorder.parameters_of(term):
             self.pin(instructions[number][1])
         bound = [(kind, at, *rest) for at, (kind, _, *rest) in enumerate(instructions)]
-        replay = Replay((len(bound), []), [], bound, self.recorder.finish([term], "cpu"), [], len(bound))
+        replay = Replay((len(bound), []), [], bound, self.recorder.preview(term), [], len(bound))
         outcome = replay.run(tuple(self[instruction[1]] for instruction in instructions), {})
         return outcome[0] if outcome else refuse("a function that changes the shape of an array that it reads")
 

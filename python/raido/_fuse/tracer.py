@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from raido._fuse.number import FUNCTIONS, Number, StandIn, is_plain_number
-from raido._fuse.trace import RULES, current, implements, is_supported, refuse
+from raido._fuse.trace import RULES, current, implements, is_masked_array, is_supported, refuse
 from raido._native import Term
 
 View = Callable[[Term], Term]
@@ -61,7 +61,7 @@ class Tracer(ArrayLike):
         self.is_writable = True
         #: Whether NumPy's array would certainly be contiguous, so that reshaping it gives a view.
         self.is_contiguous = not self.trace.has_transposes if is_contiguous is None else is_contiguous
-        self.shape: tuple[int, ...] = term.shape
+        self.ndim = term.ndim
         self.dtype: np.dtype[Any] = term.dtype
         self._seen = (term, term)
 
@@ -72,7 +72,7 @@ class Tracer(ArrayLike):
 
     @property
     def is_scalar(self) -> bool:
-        return not self.shape and not self.storage.is_outside and self.view is None
+        return not self.ndim and not self.storage.is_outside and self.view is None
 
     @property
     def term(self) -> Term:
@@ -108,8 +108,9 @@ class Tracer(ArrayLike):
         return ufunc(self, other, out=self)
 
     @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    def shape(self) -> tuple[int, ...]:
+        """Reading it ties the trace to this shape, so a rule asks its term for less where it can."""
+        return self._seen[1].shape
 
     @property
     def size(self) -> int:
@@ -140,9 +141,9 @@ class Tracer(ArrayLike):
         return RULES[np.imag](self)
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not self.ndim:
             raise TypeError("len() of unsized object")
-        return self.shape[0]
+        return self._seen[1].extent(0)
 
     def __iter__(self) -> Iterator[Any]:
         return (self[at] for at in range(len(self)))
@@ -154,7 +155,7 @@ class Tracer(ArrayLike):
         RULES[operator.setitem](self, key, values)
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in ("shape", "dtype") and name in vars(self):
+        if name == "shape" or (name == "dtype" and name in vars(self)):
             refuse(f"an assignment to ndarray.{name}")
         object.__setattr__(self, name, value)
 
@@ -306,7 +307,7 @@ def traced(value: Any) -> Tracer:
         return value
     if type(value) is Number:
         return Tracer(term_of(value, np.asarray(value.trace[value.operand]).dtype))
-    if isinstance(value, ArrayLike | np.ma.MaskedArray):
+    if isinstance(value, ArrayLike) or is_masked_array(value):
         refuse_operand(value)
     if is_traced(value):
         return RULES[np.stack](value)  # type: ignore[no-any-return]
@@ -316,8 +317,19 @@ def traced(value: Any) -> Tracer:
     return Tracer(Term.array(cells) if cells.ndim else Term.scalar(cells[()], cells.dtype), is_contiguous=True)
 
 
+def stretched(value: Any, like: Tracer) -> Tracer:
+    """A new array of a value's cells, broadcast to the shape of another."""
+    return Tracer(traced(value).term.broadcast_like(like.term))
+
+
+def have_one_shape(first: Any, second: Any) -> bool:
+    """Compares the shapes of two plain or masked stand-ins, without tying the trace to them."""
+    ours, theirs = (each if type(each) is Tracer else each.data for each in (first, second))
+    return bool(ours.ndim == theirs.ndim and ours.term.starts_like(theirs.term))
+
+
 def refuse_operand(value: object) -> NoReturn:
-    if isinstance(value, np.ma.MaskedArray):
+    if is_masked_array(value):
         refuse("a masked array where NumPy would drop its mask", "use numpy.ma's function, or `filled`")
     refuse("this use of a selection by booleans", "its size depends on the cells of an argument")
 

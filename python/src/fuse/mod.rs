@@ -1,15 +1,19 @@
 //! The native side of `raido.fuse`: the graph that a trace builds, and the replay of finished traces.
 
 mod dispatch;
-mod graph;
+mod machine;
+mod names;
+mod recorder;
 mod replay;
+mod tape;
+mod term;
 
 use pyo3::prelude::*;
 
 pub(crate) fn define(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<graph::Term>()?;
-    module.add_class::<graph::Recorder>()?;
-    module.add_class::<graph::Function>()?;
+    module.add_class::<term::Term>()?;
+    module.add_class::<recorder::Recorder>()?;
+    module.add_class::<recorder::Function>()?;
     module.add_class::<replay::Replay>()?;
     module.add_class::<dispatch::Dispatcher>()
 }

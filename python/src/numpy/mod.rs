@@ -82,6 +82,11 @@ impl<'a, 'py> Ndarray<'a, 'py> {
         unsafe { (*self.0.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
     }
 
+    #[inline]
+    pub fn is_row_major(self) -> bool {
+        self.0.is_c_contiguous()
+    }
+
     /// Whether the engine can read its cells where they lie: aligned, in this machine's order, whole cells apart.
     #[inline]
     pub fn is_addressable(self, dtype: DType) -> bool {
@@ -94,7 +99,7 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     /// Whether its bytes, from [`Self::first`] on, are valid cells of `dtype` in row-major order.
     #[inline]
     pub fn is_plain(self, dtype: DType) -> bool {
-        self.0.is_c_contiguous()
+        self.is_row_major()
             && self.dtype() == Some(dtype)
             && self.is_addressable(dtype)
             && (dtype != DType::Bool || self.is_dense_with_valid_booleans())

@@ -2,7 +2,7 @@
 //!
 //! That one operation is assignment to a slice, concatenation, and the adjoint of a view.
 
-use super::{Library, Recorder, id};
+use super::{Library, Recorder, id, terms};
 use crate::elementwise::convert;
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
@@ -134,7 +134,7 @@ impl Recorder {
 
     /// Parts of one type, one after another along an axis. Unlike [`crate::Array::concatenate`], it stores nothing.
     pub fn concatenate(parts: &[Expr], axis: isize) -> Result<Expr> {
-        let parts = parts.iter().map(|part| part.0.clone()).collect::<Result<Vec<_>>>()?;
+        let parts = terms(parts)?;
         let Some(first) = parts.first() else { refuse!(Value, "there is nothing to join") };
         let axis = resolve_axis(axis, first.rank())?;
         for part in &parts {

@@ -4,9 +4,11 @@
 //! calls. `run` cuts it at those calls into kernels, which `lower::fused` schedules as a whole.
 
 mod adjoint;
+mod direct;
 mod embed;
 mod run;
 
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -96,6 +98,8 @@ impl Library {
 struct Call {
     library: Library,
     operands: Vec<Term>,
+    /// Where a direct recording puts the result.
+    cells: Option<Array>,
     /// Keeps the address by which the call is known.
     _result: Term,
 }
@@ -122,6 +126,11 @@ pub struct Recorder {
     /// Those of the parameters, whose slots are their numbers.
     places: Places,
     calls: FxHashMap<Id, Call>,
+    is_direct: bool,
+}
+
+fn terms(expressions: &[Expr]) -> Result<Vec<Term>> {
+    expressions.iter().map(|expression| expression.0.clone()).collect()
 }
 
 /// A node of its own, which no view is folded into.
@@ -147,7 +156,7 @@ impl Recorder {
 
     /// The numbers of the parameters that an expression depends on.
     pub fn parameters_of(&self, expression: &Expr) -> Result<Vec<usize>> {
-        let order = self.postorder(std::slice::from_ref(expression.term()?));
+        let order = self.postorder(from_ref(expression.term()?));
         Ok(order.into_iter().filter_map(|term| Some(self.places.get(&id(term))?.slot)).collect())
     }
 
@@ -190,16 +199,43 @@ impl Recorder {
         };
         // A matrix times a vector is turned so that the innermost axis goes along the matrix's memory.
         let matrix = if columns == 1 { left } else { right };
-        let is_by_columns = |place: Place| matches!(place.layout.strides[..], [.., 1, across] if across > 1);
-        Ok(match rows.min(columns) == 1 && resolve(matrix.term()?, &self.places).is_some_and(is_by_columns) {
+        let is_by_columns = |layout: Layout| matches!(layout.strides[..], [.., 1, across] if across > 1);
+        Ok(match rows.min(columns) == 1 && self.layout_of(matrix.term()?).is_some_and(is_by_columns) {
             true => summed(right.swap_axes(-1, -2), left.swap_axes(-1, -2)).swap_axes(-1, -2),
             false => summed(left.clone(), right.clone()),
         })
     }
 
+    /// Whether an expression is quicker to compute transposed: it reads column-major arrays cell by cell, and no others.
+    pub fn is_by_columns(&self, expression: &Expr) -> Result<bool> {
+        let result = expression.term()?;
+        let long_axes: Vec<usize> = (0..result.rank()).filter(|&axis| result.shape[axis] > 1).collect();
+        let [first, .., last] = long_axes[..] else { return Ok(false) };
+        let cell_by_cell = |term: &'_ Term| matches!(term.kind, Kind::Map(..)) && term.shape == result.shape;
+        let read = postorder(from_ref(result), |term| if cell_by_cell(term) { term.kind.operands() } else { vec![] });
+        let arrays = read.into_iter().filter(|term| term.shape == result.shape && !cell_by_cell(term));
+        let mut orders = arrays.filter_map(|term| match self.layout_of(term) {
+            Some(Layout { strides, .. }) if strides[first] == 0 || strides[last] == 0 => None,
+            Some(Layout { strides, .. }) => Some(strides[first].abs() < strides[last].abs()),
+            None => Some(false),
+        });
+        Ok(orders.next() == Some(true) && orders.all(|is_by_columns| is_by_columns))
+    }
+
+    /// The layout of a term that is in memory, or a strided view of one.
+    fn layout_of(&self, term: &Term) -> Option<Layout> {
+        let place = |term: &Term| match &term.kind {
+            Kind::Stored(_, layout) => Some(Place { slot: 0, layout: layout.clone() }),
+            _ if self.calls.contains_key(&id(term)) => Some(Place { slot: 0, layout: Layout::row_major(&term.shape) }),
+            _ => self.places.get(&id(term)).cloned(),
+        };
+        resolve_by(term, &place).map(|place| place.layout)
+    }
+
     fn call(&mut self, library: Library, dtype: DType, shape: &[usize], operands: Vec<Term>) -> Result<Term> {
-        let result = placeholder(dtype, shape)?;
-        self.calls.insert(id(&result), Call { library, operands, _result: result.clone() });
+        let cells = self.is_direct.then(|| Array::zeros(dtype, shape)).transpose()?;
+        let result = cells.as_ref().map_or_else(|| placeholder(dtype, shape), |cells| Node::stage(&cells.term))?;
+        self.calls.insert(id(&result), Call { library, operands, cells, _result: result.clone() });
         Ok(result)
     }
 
@@ -215,11 +251,14 @@ impl Recorder {
 
 /// The place of a term that has one, or that is a strided view of such a term.
 fn resolve(term: &Term, places: &Places) -> Option<Place> {
-    match &term.kind {
-        _ if places.contains_key(&id(term)) => places.get(&id(term)).cloned(),
-        Kind::Stage(operand) => resolve(operand, places),
+    resolve_by(term, &|term| places.get(&id(term)).cloned())
+}
+
+fn resolve_by(term: &Term, own_place: &impl Fn(&Term) -> Option<Place>) -> Option<Place> {
+    own_place(term).or_else(|| match &term.kind {
+        Kind::Stage(operand) => resolve_by(operand, own_place),
         Kind::Gather(gather) if gather.border.is_none() => {
-            let (Place { slot, layout }, source) = (resolve(&gather.source, places)?, &gather.source);
+            let (Place { slot, layout }, source) = (resolve_by(&gather.source, own_place)?, &gather.source);
             let layout = match gather.is_flat {
                 true if gather.is_reshape(&term.shape) => layout.reshaped(&source.shape, &term.shape)?,
                 true => return None,
@@ -228,5 +267,5 @@ fn resolve(term: &Term, places: &Places) -> Option<Place> {
             Some(Place { slot, layout })
         }
         _ => None,
-    }
+    })
 }

@@ -8,7 +8,7 @@ use raido_device::Device;
 use raido_runtime::Span;
 use smallvec::SmallVec;
 
-use super::{Library, Place, Places, Recorder, id, resolve};
+use super::{Library, Place, Places, Recorder, id, resolve, terms};
 use crate::array::Writing;
 use crate::error::refuse;
 use crate::graph::{Kind, Node, Term};
@@ -96,7 +96,7 @@ impl Planner {
 impl Recorder {
     /// The function that gives `results`, on a device or with `None` on the CPU. Arrays that they read are copied now.
     pub fn finish(&self, results: &[Expr], home: Option<Device>) -> Result<Function> {
-        let results = results.iter().map(|result| result.0.clone()).collect::<Result<Vec<_>>>()?;
+        let results = terms(results)?;
         let order = self.postorder(&results);
         let parameter = |term: &Term| {
             let layout = self.places[&id(term)].layout.clone();
