@@ -225,7 +225,7 @@ impl Judge<'_> {
         if matches!(extent, Extent::OpenCl) {
             return self.on_opencl(lowered, &program, &options);
         }
-        let is_wanted = |target| match extent {
+        let is_wanted = |target: Target| match extent {
             Extent::Evaluated | Extent::OpenCl => false,
             Extent::Target(name) => name == target.name(),
             Extent::Everything => true,
