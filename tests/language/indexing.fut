@@ -36,3 +36,9 @@ entry several_axes (m: [][]i32) = (m[:, 1], m[::-1, ::-2], m[1, 1:])
 -- entry: sections
 -- input { [[1, 2], [3, 4]] } output { [2, 4] [[1], [3]] }
 entry sections (m: [][]i32) = (map (.[1]) m, map (.[:1]) m)
+
+-- ==
+-- entry: long_stride
+-- input { [1, 2, 3] 9223372036854775807i64 } output { [1] }
+-- input { [1, 2, 3] -9223372036854775808i64 } output { [3] }
+entry long_stride (xs: []i32) (stride: i64) = xs[::stride]

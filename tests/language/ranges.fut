@@ -27,3 +27,9 @@ entry whole_type (a: i8) (b: i8) = let r = a...b in (length r, last r)
 -- entry: sized_by_bound
 -- input { 3i64 } output { [1i64, 3i64, 5i64] }
 entry sized_by_bound (n: i64) = map2 (+) (0..<n) (1..2...n)
+
+-- The distance from end to end has to fit an `i64`.
+-- ==
+-- entry: wide
+-- input { -9223372036854775807i64 0i64 9223372036854775807i64 } error: is invalid
+entry wide (a: i64) (b: i64) (c: i64) = a..b...c

@@ -49,41 +49,35 @@ impl Primitives {
 }
 
 impl Builtin {
-    pub(crate) const ALL: [Builtin; 23] = {
-        use Builtin::*;
-        [
-            Add,
-            Subtract,
-            Multiply,
-            Divide,
-            Modulo,
-            Quotient,
-            Remainder,
-            Power,
-            BitAnd,
-            BitOr,
-            BitXor,
-            ShiftLeft,
-            ShiftRight,
-            Equal,
-            NotEqual,
-            Less,
-            LessEqual,
-            Greater,
-            GreaterEqual,
-            And,
-            Or,
-            Negate,
-            Not,
-        ]
-    };
+    /// Each with its name in the module `intrinsics`. All but `neg` are in scope everywhere.
+    pub(crate) const NAMED: [(Builtin, &str); 23] = [
+        (Builtin::Add, "+"),
+        (Builtin::Subtract, "-"),
+        (Builtin::Multiply, "*"),
+        (Builtin::Divide, "/"),
+        (Builtin::Modulo, "%"),
+        (Builtin::Quotient, "//"),
+        (Builtin::Remainder, "%%"),
+        (Builtin::Power, "**"),
+        (Builtin::BitAnd, "&"),
+        (Builtin::BitOr, "|"),
+        (Builtin::BitXor, "^"),
+        (Builtin::ShiftLeft, "<<"),
+        (Builtin::ShiftRight, ">>"),
+        (Builtin::Equal, "=="),
+        (Builtin::NotEqual, "!="),
+        (Builtin::Less, "<"),
+        (Builtin::LessEqual, "<="),
+        (Builtin::Greater, ">"),
+        (Builtin::GreaterEqual, ">="),
+        (Builtin::And, "&&"),
+        (Builtin::Or, "||"),
+        (Builtin::Negate, "neg"),
+        (Builtin::Not, "!"),
+    ];
 
-    /// Its name in the module `intrinsics`. All but `neg` are in scope everywhere.
     pub fn name(self) -> &'static str {
-        [
-            "+", "-", "*", "/", "%", "//", "%%", "**", "&", "|", "^", "<<", ">>", "==", "!=", "<", "<=", ">", ">=",
-            "&&", "||", "neg", "!",
-        ][self as usize]
+        Builtin::NAMED.iter().find(|(builtin, _)| *builtin == self).expect("each has a name").1
     }
 
     /// The types of its operands; `None` for any type with equality.

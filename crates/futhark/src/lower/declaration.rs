@@ -6,7 +6,7 @@
 use raido_types::{Declaration, Definition, Id};
 
 use super::check::Checking;
-use super::link::Routine;
+use super::function::link::Routine;
 use super::scope::{Defined, Intrinsic, Meaning, Scope};
 use super::{Lowered, Lowerer};
 

@@ -4,8 +4,8 @@ use raido_ir::{Op, Operand, Prim, Scalar, ScalarType};
 use raido_syntax::Primitive;
 use raido_types::{Id, Type, TypeArg, TypeParam};
 
-use super::apply::Callee;
 use super::code::zero;
+use super::function::apply::Callee;
 use super::scope::{Meaning, Scope};
 use super::size::{Extent, Openings, Slot};
 use super::value::{Leaf, Static, Tree, Value};
@@ -55,14 +55,6 @@ impl Layout {
 
 pub fn scalar_type(primitive: Primitive) -> ScalarType {
     ScalarType::from_name(primitive.name()).expect("the IR has each of Futhark's primitives")
-}
-
-/// The type within its existential quantifiers.
-pub fn unquantified(mut ty: &Type) -> &Type {
-    while let Type::Exists(_, inner) = ty {
-        ty = inner;
-    }
-    ty
 }
 
 impl<'p> Lowerer<'p> {

@@ -2,28 +2,20 @@
 //!
 //! The tree is run by an interpreter whose scalars and arrays are IR operands, so that running an
 //! operation emits it. All that the IR lacks exists only during that run and leaves no trace:
-//! records and sums ([`value`]), functions ([`apply`]), types ([`layout`]) and modules ([`declaration`]).
+//! records and sums ([`value`]), functions ([`function`]), types ([`layout`]) and modules ([`declaration`]).
 //!
 //! All code shares one numbering of variables, and a function may mention variables from outside
-//! it, such as a top-level constant or what a closure captured. [`link`] makes those parameters.
+//! it, such as a top-level constant or what a closure captured. [`function::link`] makes those parameters.
 
-mod apply;
-mod attribute;
 mod check;
 mod code;
-mod control;
 mod declaration;
 mod entry;
-mod export;
 mod expression;
-mod indexing;
-mod instance;
+mod function;
 mod intrinsic;
 mod layout;
-mod link;
-mod operator;
 mod origin;
-mod pattern;
 mod scope;
 mod size;
 mod value;
@@ -34,12 +26,12 @@ use raido_ir::{Block, Lambda, Operand, Stmt, Type, Var};
 use raido_syntax::{Category, Diagnostic, SourceMap, Span};
 use raido_types::STACK_BYTES;
 
-use apply::Closure;
 use check::Checking;
 use code::Code;
 use declaration::Constant;
-use instance::Instances;
-use link::Routine;
+use function::apply::Closure;
+use function::instance::Instances;
+use function::link::Routine;
 use origin::{Origins, Site};
 use scope::Scopes;
 use size::Slot;

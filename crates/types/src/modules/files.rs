@@ -138,8 +138,8 @@ impl Checker<'_, '_> {
             let binding = TypeBinding::plain(Type::Primitive(primitive), Liftedness::Unlifted, span);
             built_in.insert(primitive.name().into(), Member::Type(binding));
         }
-        let operator = |builtin: Builtin| (Name::from(builtin.name()), Member::Term(Term::Builtin(builtin)));
-        built_in.extend(Builtin::ALL.into_iter().filter(|&builtin| builtin != Builtin::Negate).map(operator));
+        let operator = |(builtin, name): (Builtin, &str)| (Name::from(name), Member::Term(Term::Builtin(builtin)));
+        built_in.extend(Builtin::NAMED.into_iter().filter(|&(builtin, _)| builtin != Builtin::Negate).map(operator));
         let file = self.files.read(&Path::new(PRELUDE_FOLDER).join("intrinsics.fut"), span)?;
         self.scope.open(&built_in);
         let mut intrinsics = self.specs(&parse_specs(self.files.sources, file)?)?;
@@ -160,7 +160,7 @@ impl Checker<'_, '_> {
                 _ => {}
             }
         }
-        intrinsics.extend(built_in.iter().cloned().chain([operator(Builtin::Negate)]));
+        intrinsics.extend(built_in.iter().cloned().chain([operator((Builtin::Negate, Builtin::Negate.name()))]));
         self.files.intrinsics = Rc::new(intrinsics);
         built_in.insert("intrinsics".into(), Member::module(Module::Structure(self.files.intrinsics.clone())));
         Ok(built_in)

@@ -7,8 +7,8 @@ mod reshape;
 use raido_ir::{Math, Mode, Operand, Order, Prim};
 use raido_types::{FunctionType, Type};
 
+use super::expression::operator::is_primitive;
 use super::layout::{Argument, Layout};
-use super::operator::is_primitive;
 use super::scope::{Intrinsic, Meaning};
 use super::value::{Tree, Value};
 use super::{Lowered, Lowerer};

@@ -2,18 +2,18 @@
 //!
 //! Futhark lets no branch, loop or array hold a function, so the function at each application is
 //! known during lowering. A closure gathers arguments until it has them all, and then its body is
-//! evaluated in place, unless [`super::instance`] makes it a function of the IR.
+//! evaluated in place, unless [`crate::lower::function::instance`] makes it a function of the IR.
 
 use std::rc::Rc;
 
 use raido_syntax::Span;
 use raido_types::{Builtin, FunctionType, Lambda, TypeParam};
 
-use super::layout::Argument;
-use super::scope::{Defined, Intrinsic, Meaning, Scope};
-use super::size::{Extent, Openings, Slot};
-use super::value::{Static, Tree, Value};
-use super::{Lowered, Lowerer, Site};
+use crate::lower::layout::Argument;
+use crate::lower::scope::{Defined, Intrinsic, Meaning, Scope};
+use crate::lower::size::{Extent, Openings, Slot};
+use crate::lower::value::{Static, Tree, Value};
+use crate::lower::{Lowered, Lowerer, Site};
 
 #[derive(Clone)]
 pub enum Callee<'p> {
@@ -52,7 +52,7 @@ pub struct Activation {
 }
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn function(&mut self, callee: Callee<'p>) -> Static {
+    pub(in crate::lower) fn function(&mut self, callee: Callee<'p>) -> Static {
         self.add_closure(Closure { callee, arguments: Vec::new(), site: None })
     }
 
@@ -62,7 +62,7 @@ impl<'p> Lowerer<'p> {
     }
 
     /// `value`, marked with `site` if it is a function that has none.
-    pub(super) fn called_from(&mut self, value: Value, site: Site) -> Value {
+    pub(in crate::lower) fn called_from(&mut self, value: Value, site: Site) -> Value {
         match value {
             Tree::Static(Static::Function(closure)) if self.closures[closure].site.is_none() => {
                 Tree::Static(self.add_closure(Closure { site: Some(site), ..self.closures[closure].clone() }))
@@ -72,7 +72,7 @@ impl<'p> Lowerer<'p> {
     }
 
     /// The value of a function or of a polymorphic constant.
-    pub(super) fn instance_of(&mut self, defined: Defined<'p>, instance: Vec<Argument>) -> Lowered<Value> {
+    pub(in crate::lower) fn instance_of(&mut self, defined: Defined<'p>, instance: Vec<Argument>) -> Lowered<Value> {
         let definition = defined.definition;
         if !definition.params.is_empty() {
             return Ok(Tree::Static(self.function(Callee::Definition(defined, instance.into()))));
@@ -82,7 +82,7 @@ impl<'p> Lowerer<'p> {
         self.eval(&definition.body, scope)
     }
 
-    pub(super) fn apply(&mut self, function: &Value, arguments: Vec<Value>) -> Lowered<Value> {
+    pub(in crate::lower) fn apply(&mut self, function: &Value, arguments: Vec<Value>) -> Lowered<Value> {
         let mut result = function.clone();
         let mut arguments = arguments.into_iter();
         while arguments.len() > 0 {
@@ -117,7 +117,7 @@ impl<'p> Lowerer<'p> {
         result
     }
 
-    pub(super) fn activate(
+    pub(in crate::lower) fn activate(
         &mut self,
         Defined { definition, home, .. }: Defined<'p>,
         instance: &[Argument],

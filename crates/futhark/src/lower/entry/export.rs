@@ -3,11 +3,11 @@
 use raido_syntax::{Attribute, Span};
 use raido_types::{DeclaredType, Entry, Id, Type, TypeArg};
 
-use super::Lowerer;
-use super::entry::{components, is_unit};
-use super::layout::{scalar_type, unquantified};
-use super::scope::{Meaning, Scope};
+use super::{components, is_unit};
 use crate::exports::{Export, Field, Kind, Param, TypeId, Variant};
+use crate::lower::Lowerer;
+use crate::lower::layout::scalar_type;
+use crate::lower::scope::{Meaning, Scope};
 
 /// What the names in a type mean.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ struct Names<'a> {
 
 impl Lowerer<'_> {
     /// The entry point has been lowered, so its types hold no function.
-    pub(super) fn export(&mut self, entry: &Entry, scope: Scope) -> Export {
+    pub(in crate::lower) fn export(&mut self, entry: &Entry, scope: Scope) -> Export {
         let names = Names { scope, arguments: &[] };
         let mut params = Vec::new();
         for (position, param) in entry.params.iter().enumerate() {
@@ -49,7 +49,7 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn parameter_name(&self, entry: &Entry, position: usize) -> String {
+    pub(in crate::lower) fn parameter_name(&self, entry: &Entry, position: usize) -> String {
         entry.params[position].id.map_or_else(|| format!("arg{position}"), |id| self.tree.name(id).to_string())
     }
 
@@ -65,7 +65,7 @@ impl Lowerer<'_> {
         let unspelt = DeclaredType::default();
         let mut parts = declared.parts.iter();
         let mut part = |this: &mut Self, ty| this.describe(ty, parts.next().unwrap_or(&unspelt), names);
-        let kind = match unquantified(ty) {
+        let kind = match ty.unquantified() {
             Type::Primitive(primitive) => {
                 return self.exports.add_leaf(raido_ir::Type::scalar(scalar_type(*primitive)));
             }

@@ -4,13 +4,15 @@ use raido_ir::{Axis, CheckKind, Operand, Prim, ScalarType, Window};
 use raido_syntax::Span;
 use raido_types::{Exp, Index, RangeKind, Step, Type};
 
-use super::check::Message;
-use super::code::zero;
-use super::expression::field;
-use super::layout::unquantified;
-use super::scope::Scope;
-use super::value::Value;
-use super::{Lowered, Lowerer};
+use super::field;
+use crate::lower::check::Message;
+use crate::lower::code::zero;
+use crate::lower::scope::Scope;
+use crate::lower::value::Value;
+use crate::lower::{Lowered, Lowerer};
+
+/// A longer stride picks the same cells, and would overflow as they are counted.
+const LONGEST_STRIDE: i64 = 1 << 62;
 
 /// An [`Index`] with its parts evaluated.
 #[derive(Clone, Copy)]
@@ -35,14 +37,20 @@ struct Cut {
 }
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn index(&mut self, array: &'p Exp, indices: &'p [Index], span: Span, scope: Scope) -> Lowered<Value> {
+    pub(in crate::lower) fn index(
+        &mut self,
+        array: &'p Exp,
+        indices: &'p [Index],
+        span: Span,
+        scope: Scope,
+    ) -> Lowered<Value> {
         let array = self.eval(array, scope)?;
         let subscripts = self.subscripts(indices, scope)?;
         let window = self.checked_window(&array, &[], &subscripts, span);
         Ok(self.code.view(&array, &window))
     }
 
-    pub(super) fn update(
+    pub(in crate::lower) fn update(
         &mut self,
         target: &'p Exp,
         path: &'p [Step],
@@ -57,7 +65,7 @@ impl<'p> Lowerer<'p> {
             moves.push(match step {
                 Step::Index(indices) => Move::Index(self.subscripts(indices, scope)?),
                 Step::Field(name) => {
-                    while let Type::Array(_, row) = unquantified(ty) {
+                    while let Type::Array(_, row) = ty.unquantified() {
                         ty = row;
                     }
                     let position;
@@ -181,9 +189,12 @@ impl<'p> Lowerer<'p> {
             return Cut { start, end, count: extent, stride, valid: true.into() };
         }
         let direction = code.select(backwards, minus_one, one);
-        let (distance, rounding) = (code.sub(end, start), code.sub(stride, direction));
+        let pace = code.prim(Prim::Min, &[stride, Operand::index(LONGEST_STRIDE)]);
+        let pace = code.prim(Prim::Max, &[pace, Operand::index(-LONGEST_STRIDE)]);
+        let distance = code.sub(end, start);
+        let rounding = code.sub(pace, direction);
         let rounded = code.add(distance, rounding);
-        let count = code.prim(Prim::Quot, &[rounded, stride]);
+        let count = code.prim(Prim::Quot, &[rounded, pace]);
         let steps = code.sub(count, one);
         let travelled = code.mul(steps, stride);
         let last = code.add(start, travelled);
@@ -199,7 +210,7 @@ impl<'p> Lowerer<'p> {
         Cut { start, end, count, stride, valid: code.all(conditions) }
     }
 
-    pub(super) fn range(
+    pub(in crate::lower) fn range(
         &mut self,
         start: &'p Exp,
         second: Option<&'p Exp>,
@@ -232,12 +243,16 @@ impl<'p> Lowerer<'p> {
         let count = code.prim(Prim::Quot, &[rounded, pace]);
         // The last condition fails only where the count overflows.
         let conditions = [code.lt(zero(), pace), code.le(low, high), code.is_natural(rounded)];
-        let valid = if low == zero() && rounded == high {
+        let mut valid = if low == zero() && rounded == high {
             code.all([conditions[0], conditions[2]])
         } else {
             code.all(conditions)
         };
-
+        if rounded != distance && low.as_int().is_none_or(|low| low < 0) {
+            // The rounding could hide that the distance has overflowed.
+            let is_exact = code.is_natural(distance);
+            valid = code.and(valid, is_exact);
+        }
         let mut message = Message::new("Range ").value(start);
         if let Some(second) = second {
             message = message.text("..").value(second);

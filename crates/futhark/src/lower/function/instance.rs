@@ -9,14 +9,14 @@ use raido_types::Definition;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::apply::Activation;
-use super::check::Checking;
-use super::layout::{Argument, Layout};
 use super::link::Routine;
-use super::origin::CallId;
-use super::scope::{Defined, Meaning, Scope};
-use super::size::{Extent, Slot};
-use super::value::{Static, Tree, Value};
-use super::{Lowered, Lowerer};
+use crate::lower::check::Checking;
+use crate::lower::layout::{Argument, Layout};
+use crate::lower::origin::CallId;
+use crate::lower::scope::{Defined, Meaning, Scope};
+use crate::lower::size::{Extent, Slot};
+use crate::lower::value::{Static, Tree, Value};
+use crate::lower::{Lowered, Lowerer};
 
 /// How many variables an expansion may make before later calls share a function instead.
 const LARGE_EXPANSION: usize = 500;
@@ -50,7 +50,7 @@ fn inlining(definition: &Definition) -> Inlining {
 }
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn call_definition(
+    pub(in crate::lower) fn call_definition(
         &mut self,
         defined: Defined<'p>,
         instance: &[Argument],

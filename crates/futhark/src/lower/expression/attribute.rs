@@ -4,13 +4,13 @@ use raido_ir::{Op, Type};
 use raido_syntax::{Attribute, Span};
 use raido_types::{Exp, ExpKind};
 
-use super::check::Checking;
-use super::scope::Scope;
-use super::value::{Leaf, Tree, Value};
-use super::{Lowered, Lowerer};
+use crate::lower::check::Checking;
+use crate::lower::scope::Scope;
+use crate::lower::value::{Leaf, Tree, Value};
+use crate::lower::{Lowered, Lowerer};
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn attributed(
+    pub(in crate::lower) fn attributed(
         &mut self,
         attribute: &Attribute,
         exp: &'p Exp,
@@ -49,7 +49,7 @@ impl<'p> Lowerer<'p> {
         }
     }
 
-    pub(super) fn opaque(&mut self, value: &Value) -> Value {
+    pub(in crate::lower) fn opaque(&mut self, value: &Value) -> Value {
         value.map(&mut |leaf| {
             let hidden = self.code.builder.push_one(Op::Opaque(leaf.operand), self.code.type_of(leaf.operand));
             Leaf { operand: hidden.into(), shape: leaf.shape.clone() }

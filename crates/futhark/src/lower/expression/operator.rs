@@ -4,13 +4,13 @@ use raido_ir::{CheckKind, Math, Operand, Prim, Scalar, ScalarType, Type};
 use raido_syntax::Span;
 use raido_types::Builtin;
 
-use super::check::Message;
-use super::layout::TAG;
-use super::value::{Tree, Value};
-use super::{Lowered, Lowerer};
+use crate::lower::check::Message;
+use crate::lower::layout::TAG;
+use crate::lower::value::{Tree, Value};
+use crate::lower::{Lowered, Lowerer};
 
 impl Lowerer<'_> {
-    pub(super) fn builtin(&mut self, builtin: Builtin, arguments: &[Value], span: Span) -> Lowered<Operand> {
+    pub(in crate::lower) fn builtin(&mut self, builtin: Builtin, arguments: &[Value], span: Span) -> Lowered<Operand> {
         let prim = match builtin {
             Builtin::Equal | Builtin::NotEqual if !is_primitive(&arguments[0]) => {
                 let equal = self.equal(&arguments[0], &arguments[1], span)?;
@@ -44,7 +44,7 @@ impl Lowerer<'_> {
     }
 
     /// An operation on primitives as Futhark defines it, where the IR's is total or narrower.
-    pub(super) fn arithmetic(&mut self, prim: Prim, operands: &[Operand], span: Span) -> Lowered<Operand> {
+    pub(in crate::lower) fn arithmetic(&mut self, prim: Prim, operands: &[Operand], span: Span) -> Lowered<Operand> {
         let types: Vec<ScalarType> = operands.iter().map(|&operand| self.code.type_of(operand).elem).collect();
         let ty = types[0];
         let zero = Operand::Const(Scalar::zero(types[0]));

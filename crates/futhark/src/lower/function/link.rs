@@ -10,7 +10,7 @@ use raido_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Lowerer;
+use crate::lower::Lowerer;
 
 /// A function, or the code of a constant, that may read variables from elsewhere.
 #[derive(Default)]
@@ -47,7 +47,7 @@ struct Usage {
 type Captures = Vec<BTreeSet<Var>>;
 
 impl Lowerer<'_> {
-    pub(super) fn link(mut self, mut entries: Vec<Entry>) -> Program {
+    pub(in crate::lower) fn link(mut self, mut entries: Vec<Entry>) -> Program {
         for entry in &entries {
             let prologue = self.prologue(entry.function);
             self.routines[entry.function.index()].body.stmts.splice(..0, prologue);

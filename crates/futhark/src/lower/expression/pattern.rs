@@ -3,10 +3,10 @@
 use raido_ir::Operand;
 use raido_types::{Pattern, PatternKind};
 
-use super::Lowerer;
-use super::expression::{constructor, literal};
-use super::scope::{Meaning, Scope};
-use super::value::Value;
+use super::{constructor, literal};
+use crate::lower::Lowerer;
+use crate::lower::scope::{Meaning, Scope};
+use crate::lower::value::Value;
 
 /// The patterns directly within `pattern`, each with the part of `value` that it meets.
 fn parts<'a>(pattern: &'a Pattern, value: &'a Value) -> Vec<(&'a Pattern, &'a Value)> {
@@ -21,7 +21,7 @@ fn parts<'a>(pattern: &'a Pattern, value: &'a Value) -> Vec<(&'a Pattern, &'a Va
 }
 
 impl Lowerer<'_> {
-    pub(super) fn bind(&mut self, pattern: &Pattern, value: &Value, scope: Scope) {
+    pub(in crate::lower) fn bind(&mut self, pattern: &Pattern, value: &Value, scope: Scope) {
         if let PatternKind::Bind(id) = pattern.kind {
             self.scopes.bind(scope, id, Meaning::Value(value.clone()));
         }
@@ -31,7 +31,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether `value` matches. A payload is always there, so it may be tested whatever the tag is.
-    pub(super) fn test(&mut self, pattern: &Pattern, value: &Value) -> Operand {
+    pub(in crate::lower) fn test(&mut self, pattern: &Pattern, value: &Value) -> Operand {
         let mut matches = match &pattern.kind {
             PatternKind::Literal(expected) => self.code.eq(value.operand(), literal(*expected, &pattern.ty)),
             PatternKind::Construct(name, _) => self.code.eq(value.operand(), constructor(&pattern.ty, name).1),

@@ -1,16 +1,22 @@
 //! Evaluates expressions: the simple ones here, and the others through their own modules.
 
+mod attribute;
+mod control;
+mod indexing;
+pub mod operator;
+mod pattern;
+
 use raido_ir::{CheckKind, MAX_RANK, Operand, Scalar, ScalarType, Tensor};
 use raido_syntax::{Literal, Name, Span};
 use raido_types::{Exp, ExpKind, Id, Order, Pattern, PatternKind, Statement, Type, TypeArg};
 
-use super::apply::Callee;
-use super::check::Message;
-use super::code::zero;
-use super::layout::{TAG, scalar_type, unquantified};
-use super::scope::{Defined, Meaning, Scope};
-use super::value::{Leaf, Tree, Value};
-use super::{Lowered, Lowerer, Site};
+use crate::lower::check::Message;
+use crate::lower::code::zero;
+use crate::lower::function::apply::Callee;
+use crate::lower::layout::{TAG, scalar_type};
+use crate::lower::scope::{Defined, Meaning, Scope};
+use crate::lower::value::{Leaf, Tree, Value};
+use crate::lower::{Lowered, Lowerer, Site};
 
 /// How much of a false assertion its message quotes.
 const QUOTED_CHARS: usize = 200;
@@ -26,14 +32,14 @@ pub fn literal(literal: Literal, ty: &Type) -> Operand {
 
 /// The position and the type of a field.
 pub fn field<'t>(record: &'t Type, name: &Name) -> (usize, &'t Type) {
-    let Type::Record(fields) = unquantified(record) else { unreachable!("only a record has fields") };
+    let Type::Record(fields) = record.unquantified() else { unreachable!("only a record has fields") };
     let position = position(fields, name);
     (position, &fields[position].1)
 }
 
 /// The position and the tag of a constructor.
 pub fn constructor(sum: &Type, name: &Name) -> (usize, Operand) {
-    let Type::Sum(constructors) = unquantified(sum) else { unreachable!("only a sum has constructors") };
+    let Type::Sum(constructors) = sum.unquantified() else { unreachable!("only a sum has constructors") };
     let position = position(constructors, name);
     (position, Scalar::from_int(TAG, position as i128).into())
 }
@@ -43,7 +49,7 @@ fn position<T>(entries: &[(Name, T)], name: &Name) -> usize {
 }
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn eval(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Value> {
+    pub(in crate::lower) fn eval(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Value> {
         // A table of numbers may be as long as its author likes.
         if !matches!(exp.kind, ExpKind::Literal(_)) {
             self.step(exp.span)?;
@@ -68,11 +74,11 @@ impl<'p> Lowerer<'p> {
     }
 
     /// Evaluates an expression of a primitive type.
-    pub(super) fn operand(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Operand> {
+    pub(in crate::lower) fn operand(&mut self, exp: &'p Exp, scope: Scope) -> Lowered<Operand> {
         Ok(self.eval(exp, scope)?.operand())
     }
 
-    pub(super) fn check_rank(&self, value: &Value, span: Span) -> Lowered<()> {
+    pub(in crate::lower) fn check_rank(&self, value: &Value, span: Span) -> Lowered<()> {
         match value {
             Tree::Leaf(leaf) if leaf.shape.len() > MAX_RANK => {
                 Err(self.refuse(span, format!("an array can have at most {MAX_RANK} dimensions")))
@@ -150,7 +156,7 @@ impl<'p> Lowerer<'p> {
         Ok(value)
     }
 
-    pub(super) fn blank_of_type(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Value> {
+    pub(in crate::lower) fn blank_of_type(&mut self, ty: &'p Type, scope: Scope) -> Lowered<Value> {
         let layout = self.layout(ty, scope);
         self.blank(&layout)
     }

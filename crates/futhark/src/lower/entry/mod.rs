@@ -1,31 +1,34 @@
 //! Entry points: functions whose arguments come from outside, and so have their shapes checked.
 
+mod export;
+
 use raido_ir::{FunctionId, Port, Var};
 use raido_syntax::Name;
-use raido_types::{Entry, EntryValue, Type};
+use raido_types::{Entry, EntryValue, Type, is_tuple};
 
-use super::layout::{Argument, Layout, unquantified};
-use super::link::Routine;
-use super::scope::{Meaning, Scope};
-use super::size::Extent;
-use super::value::Value;
-use super::{Lowered, Lowerer, Site};
 use crate::exports::{Axis, Export, Field, Param, TypeId, WRONG_SIZES};
+use crate::lower::function::link::Routine;
+use crate::lower::layout::{Argument, Layout};
+use crate::lower::scope::{Meaning, Scope};
+use crate::lower::size::Extent;
+use crate::lower::value::Value;
+use crate::lower::{Lowered, Lowerer, Site};
 
 /// The fields of a tuple.
-pub(super) fn components(ty: &Type) -> Option<&[(Name, Type)]> {
-    let Type::Record(fields) = unquantified(ty) else { return None };
-    let numbered = fields.iter().enumerate().all(|(position, (name, _))| name.as_position() == Some(position));
-    (numbered && fields.len() != 1).then_some(fields)
+pub(in crate::lower) fn components(ty: &Type) -> Option<&[(Name, Type)]> {
+    match ty.unquantified() {
+        Type::Record(fields) if is_tuple(fields) => Some(fields),
+        _ => None,
+    }
 }
 
 /// Whether the type is `()`, of which the host passes and gets nothing.
-pub(super) fn is_unit(ty: &Type) -> bool {
+pub(in crate::lower) fn is_unit(ty: &Type) -> bool {
     components(ty).is_some_and(<[_]>::is_empty)
 }
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn entry(&mut self, entry: &'p Entry, top: Scope) -> Lowered<raido_ir::Entry> {
+    pub(in crate::lower) fn entry(&mut self, entry: &'p Entry, top: Scope) -> Lowered<raido_ir::Entry> {
         let span = entry.definition.span;
         self.site = Site { span, name: entry.name.clone() };
         let scope = self.scopes.within(top);

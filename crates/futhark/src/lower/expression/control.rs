@@ -4,9 +4,9 @@ use raido_ir::{Block, LoopKind, Operand, Scalar, Var};
 use raido_syntax::Span;
 use raido_types::{Case, Exp, Loop, LoopForm};
 
-use super::scope::{Meaning, Scope};
-use super::value::{Leaf, Static, Tree, Value};
-use super::{Lowered, Lowerer};
+use crate::lower::scope::{Meaning, Scope};
+use crate::lower::value::{Leaf, Static, Tree, Value};
+use crate::lower::{Lowered, Lowerer};
 
 /// The most iterations that `#[unroll]` writes out.
 const MAX_UNROLLED: i128 = 256;
@@ -15,7 +15,12 @@ const MAX_UNROLLED: i128 = 256;
 type KeptShapes = Tree<Vec<Option<Operand>>>;
 
 impl<'p> Lowerer<'p> {
-    pub(super) fn conditional(&mut self, condition: &'p Exp, arms: [&'p Exp; 2], scope: Scope) -> Lowered<Value> {
+    pub(in crate::lower) fn conditional(
+        &mut self,
+        condition: &'p Exp,
+        arms: [&'p Exp; 2],
+        scope: Scope,
+    ) -> Lowered<Value> {
         let holds = self.operand(condition, scope)?;
         let [then, otherwise] = arms.map(|arm| {
             move |this: &mut Self| {
@@ -26,7 +31,7 @@ impl<'p> Lowerer<'p> {
         self.branch(holds, condition.span, then, otherwise)
     }
 
-    pub(super) fn cases(&mut self, subject: &'p Exp, cases: &'p [Case], scope: Scope) -> Lowered<Value> {
+    pub(in crate::lower) fn cases(&mut self, subject: &'p Exp, cases: &'p [Case], scope: Scope) -> Lowered<Value> {
         let subject = self.eval(subject, scope)?;
         self.first_match(&subject, cases, scope)
     }
@@ -114,7 +119,7 @@ impl<'p> Lowerer<'p> {
         kept.with_leaves(vars.iter().zip(kept.leaves()).map(|(&var, kept)| self.leaf_keeping(var.into(), kept)))
     }
 
-    pub(super) fn repeat(&mut self, repeat: &'p Loop, span: Span, scope: Scope) -> Lowered<Value> {
+    pub(in crate::lower) fn repeat(&mut self, repeat: &'p Loop, span: Span, scope: Scope) -> Lowered<Value> {
         let unroll = std::mem::take(&mut self.unroll_next_loop);
         let start = self.eval(&repeat.initial, scope)?;
         // The bound of a counted loop, or the array whose rows it visits.
