@@ -91,6 +91,8 @@ fn the_repl_keeps_declarations_and_survives_errors() {
     assert_eq!(outcome.succeeds(), expected);
     outcome.ends_with(0, &["a function cannot be shown", "`nonsense`", "out of bounds", "`secret`"]);
     assert_eq!(project.run("raido eval -f a.fut secret+1 -2.5", "").succeeds(), "43\n-2.5\n");
+    let attributed = ["raido", "eval", "#[inline] def twice (x: i32) = 2 * x", "#[opaque] twice 4"];
+    assert_eq!(project.run_words(&attributed, "").succeeds(), "8\n");
 }
 
 #[test]

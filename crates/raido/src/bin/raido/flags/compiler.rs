@@ -12,15 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::streams::note;
 
+/// `C` uses one thread, and `Multicore` every processor.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 pub enum Backend {
-    /// One thread
     C,
-    /// Every processor
     Multicore,
-    /// An NVIDIA GPU
     Cuda,
-    /// An OpenCL device
     Opencl,
 }
 

@@ -35,7 +35,8 @@ impl Session {
     /// Adds a declaration, or gives the text of an expression's value.
     pub fn enter(&mut self, line: &str) -> Result<Option<String>, Error> {
         let first = line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '\'').next().unwrap_or_default();
-        if DECLARATIONS.contains(&first) {
+        let may_be_expression = first == "let" || line.starts_with("#[");
+        if may_be_expression || DECLARATIONS.contains(&first) {
             // A local declaration may shadow an earlier one.
             let text =
                 format!("{}\n{}\n{line}", self.text, if matches!(first, "import" | "local") { "" } else { "local" });
@@ -44,7 +45,7 @@ impl Session {
                     self.text = text;
                     return Ok(None);
                 }
-                Err(Error::Rejected(rejection)) if first == "let" && rejection.is_syntax_error => {}
+                Err(Error::Rejected(rejection)) if may_be_expression && rejection.is_syntax_error => {}
                 Err(error) => return Err(error),
             }
         }
