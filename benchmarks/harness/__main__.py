@@ -10,12 +10,14 @@ from contextlib import ExitStack
 from operator import attrgetter
 from pathlib import Path
 
-from . import chart, command_door, machine, report, worker_doors
+from . import machine
 from .commands import require
 from .conditions import with_conditions
 from .contender import Absent, Failure, Row, processors
+from .doors import command, languages
 from .options import is_chosen, parse
-from .results import Results, record
+from .output import chart, report
+from .output.results import Results, record
 from .setting import Setting
 from .timing import measure
 from .workload import RAIDO
@@ -46,14 +48,14 @@ def prepare_environment(setting: Setting, threads: int | None) -> None:
 def rows_of(door: str, setting: Setting, options: argparse.Namespace, cleanup: ExitStack) -> Iterator[Row]:
     match door:
         case "command":
-            table = options.table or command_door.OWN_TABLE
-            return command_door.rows(setting, command_door.read_table(table, options.root or table.parent))
+            table = options.table or command.OWN_TABLE
+            return command.rows(setting, command.read_table(table, options.root or table.parent))
         case "rust":
-            return worker_doors.rust_rows(setting, cleanup)
+            return languages.rust_rows(setting, cleanup)
         case "python":
-            return worker_doors.python_rows(setting, cleanup)
+            return languages.python_rows(setting, cleanup)
         case _:
-            return worker_doors.ruby_rows(door, setting, cleanup)
+            return languages.ruby_rows(door, setting, cleanup)
 
 
 def chosen_rows(setting: Setting, options: argparse.Namespace, absent_doors: dict[str, str]) -> Iterator[Row]:

@@ -18,7 +18,7 @@ import numpy as np
 from .check import wrong_results
 from .contender import BENCHMARKS, Absent, Failure, Row, Trial, Turn
 from .machine import Bandwidth, Limit, Machine, nearest_limit
-from .results import Results, record
+from .output.results import Results, record
 from .timing import USUAL, Outcome, measure
 from .workload import RAIDO, Facts
 

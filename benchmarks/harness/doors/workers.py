@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from .commands import Words, mean
-from .contender import LIMIT_SECONDS, Absent, Environment, Failure, Result, Trial, Turn
-from .workload import Facts
+from ..commands import Words, mean
+from ..contender import LIMIT_SECONDS, Absent, Environment, Failure, Result, Trial, Turn
+from ..workload import Facts
 
 #: How long to wait for a worker's idle threads to stop spinning.
 SETTLE_SECONDS = 0.25

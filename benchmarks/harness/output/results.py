@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 from typing import TypedDict
 
-from .machine import Limit, Machine, nearest_limit
-from .timing import Outcome
-from .workload import RAIDO
+from ..machine import Limit, Machine, nearest_limit
+from ..timing import Outcome
+from ..workload import RAIDO
 
 
 class Figures(TypedDict):

@@ -1,7 +1,7 @@
 """The rows of the doors that workers serve: Rust's arrays, Ruby's faces and kernels, and Python."""
 
-import os
 import compileall
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from .commands import require
-from .contender import BENCHMARKS, Contender, Environment, Row
-from .setting import Setting
+from ..commands import require
+from ..contender import BENCHMARKS, Contender, Environment, Row
+from ..setting import Setting
+from ..workload import RAIDO, Facts
 from .workers import InNewWorker, InWorker, Worker
-from .workload import RAIDO, Facts
 
 #: The files in ruby/suites/ of each door.
 RUBY_SUITES = {"carray": ["eager"], "numo": ["numo", "neural"], "kernels": ["kernels"]}

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .commands import Finished, require, run, run_with_peak
-from .contender import Environment, Failure, Result, Trial, Turn
+from ..commands import Finished, require, run, run_with_peak
+from ..contender import Environment, Failure, Result, Trial, Turn
 
 
 @dataclass(frozen=True)

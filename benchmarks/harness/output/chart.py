@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from xml.sax.saxutils import escape
 
-from .conditions import AGAINST_ITSELF
+from ..conditions import AGAINST_ITSELF
 from .report import describe_machine
 from .results import Group, Results, groups
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from .machine import Machine
+from ..machine import Machine
+from ..workload import RAIDO
 from .results import Group, Record, Results, groups, whole_doors, worst_first
-from .workload import RAIDO
 
 
 def _digits(number: float) -> str:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ..commands import Command
+from ..contender import BENCHMARKS, Contender, Environment, Failure, Row, processors
+from ..setting import Setting
+from ..workload import Facts
 from . import futhark
-from .commands import Command
-from .contender import BENCHMARKS, Contender, Environment, Failure, Row, processors
-from .setting import Setting
-from .workload import Facts
 
 DOOR = "command"
 OWN_TABLE = BENCHMARKS / "futhark/rows.tsv"

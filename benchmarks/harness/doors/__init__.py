@@ -1,0 +1,1 @@
+"""The rows of each door, and the processes that run them."""
