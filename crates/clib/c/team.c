@@ -142,6 +142,15 @@ static i64 rd_tunable(rd_worker *worker, const char *name, i64 fallback) {
   return value ? *value : fallback;
 }
 
+/* Taken to be endless where it is not known. A processor with many cores has one such cache for each eight or more. */
+static i64 rd_cache_bytes(int threads) {
+  FILE *file = fopen("/sys/devices/system/cpu/cpu0/cache/index3/size", "r");
+  long long kibibytes;
+  bool is_known = file && fscanf(file, "%lld", &kibibytes) == 1;
+  if (file) fclose(file);
+  return is_known ? kibibytes * 1024 * ((threads + 7) / 8) : __INT64_MAX__;
+}
+
 static bool rd_team_init(rd_team *team, const struct futhark_context_config *config, int threads) {
   static const rd_runtime table = {rd_allocate, rd_free, rd_parallel, rd_note_failure, rd_tunable};
   static const i32 never = 0;
@@ -152,8 +161,10 @@ static bool rd_team_init(rd_team *team, const struct futhark_context_config *con
     return false;
   }
   rd_heap_init(&team->heap);
+  const i64 cache_bytes = rd_cache_bytes(threads);
   for (int thread = 0; thread < threads; thread++) {
-    team->members[thread].worker = (rd_worker){.runtime = &table, .cancelled = &never, .threads = thread ? 1 : threads};
+    team->members[thread].worker = (rd_worker){
+        .runtime = &table, .cancelled = &never, .threads = thread ? 1 : threads, .cache_bytes = cache_bytes};
     team->members[thread].team = team;
   }
   return true;

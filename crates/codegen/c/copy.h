@@ -5,40 +5,46 @@ typedef struct {
   i64 extent, to, from;
 } rd_axis;
 
-typedef u32 rd_quad __attribute__((vector_size(16), aligned(1), may_alias));
-
+/* Picks lanes from two vectors of the integer type V, laid end to end, by constant indices. */
 #if defined(__clang__)
-#define rd_pick(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define rd_pick(V, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define rd_pick(a, b, ...) __builtin_shuffle(a, b, (rd_quad){__VA_ARGS__})
+#define rd_pick(V, a, b, ...) __builtin_shuffle(a, b, (V){__VA_ARGS__})
 #endif
 
-/* Transposes a square that is one rd_quad wide. */
-RD_INLINE void rd_square32(u32 *to, i64 to_stride, const u32 *from, i64 from_stride) {
-  rd_quad a = *(rd_quad *)from, b = *(rd_quad *)(from + from_stride);
-  rd_quad c = *(rd_quad *)(from + 2 * from_stride), d = *(rd_quad *)(from + 3 * from_stride);
-  rd_quad ab_low = rd_pick(a, b, 0, 4, 1, 5), ab_high = rd_pick(a, b, 2, 6, 3, 7);
-  rd_quad cd_low = rd_pick(c, d, 0, 4, 1, 5), cd_high = rd_pick(c, d, 2, 6, 3, 7);
-  *(rd_quad *)to = rd_pick(ab_low, cd_low, 0, 1, 4, 5);
-  *(rd_quad *)(to + to_stride) = rd_pick(ab_low, cd_low, 2, 3, 6, 7);
-  *(rd_quad *)(to + 2 * to_stride) = rd_pick(ab_high, cd_high, 0, 1, 4, 5);
-  *(rd_quad *)(to + 3 * to_stride) = rd_pick(ab_high, cd_high, 2, 3, 6, 7);
-}
+/* RD_ZIPn(k, side) takes n lanes from each of two vectors in turn, from lane k on. */
+#define RD_ZIP1(k, side) k, k + side
+#define RD_ZIP2(k, side) RD_ZIP1(k, side), RD_ZIP1(k + 1, side)
+#define RD_ZIP4(k, side) RD_ZIP2(k, side), RD_ZIP2(k + 2, side)
+#define RD_ZIP8(k, side) RD_ZIP4(k, side), RD_ZIP4(k + 4, side)
 
-RD_INLINE void rd_square64(u64 *to, i64 to_stride, const u64 *from, i64 from_stride) {
-  rd_quad a = *(rd_quad *)from, b = *(rd_quad *)(from + from_stride);
-  *(rd_quad *)to = rd_pick(a, b, 0, 1, 4, 5);
-  *(rd_quad *)(to + to_stride) = rd_pick(a, b, 2, 3, 6, 7);
-}
-
-#define rd_single(to, to_stride, from, from_stride) (*(to) = *(from))
+/* Transposes a square that is 16 bytes wide. Each round interleaves its upper half with its lower one. */
+#define RD_SQUARE(T, side, zip)                                                      \
+  RD_INLINE void rd_square_##T(T *to, i64 to_stride, const T *from, i64 from_stride) { \
+    typedef T row __attribute__((vector_size(16), aligned(1), may_alias));           \
+    row rows[side], old[side];                                                       \
+    RD_UNROLLED for (int k = 0; k < side; k++) rows[k] = *(row *)(from + k * from_stride); \
+    RD_UNROLLED for (int round = 0; round < __builtin_ctz(side); round++) {          \
+      RD_UNROLLED for (int k = 0; k < side; k++) old[k] = rows[k];                   \
+      RD_UNROLLED for (int k = 0; k < side / 2; k++) {                               \
+        rows[2 * k] = rd_pick(row, old[k], old[k + side / 2], zip(0, side));         \
+        rows[2 * k + 1] = rd_pick(row, old[k], old[k + side / 2], zip(side / 2, side)); \
+      }                                                                              \
+    }                                                                                \
+    RD_UNROLLED for (int k = 0; k < side; k++) *(row *)(to + k * to_stride) = rows[k]; \
+  }
+#define RD_UNROLLED _Pragma("GCC unroll 16")
+RD_SQUARE(u8, 16, RD_ZIP8)
+RD_SQUARE(u16, 8, RD_ZIP4)
+RD_SQUARE(u32, 4, RD_ZIP2)
+RD_SQUARE(u64, 2, RD_ZIP1)
 
 /* The last two axes go in tiles of a cache line each way, and a transpose in squares of `side`
    cells, the last of which overlaps its neighbour. */
-#define RD_COPY(name, T, square, side)                                                                  \
+#define RD_COPY(name, T)                                                                                \
   RD_OUTLINE void name(void *target, const void *source, i32 rank, const rd_axis *axes) {               \
     typedef T __attribute__((may_alias)) cell;                                                          \
-    const i64 line = 64 / sizeof(cell);                                                                 \
+    const i64 line = 64 / sizeof(cell), side = 16 / sizeof(cell);                                       \
     cell *to = target;                                                                                  \
     const cell *from = source;                                                                          \
     for (i32 axis = 0; axis < rank; axis++)                                                             \
@@ -57,7 +63,7 @@ RD_INLINE void rd_square64(u64 *to, i64 to_stride, const u64 *from, i64 from_str
         for (i64 left = 0; left < columns.extent; left += side)                                         \
           for (i64 row = top, j = rd_min(left, columns.extent - side); row < rd_min(top + line, rows.extent); row += side) { \
             i64 i = rd_min(row, rows.extent - side);                                                    \
-            square(to + i * rows.to + j, rows.to, from + i + j * columns.from, columns.from);           \
+            rd_square_##T(to + i * rows.to + j, rows.to, from + i + j * columns.from, columns.from);    \
           }                                                                                             \
     } else {                                                                                            \
       for (i64 i = 0; i < rows.extent; i++)                                                             \
@@ -65,10 +71,10 @@ RD_INLINE void rd_square64(u64 *to, i64 to_stride, const u64 *from, i64 from_str
           to[i * rows.to + j * columns.to] = from[i * rows.from + j * columns.from];                    \
     }                                                                                                   \
   }
-RD_COPY(rd_copy8, u8, rd_single, 1)
-RD_COPY(rd_copy16, u16, rd_single, 1)
-RD_COPY(rd_copy32, u32, rd_square32, 4)
-RD_COPY(rd_copy64, u64, rd_square64, 2)
+RD_COPY(rd_copy8, u8)
+RD_COPY(rd_copy16, u16)
+RD_COPY(rd_copy32, u32)
+RD_COPY(rd_copy64, u64)
 
 /* The bytes of a copy that repay handing them to another thread. */
 #define RD_COPY_GRAIN (128 << 10)

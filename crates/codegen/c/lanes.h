@@ -36,8 +36,4 @@ RD_VECTOR(f64)
 #define rd_iota64(first) ((vu64){RD_EACH64(RD_COUNT_FROM, first)})
 
 /* Picks 32-bit lanes from two registers laid end to end, by constant indices. */
-#if defined(__clang__)
-#define rd_shuffle(a, b, ...) __builtin_shufflevector((vi32)(a), (vi32)(b), __VA_ARGS__)
-#else
-#define rd_shuffle(a, b, ...) __builtin_shuffle((vi32)(a), (vi32)(b), (vi32){__VA_ARGS__})
-#endif
+#define rd_shuffle(a, b, ...) rd_pick(vi32, (vi32)(a), (vi32)(b), __VA_ARGS__)

@@ -19,6 +19,8 @@ RD_VECTOR(u16)
 RD_PACKED(8, "b")
 RD_PACKED(16, "w")
 
+#define rd_permute(V, v, ...) rd_pick(V, v, v, __VA_ARGS__)
+
 #define rd_fill8(truth) ((m8)rd_fill32(truth))
 #define rd_fill16(truth) ((m16)rd_fill32(truth))
 
@@ -47,5 +49,13 @@ RD_INLINE u64 rd_bits8(m8 mask) {
   __asm__("vpmovmskb %1, %k0" : "=r"(bits) : "x"(mask));
   return bits;
 }
+
+RD_INLINE m8 rd_mask8(u32 bits) {
+  const u64 ones = 0x0101010101010101;
+  vi8 spread = (vi8)rd_shuffle_bytes(rd_splat32(vi32, bits), (vi32)(rd_iota64(0) * ones));
+  vi8 own = (vi8)rd_splat64(vu64, 0x8040201008040201);
+  return (spread & own) == own;
+}
+#define rd_mask16(bits) rd_widen_i8((vi32)rd_mask8(bits))
 
 RD_INLINE u64 rd_bits16(m16 mask) { return rd_bits8((m8)rd_halve16(mask, (m16){0})); }

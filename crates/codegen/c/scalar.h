@@ -86,6 +86,21 @@ RD_INLINE u16 rd_bf16_from_f32(f32 x) {
   return x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+#if defined(RD_F16C)
+typedef u32 rd_words __attribute__((vector_size(16)));
+
+RD_INLINE f32 rd_f32_from_f16(u16 x) {
+  f32 result;
+  __asm__("vcvtph2ps %1, %0" : "=x"(result) : "x"((rd_words){x}));
+  return result;
+}
+
+RD_INLINE u16 rd_f16_from_f32(f32 x) {
+  rd_words result;
+  __asm__("vcvtps2ph $0, %1, %0" : "=x"(result) : "x"(x));
+  return result[0];
+}
+#else
 RD_OUTLINE f32 rd_f32_from_f16(u16 x) {
   u32 sign = (u32)(x & 0x8000) << 16, shifted = (u32)(x & 0x7fff) << 13;
   if (shifted >= 0x0f800000) return rd_bitcast(u32, f32, sign | shifted | 0x7f800000);
@@ -103,3 +118,4 @@ RD_OUTLINE u16 rd_f16_from_f32(f32 x) {
   if (magnitude < 0x1p-14f) return sign | (rd_bitcast(f32, u32, magnitude + 0.5f) & 0x7ff);
   return sign | (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
 }
+#endif

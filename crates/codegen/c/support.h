@@ -55,6 +55,11 @@ RD_INLINE int rd_run(rd_worker *worker, rd_task task, const void *environment, i
   return chunks && task(worker, environment, 0);
 }
 
+/* Whether a loop that stores and reads so many bytes pushes most of its results out of the cache. */
+#define rd_outgrows_cache(worker, stored, read) \
+  (4 * (stored) >= (worker)->cache_bytes && 0.8 * ((stored) + (read)) >= (worker)->cache_bytes)
+#define rd_fence() __asm__ volatile("sfence" : : : "memory")
+
 /* How many chunks may each have a private copy of the `cells` cells that they accumulate into. */
 RD_INLINE i64 rd_affordable_copies(f64 work, f64 cells, i64 most) {
   f64 by_time = work / (16 * cells + 1), by_memory = 2 + 0x1p20 / (cells + 1);

@@ -107,13 +107,21 @@ RD_OUTLINE vi64 rd_quot_large(vi64 a, vi64 b) {
   return a;
 }
 
-RD_INLINE vi64 rd_quot_vi64(vi64 a, vi64 b) {
+RD_INLINE u64 rd_too_large_to_divide(vi64 a, vi64 b) {
   vu64 excess = (((vu64)a + ((u64)1 << 50)) | ((vu64)b - 1)) >> 51;
   m64 large = ~rd_eq(vu64, excess, rd_splat64(vu64, 0));
-  if (rd_unlikely(rd_bits64(large))) return rd_quot_large(a, b);
+  return rd_bits64(large);
+}
+
+RD_INLINE vi64 rd_quot_small(vi64 a, vi64 b) {
   vf64 dividend = (vf64)(a + (vi64)RD_MAGIC) - RD_MAGIC, divisor = (vf64)(b + (vi64)RD_MAGIC) - RD_MAGIC;
   return (vi64)(rd_trunc64(dividend / divisor) + RD_MAGIC) - (vi64)RD_MAGIC;
 }
+
+#define rd_quot_vi64(a, b) (rd_unlikely(rd_too_large_to_divide(a, b)) ? rd_quot_large(a, b) : rd_quot_small(a, b))
+/* The C compiler divides by a constant with a multiplication for each lane. */
+#define rd_quot_by_constant(a, b) \
+  (rd_too_large_to_divide(a, rd_splat64(vi64, b)) ? (a) / (b) : rd_quot_small(a, rd_splat64(vi64, b)))
 
 RD_INLINE vu32 rd_mul_hi_vu32(vu32 a, vu32 b) {
   vu64 even = rd_multiply_low_halves((vu64)a, (vu64)b), odd = rd_multiply_low_halves((vu64)a >> 32, (vu64)b >> 32);

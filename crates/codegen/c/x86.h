@@ -96,5 +96,18 @@ RD_LOAD_SHORT(u16, rd_shorts, "vpmovzxwd")
 RD_UNARY(rd_pack_f16, vi32, vf32, "vcvtps2ph $0, %1, " RD_HALF(0))
 RD_UNARY(rd_unpack_shorts, vi32, vi32, "vpmovzxwd " RD_HALF(1) ", %0")
 RD_UNARY(rd_unpack_f16, vf32, vi32, "vcvtph2ps " RD_HALF(1) ", %0")
-#define rd_narrow_to_f16(v) rd_unpack_shorts(rd_pack_f16(v))
 #define rd_widen_f16(v) rd_unpack_f16(rd_pack_shorts(v))
+
+RD_INLINE vi32 rd_load_halves(const void *cells) {
+  vi32 result;
+  __asm__("vmovups %1, " RD_HALF(0) : "=" RD_REG(result) : "m"(*(const rd_shorts *)cells));
+  return result;
+}
+
+RD_INLINE void rd_store_halves(void *cells, vi32 v) {
+  __asm__("vmovups " RD_HALF(1) ", %0" : "=m"(*(rd_shorts *)cells) : RD_REG(v));
+}
+
+/* A streaming store needs an aligned address. */
+#define rd_misalignment(cells) ((u64)(cells) % sizeof(vi32))
+RD_INLINE void rd_stream(void *cells, vi32 v) { __asm__("vmovntps %1, %0" : "=m"(*(vi32_cells *)cells) : RD_REG(v)); }

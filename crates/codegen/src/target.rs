@@ -76,6 +76,7 @@ impl Target {
              #else\n\
              #pragma GCC target(\"{features}\")\n\
              #endif\n\
+             #define RD_F16C\n\
              {unit}\
              #if defined(__clang__)\n\
              #pragma clang attribute pop\n\

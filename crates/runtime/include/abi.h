@@ -65,6 +65,8 @@ struct rd_worker {
   u64 stack_limit;
   /* How many threads `parallel` would use from here: 1 within a task that has siblings. */
   i64 threads;
+  /* The size of the last level of cache, over all threads. */
+  i64 cache_bytes;
 };
 
 /* An argument or result of an entry point: a scalar in the low bits of `bits`, or a row-major array.

@@ -33,6 +33,7 @@ pub(crate) struct Worker {
     pub cancelled: *const AtomicI32,
     pub stack_limit: Cell<u64>,
     pub threads: Cell<i64>,
+    pub cache_bytes: i64,
 }
 
 #[repr(C)]
@@ -70,7 +71,7 @@ mod tests {
         let kinds = "BOUNDS ZERO_DIVISOR SHAPE DOMAIN ASSERTION OUT_OF_MEMORY STACK_EXHAUSTED CANCELLED".split(' ');
         let facts = [
             layout!("rd_runtime", Runtime, allocate, free, parallel, fail, tunable),
-            layout!("rd_worker", Worker, runtime, cancelled, stack_limit, threads),
+            layout!("rd_worker", Worker, runtime, cancelled, stack_limit, threads, cache_bytes),
             layout!("rd_value", Value, bits, cells, owner, shape),
             vec![("__builtin_offsetof(rd_buffer, references)".into(), offset_of!(Header, references))],
             vec![("RD_CELLS".into(), CELLS)],

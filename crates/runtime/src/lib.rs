@@ -37,6 +37,7 @@ pub use library::{EntryPoint, Library};
 pub use memory::Array;
 pub use pool::{MAX_THREADS, Pool, available_threads, threads_from_environment};
 pub use replace::{Replacement, replace_file};
+pub use worker::CACHE_BYTES;
 
 /// Why code could not be built or loaded.
 #[derive(Debug, thiserror::Error)]

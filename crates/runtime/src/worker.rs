@@ -5,13 +5,26 @@ use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use crate::memory::{Block, FreeLists, Header, Ledger};
 use crate::pool::Pool;
 use crate::{Failure, FailureKind, abi, failure, lock, stack};
 
 static TABLE: abi::Runtime = abi::Runtime { allocate, free, parallel, fail, tunable };
+
+/// The tuning parameter that stands in for the size of the processor's last level of cache.
+pub const CACHE_BYTES: &str = "raido.cache_bytes";
+
+/// Taken to be endless where it is not known. A processor with many cores has one such cache for each eight or more.
+fn cache_bytes(threads: usize) -> i64 {
+    // `sysconf` gives that of the whole socket, even in a virtual machine with two cores.
+    static KIBIBYTES: LazyLock<Option<i64>> = LazyLock::new(|| {
+        let text = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok()?;
+        text.trim().strip_suffix('K')?.parse().ok()
+    });
+    KIBIBYTES.map_or(i64::MAX, |each| each * 1024 * threads.div_ceil(8) as i64)
+}
 
 /// What the threads of one context have in common.
 pub(crate) struct Team {
@@ -31,8 +44,10 @@ unsafe impl Send for Team {}
 impl Team {
     pub fn new(threads: usize, tuning: HashMap<String, i64>) -> Arc<Self> {
         let cancelled = Arc::new(AtomicI32::new(0));
+        let cache_bytes = tuning.get(CACHE_BYTES).copied().unwrap_or_else(|| cache_bytes(threads));
         Arc::new_cyclic(|team| {
-            let workers = (0..threads).map(|_| Worker::new(team.as_ptr(), Arc::as_ptr(&cancelled))).collect();
+            let workers =
+                (0..threads).map(|_| Worker::new(team.as_ptr(), Arc::as_ptr(&cancelled), cache_bytes)).collect();
             Self { workers, ledger: Ledger::default(), tuning, cancelled }
         })
     }
@@ -64,8 +79,9 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    fn new(team: *const Team, cancelled: *const AtomicI32) -> Self {
-        let abi = abi::Worker { runtime: &TABLE, cancelled, stack_limit: Cell::new(0), threads: Cell::new(1) };
+    fn new(team: *const Team, cancelled: *const AtomicI32, cache_bytes: i64) -> Self {
+        let (stack_limit, threads) = (Cell::new(0), Cell::new(1));
+        let abi = abi::Worker { runtime: &TABLE, cancelled, stack_limit, threads, cache_bytes };
         Self { abi, team, spare: FreeLists::new(), pool: Cell::new(None), failure: Cell::new(None) }
     }
 

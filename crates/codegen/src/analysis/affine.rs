@@ -26,8 +26,8 @@ pub struct Affine {
     pub comparisons: Vec<Comparison>,
     /// Values with their slopes, on the promise that they do not wrap during the loop.
     pub guarded: Vec<(Var, i64)>,
-    /// Widening conversions, which keep their slope by that promise.
-    pub widened: FxHashSet<Var>,
+    /// Widening conversions, which keep their slope by that promise, each with its operand.
+    pub widened: Vec<(Var, Operand)>,
 }
 
 impl Affine {
@@ -97,7 +97,7 @@ impl Finder<'_> {
             (Prim::Convert(ScalarType::I32), &[a]) => Some(a),
             (Prim::Convert(ScalarType::I64), &[a]) => {
                 self.guard(args[0]);
-                self.found.widened.insert(result);
+                self.found.widened.push((result, args[0]));
                 Some(a)
             }
             (Prim::Eq | Prim::Ne | Prim::Lt | Prim::Le, [a, b]) => {

@@ -152,15 +152,18 @@ impl VectorCost<'_> {
         block.stmts.iter().map(|stmt| self.stmt(stmt)).sum()
     }
 
+    /// Whether a value only serves as an index, and is mostly computed for the first and last lanes alone.
+    fn is_usual_index(&self, value: Var) -> bool {
+        self.variance.deferred.contains(&value) && self.variance.usual_step(value.into(), self.facts).is_some()
+    }
+
     fn lockstep(&self, control: Operand, waste: f64) -> f64 {
         if self.variance.varies(control) { waste } else { 1.0 }
     }
 
     fn stmt(&self, stmt: &Stmt) -> f64 {
         match &stmt.op {
-            Op::Prim(..) if self.variance.usual_step(stmt.results[0].into(), self.facts).is_some() => {
-                leaf(&stmt.op) * if self.variance.kind(stmt.results[0]) == Kind::Varying { 2.0 } else { 1.0 }
-            }
+            Op::Prim(..) if self.is_usual_index(stmt.results[0]) => 2.0 * leaf(&stmt.op),
             Op::Prim(prim, args) if self.variance.kind(stmt.results[0]) == Kind::Varying => {
                 self.prim(*prim, args, stmt.results[0], leaf(&stmt.op))
             }

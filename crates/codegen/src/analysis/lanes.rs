@@ -64,10 +64,13 @@ pub fn usual_lanes(
 /// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
 /// body. A large body has enough to do without, and would spill.
 fn registers_in_flight(par: &Par, variance: &Variance, varying_values: usize) -> usize {
+    // Such a loop deals out the cells of its inner one, which fewer registers would read in several passes.
+    let fills_trees = par.extent.as_int().is_some_and(|extent| extent % TREE_LANES as i128 == 0 && extent <= 128);
     match (deepest_loop(&par.body, variance), varying_values) {
         (None, ..=6) => 2,
         (None, _) | (_, 400..) => 1,
         (Some(Innermost { size: ..=5, .. } | Innermost { varying: ..=2, .. }), _) => 4,
+        (Some(Innermost { size: ..=60, .. }), _) if fills_trees => 4,
         (Some(Innermost { size: ..=60, .. }), _) => 2,
         _ => 1,
     }

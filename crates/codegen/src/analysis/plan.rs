@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Monoid, Op, Operand, Par, Sink, Type, Var, Vars};
+use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Sink, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
@@ -28,6 +28,10 @@ const COSTLY: f64 = 100.0;
 const LEAST_COSTLY: usize = 3;
 /// An extent beside which a wide vector's unused lanes do not count.
 const LONG: i128 = 256;
+/// The cost model already allows for some waiting, and scalar code guesses wrong at every exit of a loop.
+const CAUTION: f64 = 2.5;
+/// A share of working lanes that is so low that counting them would cost more than it could save.
+const RARELY_IDLER: f64 = 0.125;
 const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 
 pub struct Plan {
@@ -45,6 +49,8 @@ pub struct Plan {
     pub mask_width: Width,
     /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
     pub only_if_short: Vec<Operand>,
+    /// The share of the lanes that has to be at work in inner loops for vectors to pay, where that is in doubt.
+    pub least_use: Option<f64>,
 }
 
 impl Plan {
@@ -53,10 +59,21 @@ impl Plan {
             Err(INNER_AXIS) => across_short_rows(par, facts).ok_or(INNER_AXIS)?,
             verdict => (verdict?, Vec::new()),
         };
+        let least_use = least_use(par, &variance, facts);
         if let Some(mask_width) = packed_width(par, &variance, facts).filter(|_| target == Target::Avx2) {
             let (lanes, leaves_tail) = (PACKED_LANES, rereads_memory(par, &variance));
             let (variance, threshold, masks_tail) = (variance.into(), lanes, false);
-            return Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short });
+            return Ok(Self {
+                affine,
+                variance,
+                lanes,
+                threshold,
+                masks_tail,
+                leaves_tail,
+                mask_width,
+                only_if_short,
+                least_use,
+            });
         }
         let is_maskable = is_maskable(par, &variance, facts);
         let is_long = par.extent.as_int().map_or(is_outermost, |extent| extent >= LONG);
@@ -71,7 +88,7 @@ impl Plan {
         let masks_tail = lanes > threshold;
         let leaves_tail = par.scans().next().is_some() || (!masks_tail && rereads_memory(par, &variance));
         let variance = variance.into();
-        Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short })
+        Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short, least_use })
     }
 }
 
@@ -140,6 +157,20 @@ fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
         }
     }
     Ok((affine, variance))
+}
+
+/// Lanes wait for the slowest, which in trial division is nearly all that they do. Only the data can tell.
+fn least_use(par: &Par, variance: &Variance, facts: &Facts) -> Option<f64> {
+    let diverges = |op: &Op| match op {
+        Op::Loop(Loop { kind: LoopKind::While, params, .. }) => variance.varies(params[0]),
+        op => op.counted().is_some_and(|(_, bound, _)| variance.varies(bound)),
+    };
+    if !par.body.contains(diverges) || has_inner_sums(par, facts.vars) {
+        return None;
+    }
+    let vector = VectorCost { facts, variance, inner: &cost::unvectorised, passes_over_vector: false }.iteration(par);
+    let scalar = NOMINAL_LANES * cost::scalar_iteration(par, &cost::unvectorised);
+    Some(vector / scalar / CAUTION).filter(|&share| share > RARELY_IDLER)
 }
 
 /// Inner float reductions are grouped differently in lockstep than when they have the vectors.

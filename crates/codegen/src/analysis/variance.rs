@@ -367,7 +367,7 @@ impl<'a> Walk<'a> {
             }
             (Prim::Convert(_) | Prim::Bitcast(_), &[a])
                 if ty.bytes() <= self.facts.vars.type_of(args[0]).elem.bytes()
-                    || self.affine.widened.contains(&result) =>
+                    || self.affine.widened.contains(&(result, args[0])) =>
             {
                 a
             }

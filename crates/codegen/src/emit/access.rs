@@ -1,6 +1,6 @@
 //! Loads and stores: each takes the cheapest form that the lanes' addresses allow.
 
-use raido_ir::ScalarType::{self, Bool, I32, I64, U8};
+use raido_ir::ScalarType::{self, Bool, F16, I32, I64, U8};
 use raido_ir::{Operand, Prim, Var};
 
 use super::Emitter;
@@ -10,7 +10,7 @@ use crate::analysis::variance::Kind;
 use crate::c::{Atom, CType, Width, cell_type};
 
 /// The type in whose lanes a cell travels to and from memory.
-fn stored(ty: ScalarType) -> ScalarType {
+pub fn stored(ty: ScalarType) -> ScalarType {
     if ty == Bool { U8 } else { ty }
 }
 
@@ -151,6 +151,10 @@ impl Emitter<'_, '_> {
             Some(masks) => {
                 self.loaded(ty, |at, lane| format!("rd_load_masked{width}({first} + {lane}, {})", masks[at]))
             }
+            None if ty == F16 && self.converts_halves() => {
+                let lanes = self.lanes_per_register(width);
+                self.spread_halves(|at| format!("rd_load_halves({first} + {})", at * lanes))
+            }
             None if ty.bytes() < 4 && !self.packs(stored(ty)) => {
                 self.loaded(ty, |_, lane| format!("rd_load_{name}({first} + {lane})"))
             }
@@ -162,6 +166,9 @@ impl Emitter<'_, '_> {
     }
 
     fn load_strided(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Cell {
+        if distance.as_int() == Some(2) && ty.bytes() >= 4 {
+            return self.load_alternate(first, ty);
+        }
         if let Some(cell) = self.load_picked(first, distance, ty) {
             return cell;
         }
@@ -222,7 +229,10 @@ impl Emitter<'_, '_> {
             return self.code.line(format_args!("*{} = {value};", place.cells));
         }
         match (self.confined_to(place), self.linear_address(place)) {
-            (None, Some((first, distance))) if distance.as_int() == Some(1) => self.store_contiguous(first, value),
+            (None, Some((first, distance))) if distance.as_int() == Some(1) => match place.streams {
+                Some(streams) => self.store_streaming(first, value, streams),
+                None => self.store_contiguous(first, value),
+            },
             (Some(active), Some((first, distance))) if distance.as_int() == Some(1) && value.ty.bytes() >= 4 => {
                 let width = Width::of(value.ty);
                 let (masks, lanes) = (self.masks(&active, width), self.lanes_per_register(width));
@@ -267,6 +277,13 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn store_contiguous(&mut self, first: Atom, value: &Cell) {
+        if let Some(halves) = self.halves_of(value) {
+            let lanes = self.lanes_per_register(Width::Narrow);
+            for (at, halves) in halves.iter().enumerate() {
+                self.code.line(format_args!("rd_store_halves({first} + {}, {halves});", at * lanes));
+            }
+            return;
+        }
         let exact = Width::exact(value.ty);
         let width = if self.packs(stored(value.ty)) { exact } else { Width::of(value.ty) };
         self.stores(value, width, |name, lane, register| match width == exact {
@@ -275,7 +292,7 @@ impl Emitter<'_, '_> {
         });
     }
 
-    fn stores(&mut self, value: &Cell, width: Width, statement: impl Fn(&str, usize, Atom) -> String) {
+    pub(super) fn stores(&mut self, value: &Cell, width: Width, statement: impl Fn(&str, usize, Atom) -> String) {
         let value = self.convert(value, stored(value.ty));
         let lanes = self.lanes_per_register(width);
         for (at, register) in self.registers_of_width(&value, width).into_iter().enumerate() {

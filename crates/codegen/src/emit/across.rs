@@ -37,12 +37,26 @@ impl Emitter<'_, '_> {
 
     /// Exchanges each lane `k` with lane `k ^ distance`.
     pub(super) fn flip(&mut self, cell: &Cell, distance: usize) -> Cell {
-        self.shuffle([cell, cell], &|lane| lane ^ distance)
+        let (registers, ty) = match cell.ty {
+            ty if self.packs(ty) => (self.packed(cell), CType::Vector(ty)),
+            ty @ ScalarType::Bool if self.region().mask_width < Width::Narrow => {
+                (self.registers(cell), self.register_type(ty))
+            }
+            _ => return self.shuffle([cell, cell], &|lane| lane ^ distance),
+        };
+        let lanes = self.lanes_per_register(ty.width());
+        let indices = join((0..lanes).map(|lane| (lane ^ distance) % lanes), ", ");
+        let flipped =
+            self.each_register(ty, |at| format!("rd_permute({ty}, {}, {indices})", registers[at ^ (distance / lanes)]));
+        Cell::varying(cell.ty, flipped)
     }
 
     fn one_lane(&mut self, values: &[Value], lane: usize) -> Vec<Value> {
         let extract = |value: &Value| {
-            let registers = self.registers(Self::as_narrow(value.cell()).as_ref().unwrap_or(value.cell()));
+            let registers = match self.packs(value.cell().ty) {
+                true => self.packed(value.cell()),
+                false => self.registers(Self::as_narrow(value.cell()).as_ref().unwrap_or(value.cell())),
+            };
             let lanes = self.lanes_per_register(registers[0].ty().width());
             let (register, lane) = (registers[lane / lanes], lane % lanes);
             let single = match register.ty() {

@@ -19,7 +19,8 @@ impl Emitter<'_, '_> {
             strides[axis - 1] = self.code.product(strides[axis], shape[axis]);
         }
         let offsets = Vec::from_iter(private.then(|| (Cell::counting(Atom::index(0)), Atom::index(1))));
-        Array { elem, owner, cells, shape: shape.to_vec(), strides, offsets, dense: true, private, span: None }
+        let shape = shape.to_vec();
+        Array { elem, owner, cells, shape, strides, offsets, dense: true, private, span: None, streams: None }
     }
 
     fn copies(&self, private: bool) -> usize {

@@ -6,6 +6,7 @@ use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, F64, I32, I64, U32, U64};
 use super::Emitter;
 use super::prim::number;
 use super::value::{Cell, Lanes};
+use crate::Target;
 use crate::c::{Atom, CType, Width, join};
 
 impl Emitter<'_, '_> {
@@ -35,7 +36,17 @@ impl Emitter<'_, '_> {
             }
             (_, Bool) => self.prim(Prim::Ne, &[cell.clone(), number(from, 0)]),
             (Bool, _) => self.select(cell, &number(to, 1), &number(to, 0)),
-            (F16, _) => self.zip(args, to, |x| format!("rd_widen_f16((vi32){})", x[0])),
+            (F16, _) => match self.halves_of(cell) {
+                Some(halves) => Cell::varying(
+                    to,
+                    self.each_register(CType::Vector(to), |at| format!("rd_unpack_f16({})", halves[at])),
+                ),
+                None => self.zip(args, to, |x| format!("rd_widen_f16((vi32){})", x[0])),
+            },
+            (F32, F16) if self.converts_halves() => {
+                let singles = self.registers(cell);
+                self.spread_halves(|at| format!("rd_pack_f16({})", singles[at]))
+            }
             (BF16, _) => self.zip(args, to, |x| format!("{} << 16", x[0])),
             (F32, F16 | BF16) => self.zip(args, to, |x| format!("rd_narrow_to_{to}({})", x[0])),
             (_, F16 | BF16) | (F32 | F64, U64) | (U64, F32) => self.prim_lane_by_lane(Prim::Convert(to), args, to),
@@ -47,6 +58,22 @@ impl Emitter<'_, '_> {
             (_, F32 | F64) => self.integer_to_float(cell, to),
             _ => self.resize_integer(cell, to),
         }
+    }
+
+    pub(super) fn converts_halves(&self) -> bool {
+        self.module.options.target != Target::Portable
+    }
+
+    /// Lanes of `f16` from halves that lie side by side. Whichever form is not used costs nothing.
+    pub(super) fn spread_halves(&mut self, expression: impl Fn(usize) -> String) -> Cell {
+        let (halves, ty) = (self.each_register(CType::Vector(I32), expression), CType::vector_of(F16));
+        let lanes = self.each_register(ty, |at| format!("({ty})rd_unpack_shorts({})", halves[at]));
+        self.halves.extend(lanes.iter().copied().zip(halves));
+        Cell::varying(F16, lanes)
+    }
+
+    pub(super) fn halves_of(&self, cell: &Cell) -> Option<Vec<Atom>> {
+        cell.atoms().iter().map(|register| self.halves.get(register).copied()).collect()
     }
 
     fn widened(&mut self, cell: &Cell, to: ScalarType, function: &str) -> Cell {

@@ -27,6 +27,7 @@ impl<'m, 'a> Emitter<'m, 'a> {
             placements: FxHashMap::default(),
             stacked_in_place: FxHashSet::default(),
             extremes: Vec::new(),
+            halves: FxHashMap::default(),
             scans: FxHashMap::default(),
         }
     }

@@ -168,8 +168,9 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn mask_of_bits(&mut self, bits: Atom) -> Cell {
-        let lanes = self.lanes_per_register(Width::Narrow);
-        let masks = self.each_register(CType::Mask(Width::Narrow), |at| format!("rd_mask32({bits} >> {})", at * lanes));
+        let width = self.region().mask_width.min(Width::Narrow);
+        let lanes = self.lanes_per_register(width);
+        let masks = self.each_register(CType::Mask(width), |at| format!("rd_mask{width}({bits} >> {})", at * lanes));
         Cell::varying(ScalarType::Bool, masks)
     }
 

@@ -23,6 +23,7 @@ mod repeat;
 mod report;
 mod rows;
 mod scalar;
+mod streaming;
 mod threads;
 mod usual;
 mod value;
@@ -73,6 +74,8 @@ struct Emitter<'m, 'a> {
     stacked_in_place: FxHashSet<(Var, usize)>,
     /// The running extremes in the operator being printed, which are known not to be NaNs.
     extremes: Vec<Var>,
+    /// For registers of `f16` lanes, the same halves side by side, as loads and conversions give and take them.
+    halves: FxHashMap<Atom, Atom>,
     /// The running total of each scan in the enclosing loops, by its first result.
     scans: FxHashMap<Var, Vec<Value>>,
 }

@@ -110,8 +110,9 @@ impl Emitter<'_, '_> {
         }
         let (owner, cells) = (self.code.declare(CType::Buffer), self.code.declare(CType::Pointer(ty.elem)));
         let shape = (0..ty.rank).map(|_| self.code.declare(CType::INDEX)).collect();
-        let (strides, offsets) = (Vec::new(), Vec::new());
-        Array { elem: ty.elem, owner, cells, shape, strides, offsets, dense: true, private: varies, span: None }.into()
+        let (elem, strides, offsets) = (ty.elem, Vec::new(), Vec::new());
+        Array { elem, owner, cells, shape, strides, offsets, dense: true, private: varies, span: None, streams: None }
+            .into()
     }
 
     pub(super) fn declare_like(&mut self, vars: &[Var]) -> Vec<Value> {

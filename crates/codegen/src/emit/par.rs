@@ -70,7 +70,10 @@ impl Emitter<'_, '_> {
         self.nesting.no_threads = outer.no_threads.or(threads.map(|_| "it is within a loop that runs on one thread"));
         let totals = match (self.cell(par.extent).as_uniform(), threads) {
             (None, _) => self.divergent_par(par),
-            (Some(_), None) => self.threaded(par, plan.as_ref().ok(), &stores),
+            (Some(_), None) => {
+                let stores = self.choose_streaming(par, &stores);
+                self.threaded(par, plan.as_ref().ok(), &stores)
+            }
             (Some(end), Some(_)) => {
                 self.run(&Run { par, plan: plan.as_ref().ok(), stores: &stores, begin: Atom::index(0), end }, &[])
             }

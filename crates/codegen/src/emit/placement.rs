@@ -13,7 +13,9 @@ impl Emitter<'_, '_> {
         // Reading back across the lanes' rows would be slow.
         let reads_well = !place.varies() || (place.private && self.varies(row));
         let facts = &self.scope.facts;
-        !facts.escapes(row) && (reads_well || facts.uses(row) == 1) && self.direct(body, row, place)
+        let is_only_written = facts.uses(row) == 1;
+        let place = Array { streams: place.streams.filter(|_| is_only_written), ..place.clone() };
+        !facts.escapes(row) && (reads_well || is_only_written) && self.direct(body, row, &place)
     }
 
     fn direct(&mut self, body: &Block, array: Var, place: &Array) -> bool {

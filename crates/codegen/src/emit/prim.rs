@@ -50,7 +50,9 @@ impl Emitter<'_, '_> {
             Some(variance) if variance.works_on_words(prim, args, result, &self.scope.facts) => {
                 self.on_low_words(prim, &cells)
             }
-            Some(variance) if matches!(variance.kind(result), Kind::Linear(_)) => self.linear(prim, &cells),
+            Some(variance) if matches!(variance.kind(result), Kind::Linear(_)) => {
+                self.widened_index(result).unwrap_or_else(|| self.linear(prim, &cells))
+            }
             _ => self.prim(prim, &cells),
         }
     }
@@ -352,6 +354,7 @@ impl Emitter<'_, '_> {
         let quotient = match divisor {
             // The C compiler turns this into a multiplication.
             Some(divisor) if ty != I64 => self.zip(&args[..1], ty, |x| format!("{} / {divisor}", x[0])),
+            Some(divisor) => self.zip(&args[..1], ty, |x| format!("rd_quot_by_constant({}, {divisor})", x[0])),
             _ if ty.is_unsigned() && ty.bytes() >= 4 => return self.prim_lane_by_lane(prim, args, ty),
             _ => {
                 self.zip_wrapping(args, ty, |x| format!("rd_quot_vi{width}((vi{width}){}, (vi{width}){})", x[0], x[1]))

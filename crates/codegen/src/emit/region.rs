@@ -3,23 +3,26 @@
 //! Its range is cut into segments at the indices where an affine comparison changes. A segment that is
 //! long enough runs in vectors, the last of which overlaps its neighbours or is masked.
 //! Everything else is left to the scalar loop that follows: short segments, iterations that are
-//! about to fail, and whole loops for which an assumption of the vector code does not hold.
+//! about to fail, what remains once too many lanes have idled, and whole loops for which an assumption of the vector code does not hold.
 
 use std::rc::Rc;
 
-use raido_ir::{Par, Prim, ScalarType, Var};
+use raido_ir::{Operand, Par, Prim, ScalarType, Var};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::par::{Reduction, Run};
-use super::value::{Array, Cell, Value};
+use super::value::{Array, Cell, Lanes, Value};
 use crate::analysis::plan::{Plan, SHORT_ROW};
-use crate::analysis::variance::{Refusal, Variance, reduces_in_lanes};
+use crate::analysis::variance::{Kind, Refusal, Variance, reduces_in_lanes};
 use crate::c::{Atom, CType, Width, join};
 
 /// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
 /// would cost too much memory, and the inner loops are long enough to be vectorised instead.
 const MOST_PRIVATE_BYTES: usize = 16 << 10;
+
+/// The turns of single lanes that vectors may waste before scalar code takes over.
+const CREDIT: usize = 2000;
 
 /// The state of the vectorised loop being printed.
 pub struct Region {
@@ -34,16 +37,24 @@ pub struct Region {
     pub fresh: Atom,
     /// The label that leaves this vector's iterations to the scalar loop.
     pub retreat: String,
+    /// What the lanes of inner loops have done beyond the least that pays, and that least for each round.
+    pub balance: Option<(Atom, usize)>,
     /// What the vector code assumes, as C conditions on values from before the loop.
     assumptions: Vec<String>,
     /// The last name from before the loop.
     horizon: Atom,
+    index: Var,
+    widened: FxHashMap<Var, Atom>,
 }
 
 /// The indices at which segments begin, and what has to hold for them to be right.
 pub struct Cuts {
     indices: Vec<Atom>,
+    /// The ends of the segment in the middle of the loop, which is mostly the only long one.
+    middle: [Atom; 2],
     assumptions: Vec<String>,
+    /// The first value of each `i64` that is widened from an affine `i32`.
+    widened: FxHashMap<Var, Atom>,
 }
 
 impl Emitter<'_, '_> {
@@ -107,10 +118,28 @@ impl Emitter<'_, '_> {
         }
         crossings.sort();
         crossings.dedup();
-        Cuts {
-            indices: crossings.iter().map(|crossing| self.code.define(CType::INDEX, crossing)).collect(),
-            assumptions,
+        let indices: Vec<Atom> = crossings.iter().map(|crossing| self.code.define(CType::INDEX, crossing)).collect();
+        let middle = [Atom::index(0), extent].map(|end| self.code.define(CType::INDEX, end));
+        if !indices.is_empty() {
+            let half = self.code.define(CType::INDEX, format_args!("{extent} >> 1"));
+            self.narrow_to_segment(middle, half, &indices);
         }
+        let first =
+            |&(var, narrow): &(Var, Operand)| (var, self.convert(&self.cell(narrow), ScalarType::I64).atoms()[0]);
+        Cuts { indices, middle, assumptions, widened: plan.affine.widened.iter().map(first).collect() }
+    }
+
+    fn narrow_to_segment(&mut self, [first, past]: [Atom; 2], index: Atom, cuts: &[Atom]) {
+        cuts.iter().for_each(|cut| self.code.line(format_args!("rd_cut({index}, {cut}, {first}, {past});")));
+    }
+
+    /// A widened index straight from the loop's own, which the C compiler cannot know to be the same.
+    pub(super) fn widened_index(&mut self, var: Var) -> Option<Cell> {
+        let Kind::Linear(step) = self.region().variance.kind(var) else { return None };
+        let (first, step) = (*self.region().widened.get(&var)?, Atom::index(step?));
+        let (index, _) = self.cell(self.region().index).as_linear()?;
+        let distance = self.code.product(index, step);
+        Some(Cell { ty: ScalarType::I64, lanes: Lanes::Linear { base: self.code.sum(distance, first), step } })
     }
 
     /// Lowers `stop` to the end of the segment that `next` is in, and runs as much of that as it can.
@@ -123,14 +152,20 @@ impl Emitter<'_, '_> {
         next: Atom,
         stop: Atom,
     ) {
-        let (first, past) =
-            (self.code.define(CType::INDEX, 0), self.code.define(CType::INDEX, self.uniform(run.par.extent)));
+        let [first, past] = cuts.middle.map(|end| self.code.define(CType::INDEX, end));
         if !cuts.indices.is_empty() {
-            cuts.indices.iter().for_each(|cut| self.code.line(format_args!("rd_cut({next}, {cut}, {first}, {past});")));
+            let extent = self.uniform(run.par.extent);
+            self.code.open(format_args!("if ({next} < {first} || {next} >= {past})"));
+            self.code.line(format_args!("if ({next} < {first}) {past} = {first}, {first} = 0;"));
+            self.code.line(format_args!("else {first} = {past}, {past} = {extent};"));
+            self.code.open(format_args!("if (rd_unlikely({past} - {first} >= {}))", plan.threshold));
+            self.narrow_to_segment([first, past], next, &cuts.indices);
+            self.code.close();
+            self.code.close();
             self.code.assign(stop, format_args!("rd_min({stop}, {past})"));
         }
         let outside = self.code.suspend(self.code.depth() + 1);
-        let assumptions = self.segment(run, plan, reductions, [next, stop, past]);
+        let assumptions = self.segment(run, plan, reductions, [next, stop, past], cuts.widened);
         let body = self.code.resume(outside);
         let long_enough = format!("{past} - {first} >= {}", plan.threshold);
         self.code.open(format_args!(
@@ -142,7 +177,14 @@ impl Emitter<'_, '_> {
     }
 
     /// Gives the assumptions that the code makes.
-    fn segment(&mut self, run: &Run, plan: &Plan, reductions: &[Reduction], bounds: [Atom; 3]) -> Vec<String> {
+    fn segment(
+        &mut self,
+        run: &Run,
+        plan: &Plan,
+        reductions: &[Reduction],
+        bounds: [Atom; 3],
+        widened: FxHashMap<Var, Atom>,
+    ) -> Vec<String> {
         let (par, horizon) = (run.par, self.code.name(CType::INDEX));
         self.settle(par, plan, bounds[0]);
         for comparison in plan.affine.comparisons.iter().filter(|comparison| comparison.slope != 0) {
@@ -152,7 +194,10 @@ impl Emitter<'_, '_> {
             }
         }
         self.module.uses_vectors = true;
+        let least_lanes = plan.least_use.map(|share| (share * plan.lanes as f64).round() as usize);
+        let balance = least_lanes.map(|least| (self.code.define(CType::INDEX, CREDIT), least));
         self.region = Some(Region {
+            balance,
             lanes: plan.lanes,
             mask_width: plan.mask_width,
             variance: plan.variance.clone(),
@@ -163,6 +208,8 @@ impl Emitter<'_, '_> {
             retreat: format!("retreat_{horizon}"),
             assumptions: Vec::new(),
             horizon,
+            index: par.index,
+            widened,
         });
         for &extent in &plan.only_if_short {
             self.require(format!("{} < {SHORT_ROW}", self.uniform(extent)));
@@ -201,16 +248,21 @@ impl Emitter<'_, '_> {
         let in_lanes =
             |reduction: &Reduction| reduces_in_lanes(reduction.monoid).then(|| self.neutral_totals(reduction.monoid));
         let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
-        let runs_tail = !plan.leaves_tail;
-        let whole = format!("{next} <= {stop} - {lanes}");
-        self.code.open(format_args!("for (; {}; {next} += {lanes})", if runs_tail { "" } else { &whole }));
-        let index = self.code.define(CType::INDEX, next);
+        let stores = self.streamed_run(run, next, stop);
+        let excess = self.misalignment(run.par, &stores, next);
+        let (index, last_whole) = (self.code.define(CType::INDEX, next), format!("{stop} - {lanes}"));
         self.code.line(format_args!("u64 {fresh} = {all};"));
         let active = plan.masks_tail.then(|| self.declare_cell(ScalarType::Bool, true));
         active.iter().for_each(|active| self.assign_cell(active, &Cell::constant(true)));
-        if runs_tail {
-            self.code.open(format_args!("if (rd_unlikely(!({whole})))"));
-            self.code.line(format_args!("if ({next} >= {stop}) break;"));
+        // An outer loop adds the odd vectors at either end, so that the inner one only counts.
+        self.code.open(format_args!(
+            "while ({index} {})",
+            if plan.leaves_tail { format!("<= {last_whole}") } else { format!("< {stop}") }
+        ));
+        let last = self.code.define(CType::INDEX, &last_whole);
+        if !plan.leaves_tail {
+            self.code.open(format_args!("if ({index} > {last})"));
+            self.code.assign(next, index);
             if !plan.masks_tail {
                 self.code.assign(index, format_args!("rd_min({next}, {past} - {lanes})"));
             }
@@ -219,7 +271,14 @@ impl Emitter<'_, '_> {
                 let mask = self.mask_of_bits(fresh);
                 self.assign_cell(active, &mask);
             }
+            self.code.assign(last, index);
             self.code.close();
+        }
+        excess.inspect(|excess| self.code.line(format_args!("if ({excess}) {last} = {index};")));
+        self.code.open(format_args!("for (; {index} <= {last}; {index} += {lanes})"));
+        let retreat = self.region().retreat.clone();
+        if let Some((balance, _)) = self.region().balance {
+            self.code.line(format_args!("if (rd_unlikely({balance} < 0)) goto {retreat};"));
         }
         // The scans advance in copies, which a retreat abandons.
         let scan_totals: Vec<Vec<Value>> = own_scans.iter().map(|scan| self.scans[scan].clone()).collect();
@@ -229,7 +288,7 @@ impl Emitter<'_, '_> {
         }
         let staged = self.stage_rows(run.par, index);
         self.region_mut().active = active;
-        self.iteration(run.par, run.stores, Cell::counting(index), |this| {
+        self.iteration(run.par, &stores, Cell::counting(index), |this| {
             this.region_mut().active = None;
             reductions
                 .iter()
@@ -243,11 +302,10 @@ impl Emitter<'_, '_> {
             self.scans.insert(scan, totals);
         }
         self.code.close();
-        if runs_tail {
-            self.code.assign(next, stop);
-        }
-        let retreat = self.region().retreat.clone();
+        excess.inspect(|excess| self.code.line(format_args!("{index} -= {excess}, {excess} = 0;")));
+        self.code.close();
         self.code.line(format_args!("{retreat}: __attribute__((unused));"));
+        self.code.assign(next, format_args!("rd_min(rd_max({next}, {index}), {stop})"));
         for (reduction, totals) in reductions.iter().zip(lane_totals) {
             let Some(totals) = totals else { continue };
             let merged = self.fold_lanes(reduction.monoid, &totals);

@@ -109,6 +109,9 @@ impl Emitter<'_, '_> {
         self.assign_cell(&running, &first);
         self.code.open(format_args!("while ({})", Self::any(&running)));
         self.code.line("rd_poll();");
+        if let Some((balance, least)) = self.region().balance {
+            self.code.line(format_args!("{balance} += __builtin_popcountll({}) - {least};", self.bits_of(&running)));
+        }
         self.masked(Some(running.clone()), iteration);
         for (last, variable) in finals.iter().zip(variables) {
             let kept = self.select(&running, variable.cell(), last.cell());

@@ -144,6 +144,7 @@ impl Emitter<'_, '_> {
             copies.iter().for_each(|copies| this.switch_to_copy(copies, chunk));
             let carries: Vec<Vec<Value>> = carries.iter().map(|rows| this.rows(&borrowed(rows), chunk)).collect();
             let totals = this.run(&Run { par, plan, stores, begin, end }, &carries);
+            this.end_streaming(stores, chunks.length, this.uniform(par.extent));
             this.write_rows(&partials.concat(), chunk, &totals);
             this.release_all(&totals);
         });

@@ -84,6 +84,8 @@ pub struct Array {
     pub private: bool,
     /// A C expression for the cells covered by the array outside the vectorised loop that this is part of.
     pub span: Option<Rc<str>>,
+    /// Whether, at run time, stores to it pass the cache by. Only the loop that fills it knows.
+    pub streams: Option<Atom>,
 }
 
 impl Array {
@@ -97,7 +99,7 @@ impl Array {
     }
 
     pub fn atoms(&self) -> Vec<Atom> {
-        [&[self.owner, self.cells], &self.shape[..], &self.strides].concat()
+        [&[self.owner, self.cells], &self.shape[..], &self.strides, self.streams.as_slice()].concat()
     }
 }
 

@@ -75,7 +75,9 @@ impl Built<'_> {
             types.iter().map(|ty| ResultLayout { cell_bytes: ty.elem.bytes(), rank: ty.rank }).collect();
         let to_array = |arg: &Tensor| Array::from_bytes(arg.elem().bytes(), arg.shape().to_vec(), arg.bytes()).unwrap();
         let arrays: Vec<Array> = args.iter().map(to_array).collect();
-        let mut context = Context::new(threads, HashMap::new());
+        // With two threads, every result counts as too large for the cache.
+        let tuning = (threads == 2).then(|| (raido_runtime::CACHE_BYTES.to_owned(), 0));
+        let mut context = Context::new(threads, HashMap::from_iter(tuning));
         let arguments = arrays.iter().map(Argument::Borrowed).collect();
         // SAFETY: the evaluator has accepted these arguments, and the layouts are the function's.
         let results = unsafe { context.call(self.library.entry(entry).unwrap(), arguments, &layouts) };

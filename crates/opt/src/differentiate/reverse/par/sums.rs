@@ -36,7 +36,7 @@ pub fn reopen_sum(b: &mut Builder, term: &mut Term, used_once: &FxHashMap<Operan
     let Some(Stmt { op: Op::Par(sum), .. }) = used_once.get(&total) else { return };
     let [Sink::Reduce(monoid)] = &sum.sinks[..] else { return };
     let is_plain = is_sum(monoid, 0) && monoid.neutral[0].as_const().is_some_and(|neutral| neutral.bits() == 0);
-    let reads_locals = Op::Par(sum.clone()).free_vars().into_iter().any(|var| scope.defines(var));
+    let reads_locals = sum.free_vars().into_iter().any(|var| scope.defines(var));
     if is_plain && !reads_locals && scope.is_outer(sum.extent) && sum.body.stmts.iter().all(is_movable) {
         term.sums.push((sum.index, sum.extent));
         term.body = sum.body.clone();
