@@ -34,6 +34,8 @@ RD_BY_WIDTH(64, "pd", "vpgatherdq %1, (%2,%x3,8), %0")
 RD_UNARY(rd_high, vi32, vi32, "vextracti128 $1, %1, %x0")
 RD_UNARY(rd_interleave_quarters, vi32, vi32, "vpermq $0xd8, %1, %0")
 RD_BINARY(rd_even_lanes, vi32, "vshufps $0x88,")
+RD_BINARY(rd_even_then_odd32, vi32, "vshufps $0xd8,")
+RD_BINARY(rd_even_then_odd64, vi32, "vshufpd $0xa,")
 RD_BINARY(rd_pack_words, vi32, "vpackusdw")
 RD_BINARY(rd_pack_bytes, vi32, "vpackuswb")
 
@@ -44,6 +46,11 @@ RD_INLINE vi32 rd_join(vi32 low, vi32 high) {
 }
 
 RD_INLINE vi32 rd_narrow(vi64 low, vi64 high) { return rd_interleave_quarters(rd_even_lanes((vi32)low, (vi32)high)); }
+
+/* Every other cell. The second load ends with the last of them. */
+#define rd_load_alternate(n, cells)                                  \
+  rd_interleave_quarters(rd_even_then_odd##n(*(vi32_cells *)(cells), \
+                                             *(vi32_cells *)((cells) + 256 / n - 1)))
 
 /* Takes lanes that fit 16 unsigned bits. */
 RD_INLINE vi32 rd_pack_shorts(vi32 v) { return rd_interleave_quarters(rd_pack_words(v, v)); }

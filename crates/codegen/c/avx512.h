@@ -20,6 +20,7 @@ RD_COMPARISONS(vi64, m64, "vpcmpq")
 RD_COMPARISONS(vu64, m64, "vpcmpuq")
 RD_COMPARISONS(vf64, m64, "vcmppd")
 #define rd_eq(V, a, b) rd_eq_##V(a, b)
+#define rd_ne(V, a, b) ~rd_eq(V, a, b)
 #define rd_lt(V, a, b) rd_lt_##V(a, b)
 #define rd_le(V, a, b) rd_le_##V(a, b)
 

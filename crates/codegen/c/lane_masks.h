@@ -10,6 +10,7 @@ typedef vi64 m64;
 #define rd_compared(truth) (truth)
 #endif
 #define rd_eq(V, a, b) rd_compared((a) == (b))
+#define rd_ne(V, a, b) rd_compared((a) != (b))
 #define rd_lt(V, a, b) rd_compared((a) < (b))
 #define rd_le(V, a, b) rd_compared((a) <= (b))
 

@@ -166,8 +166,8 @@ impl Emitter<'_, '_> {
     }
 
     fn load_strided(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Cell {
-        if distance.as_int() == Some(2) && ty.bytes() >= 4 {
-            return self.load_alternate(first, ty);
+        if distance.as_int() == Some(2) && ty.bytes() >= 4 && self.module.options.target == crate::Target::Avx2 {
+            return self.loaded(ty, |_, lane| format!("rd_load_alternate({}, {first} + {})", Width::of(ty), 2 * lane));
         }
         if let Some(cell) = self.load_picked(first, distance, ty) {
             return cell;

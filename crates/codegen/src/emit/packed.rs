@@ -66,7 +66,8 @@ impl Emitter<'_, '_> {
         use Prim::*;
         let count = args[args.len() - 1].as_uniform();
         let has_form = match prim {
-            Add | Sub | Mul | And | Or | Xor | Not | Min | Max | Select | Eq | Ne | Lt | Le => true,
+            Add | Sub | Mul | And | Or | Xor | Not | Neg | Min | Max | Select | Eq | Ne | Lt | Le => true,
+            Abs => !ty.is_unsigned(),
             Shl | Shr => count.is_some(),
             // The C compiler turns this into a multiplication.
             Div | Quot => ty == ScalarType::U16 && count.and_then(Atom::as_int) > Some(0),
@@ -93,6 +94,8 @@ impl Emitter<'_, '_> {
                 Or => wrapping("|"),
                 Xor => wrapping("^"),
                 Not => format!("~{a}"),
+                Neg => format!("-(vu{width}){a}"),
+                Abs => format!("rd_max_{lanes}({a}, ({lanes})-(vu{width}){a})"),
                 Shl => format!("(vu{width}){a} << {count}"),
                 Shr => format!("{a} >> {count}"),
                 Div | Quot => format!("{a} / {scalar}"),

@@ -26,7 +26,7 @@ pub fn number(ty: ScalarType, value: i128) -> Cell {
 pub fn comparison(prim: Prim, lanes: CType, a: Atom, b: Atom) -> String {
     let function = match prim {
         Prim::Eq => "rd_eq",
-        Prim::Ne => "~rd_eq",
+        Prim::Ne => "rd_ne",
         Prim::Lt => "rd_lt",
         _ => "rd_le",
     };

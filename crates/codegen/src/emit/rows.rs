@@ -72,22 +72,6 @@ impl Emitter<'_, '_> {
         (0..length).map(piece).collect()
     }
 
-    /// Loads every other cell by shuffling whole loads, the second of which ends with the last lane's cell.
-    pub(super) fn load_alternate(&mut self, first: Atom, ty: ScalarType) -> Cell {
-        let lanes = self.lanes_per_register(Width::of(ty));
-        let register = CType::Vector(ty);
-        let [low, high] = [0, lanes - 1].map(|start| {
-            let load = |at: usize| format!("({register})*({register}_cells*)({first} + {})", 2 * at * lanes + start);
-            Cell::varying(ty, self.each_register(register, load))
-        });
-        let count = self.lane_count();
-        let source = |lane: usize| match (lane - lane % lanes, 2 * (lane % lanes)) {
-            (start, cell) if cell < lanes => start + cell,
-            (start, cell) => count + start + cell - (lanes - 1),
-        };
-        self.shuffle([&low, &high], &source)
-    }
-
     /// Picks small cells out of whole loads, none of which reaches beyond the last lane's cell.
     pub(super) fn load_picked(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Option<Cell> {
         let (size, stored) = (ty.bytes(), if ty == Bool { ScalarType::U8 } else { ty });
