@@ -108,3 +108,18 @@ def heat(rod: Array, steps: int) -> Array:
             after[at + 1] = now[at + 1] + 0.1 * (now[at] - 2.0 * now[at + 1] + now[at + 2])
         now, after = after, now
     return now
+
+
+@njit("void(f8[::1], f8[::1])", cache=True)
+def _diffuse(now: Array, after: Array) -> None:
+    for at in range(now.size - 2):
+        after[at + 1] = now[at + 1] + 0.1 * (now[at] - 2.0 * now[at + 1] + now[at + 2])
+
+
+def heat_by_steps(rod: Array, steps: int) -> Array:
+    """The loop over the steps stays in Python, as where there is something to do between them."""
+    now, after = rod.copy(), rod.copy()
+    for _ in range(steps):
+        _diffuse(now, after)
+        now, after = after, now
+    return now

@@ -30,7 +30,10 @@ class Operation:
         def numba(a: Array, b: Array, c: Array) -> Call:
             from . import loops
 
-            return compiled_by_numba(getattr(loops, name.replace("-", "_")), *self.operands(a, b, c, parameter))
+            function, operands = getattr(loops, name.replace("-", "_")), self.operands(a, b, c, parameter)
+            return (
+                compiled_by_numba(function, *operands) if hasattr(function, "compile") else partial(function, *operands)
+            )
 
         def jax(a: Array, b: Array, c: Array) -> Call:
             import jax
@@ -140,6 +143,7 @@ OPERATIONS = {
         lambda jax, rod, steps: jax.lax.fori_loop(0, steps, lambda _, now: now.at[1:-1].set(diffused(now)), rod),
         has_loops=True,
     ),
+    "heat-by-steps": Operation(flat_and_parameter, heat, has_loops=True),
     "logistic-gradient": Operation(
         lambda a, b, c, _: [b[0] - 0.5, a, c[:, 0].copy()],
         logistic_gradient,

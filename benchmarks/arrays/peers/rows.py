@@ -122,7 +122,9 @@ def other_operations() -> Iterator[Workload]:
     yield row("sorting", "sort-rows", Inputs((100003, 7)), "rows of 7")
     yield row("reductions", "middle-sums", Inputs((101, 99, 100)), work=once)
     for cells in (100, 10007):
-        yield row("stepping", "heat", Inputs((1, cells)), "100 steps", parameter=100, also=["threads", "busy"])
+        rod = Inputs((1, cells))
+        yield row("stepping", "heat", rod, "100 steps in one call", parameter=100, also=["threads", "busy"])
+        yield row("stepping", "heat-by-steps", rod, "100 calls", parameter=100)
     yield row("gradients", "logistic-gradient", Inputs((33331, 30)), work=once)
     yield row("gradients", "valley-gradient", Inputs((17, 59)))
     yield row("gradients", "valley-gradient", matrix, work=through)

@@ -1,6 +1,6 @@
 //! What is timed: the operations that `peers/` names. Each call builds its expression anew, as a user's would.
 
-use raido_array::{Array, Bins, DType, Expr, Side, grad, s};
+use raido_array::{Array, Bins, DType, Expr, Side, assign_repeatedly, grad, s};
 use serde::Deserialize;
 
 use crate::Result;
@@ -28,11 +28,25 @@ fn places(fractions: Array, length: usize) -> raido_array::Result<Array> {
     (fractions * length as f64).cast(DType::I64).eval()
 }
 
+/// One step of the heat equation: the inner cells of `after`, and what they become.
+fn diffusion(now: &Array, after: &Array) -> raido_array::Result<(Array, Expr)> {
+    let (left, centre, right) = (now.slice(s![..-2])?, now.slice(s![1..-1])?, now.slice(s![2..])?);
+    Ok((after.slice(s![1..-1])?, &centre + 0.1 * (left - 2.0 * &centre + right)))
+}
+
+/// An even number of steps.
 fn heat(rod: &Array, steps: usize) -> raido_array::Result<Array> {
+    let (now, after) = (rod.copy()?, rod.copy()?);
+    let (there, back) = (diffusion(&now, &after)?, diffusion(&after, &now)?);
+    assign_repeatedly(steps / 2, [(&there.0, there.1), (&back.0, back.1)])?;
+    Ok(now)
+}
+
+fn heat_by_steps(rod: &Array, steps: usize) -> raido_array::Result<Array> {
     let (mut now, mut after) = (rod.copy()?, rod.copy()?);
     for _ in 0..steps {
-        let (left, centre, right) = (now.slice(s![..-2])?, now.slice(s![1..-1])?, now.slice(s![2..])?);
-        after.slice(s![1..-1])?.assign(&centre + 0.1 * (left - 2.0 * &centre + right))?;
+        let (inner, diffused) = diffusion(&now, &after)?;
+        inner.assign(diffused)?;
         (now, after) = (after, now);
     }
     Ok(now)
@@ -101,6 +115,7 @@ impl Recipe {
                 call([table()?.sort(-1)?, self.flat(1)?], |[edges, cells]| edges.searchsorted(cells, Side::Left))
             }
             "heat" => call([self.flat(0)?], move |[rod]| heat(rod, count)),
+            "heat-by-steps" => call([self.flat(0)?], move |[rod]| heat_by_steps(rod, count)),
             "logistic-gradient" => {
                 let weights = (self.operand(1)?.slice(s![0])? - 0.5).eval()?;
                 call([weights, self.operand(0)?, self.operand(2)?.slice(s![.., 0])?.copy()?], logistic_gradient)

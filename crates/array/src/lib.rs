@@ -56,7 +56,7 @@ pub use num_complex::{Complex32, Complex64};
 pub use raido_device::Device;
 pub use raido_ir::{MAX_RANK, Math};
 
-pub use array::{Array, Foreign, Nested};
+pub use array::{Array, Foreign, Nested, assign_repeatedly};
 pub use device::{
     DeviceMemory, are_in_use as devices_are_in_use, default_device, device_named, set_default_device, with_device,
 };

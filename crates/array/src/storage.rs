@@ -13,6 +13,7 @@ use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use raido_device::Device;
 use raido_runtime::{Buffer, Span};
+use smallvec::SmallVec;
 
 use crate::error::refuse;
 use crate::{DType, Result, Value, plan};
@@ -220,6 +221,24 @@ impl Root {
         std::ptr::eq(self, other) && self.length > 0
             || ours.start < theirs.end && theirs.start < ours.end && is_on_host()
     }
+}
+
+/// Guards each root, for writing if any claim on it says so. Doing that in the order of their addresses rules out a
+/// deadlock.
+#[inline]
+pub(crate) fn guard_all<'a>(
+    claims: impl IntoIterator<Item = (&'a Root, bool)>,
+    lock: impl Fn(&'a Root, Right) -> Result<Guard<'a>>,
+) -> Result<SmallVec<[Guard<'a>; 4]>> {
+    let mut claims: SmallVec<[_; 8]> = claims.into_iter().collect();
+    // A root's writer comes first, and so stays.
+    claims.sort_unstable_by_key(|&(root, writes)| (std::ptr::from_ref(root), !writes));
+    claims.dedup_by_key(|(root, _)| std::ptr::from_ref(*root));
+    let mut guards = SmallVec::new();
+    for (root, writes) in claims {
+        guards.push(lock(root, if writes { Right::Write } else { Right::Read })?);
+    }
+    Ok(guards)
 }
 
 /// How many roots this thread has lent.

@@ -19,6 +19,7 @@ use crate::storage::Root;
 use crate::{DType, Expr, Result};
 
 pub(crate) use access::check_present;
+pub use assign::assign_repeatedly;
 pub use create::{Foreign, Nested};
 
 /// Cells of one [`DType`] under a shape, any of which may be masked.

@@ -2,8 +2,7 @@
 
 use raido_ir::{Block, Monoid, Op, Operand, Order, Prim, ScalarType, Sink, Type, Var};
 
-use super::code::part_positions;
-use super::device::nest;
+use super::code::{nest, part_positions};
 use super::{Cell, Code, Emit, Lookup, ORIGIN, Point, Signature, Space};
 use crate::plan::key::Action;
 use crate::{DType, Operation};

@@ -263,6 +263,38 @@ pub(crate) fn stack(
     arrays
 }
 
+/// Parallel loops that give nothing, but for the `sinks` of the outermost.
+pub(super) fn nest(
+    code: &mut Code,
+    extents: &[Operand],
+    mut index: Vec<Operand>,
+    sinks: Vec<Sink>,
+    body: &dyn Fn(&mut Code, &[Operand]),
+) -> Vec<Var> {
+    let Some(&extent) = extents.get(index.len()) else {
+        body(code, &index);
+        return Vec::new();
+    };
+    code.each(extent, sinks, |code, next| {
+        index.push(next);
+        nest(code, extents, index, Vec::new(), body);
+        Vec::new()
+    })
+}
+
+pub(super) fn count_blocks(code: &mut Code, length: Operand, size: Operand) -> Operand {
+    let most_left_over = code.minus(size, Operand::index(1));
+    let padded = code.plus(length, most_left_over);
+    code.prim(Prim::Quot, &[padded, size])
+}
+
+/// The start and the length of one of the blocks of `length` cells.
+pub(super) fn block(code: &mut Code, number: Operand, length: Operand, size: Operand) -> (Operand, Operand) {
+    let start = code.times(number, size);
+    let left = code.minus(length, start);
+    (start, code.prim(Prim::Min, &[left, size]))
+}
+
 /// The same cells along one axis.
 pub(super) fn flatten(code: &mut Code, mut array: Var) -> Var {
     while code.vars[array].rank > 1 {

@@ -4,8 +4,10 @@ use raido_ir::Operand;
 
 use super::reduce::Reduce;
 use super::reducer::Folder;
-use super::{Cell, Code, Output, Space, device};
+use super::{Cell, Code, Lowering, Output, Space, device};
+use crate::plan::key::Action;
 use crate::reduce::Tree;
+use crate::{DType, Operation};
 
 type CellAt<'a> = &'a dyn Fn(&mut Code, &[Operand]) -> Cell;
 
@@ -46,6 +48,19 @@ impl<'a> Field<'a> {
         let cell = self.cell(code, self.extents);
         code.close(Vec::new());
         cell
+    }
+
+    /// Whether the IR that reads it is going to be differentiated.
+    pub(super) fn is_differentiated(self) -> bool {
+        matches!(self.source, Source::Steps(space) if space.lowering.functions.are_open())
+    }
+
+    /// The type that its cells have been converted from, where that is known.
+    pub(super) fn converted_from(self) -> Option<DType> {
+        let Source::Steps(Space { lowering: Lowering { key, .. }, cells: &[cell, ..], .. }) = self.source else {
+            return None;
+        };
+        matches!(key.step(cell).action, Action::Map(Operation::Cast(_))).then(|| key.step(key.operands(cell)[0]).dtype)
     }
 
     pub fn is_masked(self, code: &mut Code) -> bool {

@@ -256,8 +256,9 @@ impl<'a> Point<'a> {
         let mut words = self.lowering.words(id).iter().copied();
         let mut next = || words.next().expect("an access has a word for each stride that is not in its class");
         let mut position = next();
-        for (axis, &index) in self.index.iter().enumerate().filter(|(axis, _)| access.zero >> axis & 1 == 0) {
-            let distance = if access.unit >> axis & 1 == 1 { index } else { code.times(index, next()) };
+        for (axis, &index) in self.index.iter().enumerate() {
+            let stride = access.stride(axis, self.index.len()).map_or_else(&mut next, Operand::index);
+            let distance = code.times(index, stride);
             position = code.plus(position, distance);
         }
         position

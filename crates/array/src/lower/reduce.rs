@@ -1,10 +1,11 @@
 //! Spells out the trees of [`crate::reduce::Tree`] as loops.
 
-use raido_ir::{Operand, Order, Prim};
+use raido_ir::{Block, Monoid, Op, Operand, Order, Prim, ScalarType, Type};
 
+use super::code::{block, count_blocks};
 use super::reducer::{Folder, State};
 use super::{Code, Emit, Field, ORIGIN, Output, stack};
-use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, SWEEP, Tree};
+use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, NARROW_BLOCK, SWEEP, Tree};
 
 /// Gives the state at a position.
 type Source<'a> = &'a dyn Fn(&mut Code, Operand) -> State;
@@ -58,11 +59,11 @@ impl<'a> Reduce<'a> {
             }
             Tree::Lanes => store(code, &|code, kept| self.lanes(code, zero, length, &self.along_run(kept, &[], zero))),
             Tree::Blocks | Tree::DenseBlocks if self.has_columns() => {
-                let blocks = count_blocks(code, length, Operand::index(BLOCK));
+                let blocks = count_blocks(code, length, Operand::index(NARROW_BLOCK));
                 let totals = self.blocks_of_columns(code, blocks, tree == Tree::DenseBlocks);
                 store(code, &|code, kept| {
                     let (leading, column) = kept.split_at(kept.len() - 1);
-                    self.lanes(code, zero, blocks, &|code, at| read(code, &totals, &[leading, &[at], column].concat()))
+                    self.in_groups(code, blocks, &|code, at| read(code, &totals, &[leading, &[at], column].concat()))
                 })
             }
             Tree::Blocks | Tree::DenseBlocks => store(code, &|code, kept| match self.folder.of_extreme() {
@@ -70,25 +71,25 @@ impl<'a> Reduce<'a> {
                 _ => self.blocks(code, kept),
             }),
             Tree::Columns | Tree::Sweeps => {
+                // The kept axes that come first get the outer loops, so that memory is read in order.
+                let first = self.kept.numbers.iter().zip(0..).take_while(|&(&axis, at)| axis == at).count();
+                let (leading, row) = self.kept.extents.split_at(first);
                 let size = Operand::index(COLUMN_BLOCK);
                 let blocks = count_blocks(code, length, size);
-                let totals = stack(code, &[blocks], |code, index| {
-                    let (start, count) = block(code, index[0], length, size);
+                let totals = stack(code, &[leading, &[blocks]].concat(), |code, index| {
+                    let (leading, (start, count)) = (&index[..first], block(code, index[first], length, size));
                     let totals = match tree {
-                        Tree::Sweeps => self.sweeps(code, start, count),
-                        _ => code.nest(&self.kept.extents, &[ORIGIN], |code, kept| {
-                            self.serial(code, start, count, &self.along_run(kept, &[], zero))
+                        Tree::Sweeps => self.sweeps(code, leading, start, count),
+                        _ => code.nest(row, &[ORIGIN], |code, column| {
+                            self.serial(code, start, count, &self.along_run(&[leading, column].concat(), &[], zero))
                         }),
                     };
-                    totals.into_iter().map(|total| (total, self.kept.extents.clone())).collect()
+                    totals.into_iter().map(|total| (total, row.to_vec())).collect()
                 });
                 let totals: State = totals.into_iter().map(Operand::Var).collect();
-                let groups = count_blocks(code, blocks, size);
                 store(code, &|code, kept| {
-                    self.serial(code, zero, groups, &|code, group| {
-                        let (start, count) = block(code, group, blocks, size);
-                        self.serial(code, start, count, &|code, at| read(code, &totals, &[&[at], kept].concat()))
-                    })
+                    let (leading, column) = kept.split_at(first);
+                    self.in_groups(code, blocks, &|code, at| read(code, &totals, &[leading, &[at], column].concat()))
                 })
             }
         }
@@ -108,15 +109,32 @@ impl<'a> Reduce<'a> {
     }
 
     fn serial(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
-        self.fold(code, Order::Serial, start, count, source)
+        code.fold(count, from(start, source), |code| self.folder.monoid(code, Order::Serial))
     }
 
-    fn fold(&self, code: &mut Code, order: Order, start: Operand, count: Operand, source: Source) -> State {
-        let body = |code: &mut Code, step| {
-            let at = code.plus(start, step);
-            source(code, at)
+    /// Folds the totals of blocks: each [`COLUMN_BLOCK`] of them in order, and then those.
+    fn in_groups(&self, code: &mut Code, blocks: Operand, totals: Source) -> State {
+        let size = Operand::index(COLUMN_BLOCK);
+        let groups = count_blocks(code, blocks, size);
+        self.serial(code, Operand::index(0), groups, &|code, group| {
+            let (start, count) = block(code, group, blocks, size);
+            self.serial(code, start, count, totals)
+        })
+    }
+
+    /// Folds at most a block of cells whose order cannot show.
+    fn in_any_order(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
+        if !self.folder.adds_small_integers() {
+            return code.fold(count, from(start, source), |code| self.folder.monoid(code, Order::Commutative));
+        }
+        // A block of them cannot overflow 32 bits, of which a vector holds twice as many.
+        let cell = |code: &mut Code, step| {
+            let state = from(start, source)(code, step);
+            state.into_iter().map(|part| code.convert(part, ScalarType::I32)).collect()
         };
-        code.fold(count, body, |code| self.folder.monoid(code, order))
+        let neutral = self.folder.neutral();
+        let totals = code.fold(count, cell, |code| sums_of_words(code, neutral.len()));
+        totals.into_iter().zip(neutral).map(|(total, like)| code.convert(total, code.type_of(like).elem)).collect()
     }
 
     fn lanes(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
@@ -125,34 +143,50 @@ impl<'a> Reduce<'a> {
 
     fn lanes_of_runs(&self, code: &mut Code, start: Operand, count: Operand, runs: Runs) -> State {
         if self.folder.is_exact() || self.folder.locates() {
-            return runs(code, &|code, source| self.fold(code, Order::Commutative, start, count, source));
+            return runs(code, &|code, source| self.in_any_order(code, start, count, source));
         }
-        let partials = code.nest(&[Operand::index(LANES)], &[ORIGIN], |code, lane| {
-            let first = code.plus(start, lane[0]);
-            runs(code, &|code, source| self.lane(code, first, count, source))
-        });
-        self.joined(code, start, count, &|code, lane| read(code, &partials, &[lane]), runs)
-    }
-
-    /// The total of the lane that starts at `first`, over the whole rows of lanes that `count` cells fill.
-    fn lane(&self, code: &mut Code, first: Operand, count: Operand, source: Source) -> State {
-        let rows = code.prim(Prim::Quot, &[count, Operand::index(LANES)]);
-        self.serial(code, Operand::index(0), rows, &|code, row| {
-            let distance = code.times(row, Operand::index(LANES));
-            let at = code.plus(first, distance);
-            source(code, at)
+        self.serial(code, Operand::index(0), Operand::index(LANES), &|code, lane| {
+            let first = code.plus(start, lane);
+            runs(code, &|code, source| self.lane(code, first, count, [lane, Operand::index(1)], source))
         })
     }
 
-    /// The lanes' totals, and then the cells that fill no whole row of them.
-    fn joined(&self, code: &mut Code, start: Operand, count: Operand, partials: Source, runs: Runs) -> State {
+    /// The total of the lane that starts at `first`, of `count` cells. The lane has the number `place / width`.
+    ///
+    /// The last row of lanes ends with the last cell, so that it is a whole vector and within the run, which is longer
+    /// than a row. Its first lanes hold cells of the row before, and are left out.
+    fn lane(
+        &self,
+        code: &mut Code,
+        first: Operand,
+        count: Operand,
+        [place, width]: [Operand; 2],
+        source: Source,
+    ) -> State {
         let lanes = Operand::index(LANES);
-        let head = self.serial(code, Operand::index(0), lanes, partials);
-        let rows = code.prim(Prim::Quot, &[count, lanes]);
-        let done = code.times(rows, lanes);
-        let (rest, left) = (code.plus(start, done), code.minus(count, done));
-        let tail = runs(code, &|code, source| self.serial(code, rest, left, source));
-        self.folder.combine(code, &head, &tail)
+        let last = code.minus(count, Operand::index(1));
+        let rows = code.prim(Prim::Quot, &[last, lanes]);
+        let total = self.serial(code, Operand::index(0), rows, &|code, row| {
+            let distance = code.times(row, lanes);
+            from(first, source)(code, distance)
+        });
+        let (done, distance) = (code.times(rows, lanes), code.minus(count, lanes));
+        let overlap = code.minus(done, distance);
+        // The code generator would cut the vector at a comparison of signed indices.
+        let bounds = [code.times(overlap, width), place].map(|index| code.convert(index, ScalarType::U32));
+        let is_new = code.prim(Prim::Le, &bounds);
+        let with_last = |code: &mut Code| {
+            let cell = from(first, source)(code, distance);
+            self.folder.combine(code, &total, &cell)
+        };
+        if self.space.is_differentiated() {
+            // A cell that is computed and not chosen has an adjoint of zero, which an infinite slope turns into NaN.
+            let then = code.block(with_last);
+            let results = code.branch(is_new, then, Block { stmts: Vec::new(), results: total });
+            return results.into_iter().map(Operand::Var).collect();
+        }
+        let longer = with_last(code);
+        longer.into_iter().zip(total).map(|(new, old)| code.prim(Prim::Select, &[is_new, new, old])).collect()
     }
 
     /// Whether the last axis is kept, and its cells are each folded along one run.
@@ -168,23 +202,24 @@ impl<'a> Reduce<'a> {
         let is_dense = is_dense && self.run.numbers == [self.space.extents.len() - 2] && !self.folder.locates();
         let totals = stack(code, &[leading, &[blocks]].concat(), |code, index| {
             let (leading, number) = index.split_at(leading.len());
-            let (start, count) = block(code, number[0], self.run.size, Operand::index(BLOCK));
+            let (start, count) = block(code, number[0], self.run.size, Operand::index(NARROW_BLOCK));
             // Dense rows run on into each other, so a column beyond the width is one of a later row.
             let partials = is_dense.then(|| {
                 let places = code.times(width[0], Operand::index(LANES));
-                code.nest(&[places], &[ORIGIN], |code, place| {
-                    self.lane(code, start, count, &self.along_run(&[leading, place].concat(), &[], zero))
-                })
+                let partials = code.nest(&[places], &[ORIGIN], |code, place| {
+                    let kept = [leading, place].concat();
+                    self.lane(code, start, count, [place[0], width[0]], &self.along_run(&kept, &[], zero))
+                });
+                // Fused with its reader, this loop would take one column at a time.
+                let keep = |array| code.push_one(Op::Opaque(array), code.type_of(array)).into();
+                partials.into_iter().map(keep).collect::<State>()
             });
-            let totals = code.nest(width, &[ORIGIN], |code, column| {
-                let kept = [leading, column].concat();
-                let source = self.along_run(&kept, &[], zero);
-                let Some(partials) = &partials else { return self.lanes(code, start, count, &source) };
-                let partial = |code: &mut Code, lane| {
+            let totals = code.nest(width, &[ORIGIN], |code, column| match &partials {
+                None => self.lanes(code, start, count, &self.along_run(&[leading, column].concat(), &[], zero)),
+                Some(partials) => self.serial(code, zero, Operand::index(LANES), &|code, lane| {
                     let place = code.ravel(&[lane, column[0]], &[Operand::index(LANES), width[0]]);
                     read(code, partials, &[place])
-                };
-                self.joined(code, start, count, &partial, &|code, fold| fold(code, &source))
+                }),
             });
             totals.into_iter().map(|total| (total, width.to_vec())).collect()
         });
@@ -200,7 +235,8 @@ impl<'a> Reduce<'a> {
             let state = values.lanes(code, start, count, &values.along_run(kept, &[], zero));
             self.folder.lift_extreme(code, extreme, &state, number[0])
         });
-        let mut best = self.serial(code, zero, blocks, &|code, at| read(code, &extremes, &[at]));
+        let of_block = |code: &mut Code, number| read(code, &extremes, &[number]);
+        let mut best = code.fold(blocks, of_block, |code| self.folder.monoid(code, Order::Commutative));
         // Where every cell is skipped no block is the best, and any will do.
         let last = code.minus(blocks, Operand::index(1));
         let number = code.prim(Prim::Min, &[best[1], last]);
@@ -210,8 +246,9 @@ impl<'a> Reduce<'a> {
     }
 
     /// The arrays of the totals of `count` rows.
-    fn sweeps(&self, code: &mut Code, start: Operand, count: Operand) -> State {
-        let mut totals = code.nest(&self.kept.extents, &[ORIGIN], |_, _| self.folder.neutral());
+    fn sweeps(&self, code: &mut Code, leading: &[Operand], start: Operand, count: Operand) -> State {
+        let row = &self.kept.extents[leading.len()..];
+        let mut totals = code.nest(row, &[ORIGIN], |_, _| self.folder.neutral());
         let (mut start, mut left) = (start, count);
         for rows in [SWEEP, 1].map(Operand::index) {
             let sweeps = code.prim(Prim::Quot, &[left, rows]);
@@ -219,9 +256,9 @@ impl<'a> Reduce<'a> {
                 let totals: State = totals.iter().map(|&total| total.into()).collect();
                 let distance = code.times(sweep.into(), rows);
                 let first = code.plus(start, distance);
-                code.nest(&self.kept.extents, &[ORIGIN], |code, kept| {
-                    let before = read(code, &totals, kept);
-                    let added = self.serial(code, first, rows, &self.along_run(kept, &[], Operand::index(0)));
+                code.nest(row, &[ORIGIN], |code, column| {
+                    let (before, kept) = (read(code, &totals, column), [leading, column].concat());
+                    let added = self.serial(code, first, rows, &self.along_run(&kept, &[], Operand::index(0)));
                     self.folder.combine(code, &before, &added)
                 })
             });
@@ -259,21 +296,24 @@ impl<'a> Reduce<'a> {
                 })
             });
         }
-        self.lanes(code, zero, blocks, &|code, at| read(code, &totals, &[at]))
+        self.in_groups(code, blocks, &|code, at| read(code, &totals, &[at]))
     }
 }
 
-fn count_blocks(code: &mut Code, length: Operand, size: Operand) -> Operand {
-    let most_left_over = code.minus(size, Operand::index(1));
-    let padded = code.plus(length, most_left_over);
-    code.prim(Prim::Quot, &[padded, size])
+/// The source, counted from `start`.
+fn from(start: Operand, source: Source) -> impl Fn(&mut Code, Operand) -> State {
+    move |code, step| {
+        let at = code.plus(start, step);
+        source(code, at)
+    }
 }
 
-/// The start and the length of one of the blocks of `length` cells.
-fn block(code: &mut Code, number: Operand, length: Operand, size: Operand) -> (Operand, Operand) {
-    let start = code.times(number, size);
-    let left = code.minus(length, start);
-    (start, code.prim(Prim::Min, &[left, size]))
+/// The monoid that adds so many `i32`s.
+fn sums_of_words(code: &mut Code, count: usize) -> Monoid {
+    let op = code.lambda(&vec![Type::scalar(ScalarType::I32); 2 * count], |code, params| {
+        (0..count).map(|at| code.prim(Prim::Add, &[params[at].into(), params[count + at].into()])).collect()
+    });
+    Monoid { op, neutral: vec![Operand::Const(0i32.into()); count], order: Order::Commutative }
 }
 
 /// The state at an index of arrays of its components.

@@ -20,11 +20,14 @@ pub(crate) struct Folder {
     has_masked_result: bool,
     counts: bool,
     has_masked_cells: bool,
+    /// Whether the cells have been converted from booleans, or integers of at most 16 bits.
+    has_small_cells: bool,
 }
 
 impl Folder {
     pub fn new<'a>(code: &mut Code, reducer: Reducer, space: impl Into<Field<'a>>, result: DType) -> Self {
-        let sample = space.into().sample(code);
+        let space: Field = space.into();
+        let sample = space.sample(code);
         let has_masked_result = match reducer.masking {
             Masking::Never => false,
             Masking::IfOperandIs => sample.masked.is_some(),
@@ -39,7 +42,14 @@ impl Folder {
             has_masked_result,
             counts,
             has_masked_cells: sample.masked.is_some(),
+            has_small_cells: space.converted_from().is_some_and(|dtype| !dtype.is_inexact() && dtype.bytes() <= 2),
         }
+    }
+
+    /// Whether all that it does is add integers of at most 16 bits, in 64.
+    pub fn adds_small_integers(self) -> bool {
+        let is_wide = self.dtype.is_integer() && self.dtype.bytes() == 8;
+        self.reducer.reduction == Count || (self.reducer.reduction == Sum && is_wide && self.has_small_cells)
     }
 
     /// The same without a minimum count.
@@ -52,14 +62,12 @@ impl Folder {
         Self { counts: self.counts || self.has_masked_result || self.reducer.reduction == Mean, ..self }
     }
 
-    /// Whether any grouping of the cells gives the same bits.
     pub fn is_exact(self) -> bool {
-        !self.dtype.is_inexact() || matches!(self.reducer.reduction, All | Any | Count)
+        self.reducer.is_exact(self.dtype)
     }
 
-    /// Whether it seeks a position. Ties go to the earlier, so the order of the cells cannot show.
     pub fn locates(self) -> bool {
-        matches!(self.reducer.reduction, ArgMin | ArgMax)
+        self.reducer.locates()
     }
 
     /// For one that locates: the folder of the extreme alone, which is masked where there is no cell.

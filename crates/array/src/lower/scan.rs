@@ -1,13 +1,16 @@
 //! Scans along one axis. Floats are combined in order, so each running sum is that of a plain loop.
 
-use raido_ir::{Monoid, Op, Operand, Order, Type, Var};
+use raido_ir::{Monoid, Op, Operand, Order, Sink, Type, Var};
 
-use super::code::{flatten, stack};
+use super::code::{block, count_blocks, nest, part_positions, stack};
 use super::reduce::read;
 use super::reducer::{Folder, State};
-use super::{Cell, Code, Emit, Field, ORIGIN, Output};
+use super::{Code, Emit, Field, ORIGIN, Output};
 use crate::DType;
 use crate::reduce::{Masking, Reducer};
+
+/// The columns that one thread scans down together: a page of `f64`s.
+const STRIP: i64 = 512;
 
 /// An `axis` that the space lacks had an extent of one.
 pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Field, axis: usize, dtype: DType) -> Output {
@@ -36,20 +39,7 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Field, axis: usize,
             };
             code.store(space.extents, running).cells
         }
-        Some(_) if is_for_device => super::device::scan_across(code, folder, space, axis, dtype),
-        Some((leading, row)) => {
-            let (outer, length) = (&leading[..axis], leading[axis]);
-            let plane = |code: &mut Code, outer: &[Operand]| {
-                let lift = |code: &mut Code, index: &[Operand]| lift(code, &[outer, index].concat());
-                row_by_row(code, folder, length, row, &lift, &finish, dtype)
-            };
-            if outer.is_empty() {
-                plane(code, &[])
-            } else {
-                let size = code.product(&[&space.extents[axis..], &[Operand::index(dtype.parts() as i64)]].concat());
-                stack(code, outer, |code, outer| vec![(plane(code, outer).into(), vec![size])])[0]
-            }
-        }
+        Some(_) => across(code, folder, space, axis, dtype),
     };
     let has_mask = reducer.masking != Masking::Never && space.is_masked(code);
     let masks = |code: &mut Code, index: &[Operand]| {
@@ -58,37 +48,55 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Field, axis: usize,
     Output { dtype, cells, mask: has_mask.then(|| stack(code, space.extents, masks)[0]) }
 }
 
-pub(super) fn running(code: &mut Code, monoid: Monoid, values: State) -> State {
+fn running(code: &mut Code, monoid: Monoid, values: State) -> State {
     let types: Vec<Type> = values.iter().map(|&value| code.type_of(value)).collect();
     code.push(Op::Scan { monoid, values }, &types).into_iter().map(Operand::Var).collect()
 }
 
-/// The flat cells of a scan down `length` rows. Memory is walked in order, and the vectors go along the rows.
-fn row_by_row(
-    code: &mut Code,
-    folder: Folder,
-    length: Operand,
-    row: &[Operand],
-    lift: &dyn Fn(&mut Code, &[Operand]) -> State,
-    finish: &dyn Fn(&mut Code, &[Operand]) -> Cell,
-    dtype: DType,
-) -> Var {
-    let width = code.product(&[row, &[Operand::index(dtype.parts() as i64)]].concat());
-    let mut carried = code.nest(row, &[ORIGIN], |_, _| folder.neutral());
-    carried.insert(0, code.push_one(Op::Blank(vec![length, width]), Type::array(dtype.part(), 2)).into());
-    let scanned = code.for_loop(length, carried, ORIGIN, |code, at, carried| {
-        let before: State = carried[1..].iter().map(|&totals| totals.into()).collect();
-        let mut next = code.nest(row, &[ORIGIN], |code, index| {
-            let (before, own) = (read(code, &before, index), lift(code, &[&[at.into()], index].concat()));
-            folder.combine(code, &before, &own)
+/// The flat cells of a scan along an axis that is not the last, each of which is scattered to its place.
+fn across(code: &mut Code, folder: Folder, space: Field, axis: usize, dtype: DType) -> Var {
+    let size = code.product(&[space.extents, &[Operand::index(dtype.parts() as i64)]].concat());
+    let blank = code.push_one(Op::Blank(vec![size]), Type::array(dtype.part(), 1));
+    let handle = code.fresh(code.vars[blank]);
+    let sinks = vec![Sink::Accumulate { handle, targets: vec![blank], combine: None }];
+    let (unused, length, mut others) = (Operand::index(0), space.extents[axis], space.extents.to_vec());
+    others.remove(axis);
+    // Finishes the cell at a step along one lane, whose running state `advance` makes of the cell's own.
+    let visit = |code: &mut Code, lane: &[Operand], step: Operand, advance: &dyn Fn(&mut Code, State) -> State| {
+        let index = [&lane[..axis], &[step], &lane[axis..]].concat();
+        let cell = space.cell(code, &index);
+        let own = folder.lift(code, cell, unused);
+        let state = advance(code, own);
+        let (cell, position) = (folder.finish(code, &state, unused, [unused; 2]), code.ravel(&index, space.extents));
+        for (place, part) in part_positions(code, dtype, position).into_iter().zip(cell.parts()) {
+            code.push(Op::Emit { handle, indices: vec![place], values: vec![part] }, &[]);
+        }
+        state
+    };
+    if space.is_for_device {
+        let monoid = folder.monoid(code, Order::Associative);
+        return nest(code, &[&others[..], &[length]].concat(), Vec::new(), sinks, &|code, index| {
+            let (lane, step) = index.split_at(others.len());
+            visit(code, lane, step[0], &|code, own| running(code, monoid.clone(), own));
+        })[0];
+    }
+    // The vectors go along the rows, and the threads take strips of them.
+    let width = others.pop().expect("an axis comes after the scan's");
+    let is_one_strip = width.as_int().is_some_and(|width| width <= STRIP.into());
+    others.push(if is_one_strip { Operand::index(1) } else { count_blocks(code, width, Operand::index(STRIP)) });
+    nest(code, &others, Vec::new(), sinks, &|code, index| {
+        let (leading, strip) = index.split_at(index.len() - 1);
+        let (start, count) = match is_one_strip {
+            true => (Operand::index(0), width),
+            false => block(code, strip[0], width, Operand::index(STRIP)),
+        };
+        let neutral = code.nest(&[count], &[ORIGIN], |_, _| folder.neutral());
+        code.for_loop(length, neutral, ORIGIN, |code, step, totals| {
+            let totals: State = totals.iter().map(|&total| total.into()).collect();
+            code.nest(&[count], &[ORIGIN], |code, column| {
+                let (before, lane) = (read(code, &totals, column), [leading, &[code.plus(start, column[0])]].concat());
+                visit(code, &lane, step.into(), &|code, own| folder.combine(code, &before, &own))
+            })
         });
-        let finished = code.store(row, |code, index| {
-            let state = read(code, &next, index);
-            finish(code, &state)
-        });
-        let cells = flatten(code, finished.cells);
-        next.insert(0, code.update(carried[0], &[at.into()], cells.into()).into());
-        next
-    });
-    flatten(code, scanned[0])
+    })[0]
 }

@@ -60,7 +60,8 @@ pub(super) fn scatter(values: &Expr, coordinates: &[Coordinate], reduction: Redu
         operands.extend([&coordinate.cells].into_iter().chain(&coordinate.edges).cloned());
         searched |= u64::from(coordinate.edges.is_some()) << axis;
     }
-    let setting = Setting { reducer: folding.reducer, result, coordinates: coordinates.len(), searched };
+    let setting =
+        Setting { reducer: folding.reducer, result, coordinates: coordinates.len(), searched, is_whole: chunks == 1 };
     SCATTER.run(setting.pack(), &operands, &words.collect::<Vec<_>>())?[0].reshape(shape)
 }
 
@@ -71,20 +72,22 @@ struct Setting {
     coordinates: usize,
     /// A bit for each coordinate that has edges.
     searched: u64,
+    /// Whether there is one chunk, whose bins then need no merging.
+    is_whole: bool,
 }
 
 impl Setting {
     fn pack(&self) -> u64 {
         let [first, second, third] = self.reducer.to_bytes();
-        let bytes = [first, second, third, self.result as u8, self.coordinates as u8, 0, 0, 0];
-        u64::from_le_bytes(bytes) | self.searched << 40
+        let bytes = [first, second, third, self.result as u8, self.coordinates as u8, self.is_whole.into(), 0, 0];
+        u64::from_le_bytes(bytes) | self.searched << 48
     }
 
     fn unpack(word: u64) -> Self {
         let [first, second, third, ..] = word.to_le_bytes();
-        let [_, _, _, result, coordinates, ..] = word.to_le_bytes().map(usize::from);
+        let [_, _, _, result, coordinates, is_whole, ..] = word.to_le_bytes().map(usize::from);
         let reducer = Reducer::from_bytes([first, second, third]);
-        Self { reducer, result: DType::ALL[result], coordinates, searched: word >> 40 }
+        Self { reducer, result: DType::ALL[result], coordinates, searched: word >> 48, is_whole: is_whole != 0 }
     }
 }
 
@@ -92,7 +95,8 @@ static SCATTER: Kernel = Kernel { name: "scatter", build };
 
 fn build(frame: &mut Frame<'_>) -> Vec<Output> {
     let (setting, operands) = (Setting::unpack(frame.setting()), frame.operands());
-    let (limits, chunks) = ([frame.word(0), frame.word(1)], frame.word(2));
+    let limits = [frame.word(0), frame.word(1)];
+    let chunks = if setting.is_whole { Operand::index(1) } else { frame.word(2) };
     let extents: Vec<Operand> = (0..setting.coordinates).map(|axis| frame.word(3 + axis)).collect();
     let mut leading = operands.shape(0);
     let length = leading.pop().expect("the values have lanes");

@@ -4,12 +4,13 @@
 
 use std::sync::Arc;
 
+use raido_runtime::Span;
 use smallvec::SmallVec;
 
 use super::key::{Access, Action, Key, RootClass, Step};
 use crate::error::refuse;
 use crate::graph::{CustomAdjoint, Gather, Kind, Node, Term};
-use crate::layout::Layout;
+use crate::layout::{Layout, filled};
 use crate::reduce::{Folding, Role, Tree};
 use crate::storage::Root;
 use crate::{DType, MAX_RANK, Result, Value};
@@ -21,6 +22,8 @@ const MOST_STEPS: usize = 8192;
 const SHORT_ROW: i64 = 8;
 /// Fewer rows do not repay code of their own.
 const MANY_ROWS: i64 = 256;
+/// From this many cells, the code is made for strides of up to `SHORT_ROW` cells: they decide how vectors are loaded.
+const MANY_CELLS: usize = 2048;
 
 type Ids = SmallVec<[u32; 4]>;
 
@@ -108,6 +111,20 @@ impl<'a> Description<'a> {
         }
     }
 
+    /// Each root, and whether it is written.
+    pub fn claims(&self, target: Option<&Root>) -> impl Iterator<Item = (&'a Root, bool)> {
+        self.roots.iter().map(move |&root| (root, target.is_some_and(|target| std::ptr::eq(root, target))))
+    }
+
+    /// What its plan borrows. They are valid while it stays where it is, and its roots are guarded.
+    #[inline]
+    pub fn spans(&mut self) -> SmallVec<[Span; 8]> {
+        let mut spans = SmallVec::new();
+        spans.push(Span { cells: self.words.as_mut_ptr().cast(), length: self.words.len(), cell_bytes: 8 });
+        spans.extend(self.roots.iter().flat_map(|root| [root.values()].into_iter().chain(root.mask())));
+        spans
+    }
+
     /// The step of an array that holds a term's cells, and that no other result shares.
     #[inline]
     pub fn result(&mut self, term: &'a Term) -> Result<u32> {
@@ -187,6 +204,7 @@ impl<'a> Description<'a> {
             (extents[rank], axes[rank]) = (extent, (role, later as u8));
             rank += 1;
         }
+        let is_large = node.size() >= MANY_CELLS;
         for layout in layouts {
             let step = &mut self.key.steps[layout.step as usize];
             step.first_word = self.words.len() as u32;
@@ -200,6 +218,9 @@ impl<'a> Description<'a> {
                 match layout.stride(later.into()) {
                     0 => access.zero |= 1 << axis,
                     1 => access.unit |= 1 << axis,
+                    stride @ -1..=SHORT_ROW if is_large && rank - axis <= access.short.len() => {
+                        access.short[rank - axis - 1] = stride as i8;
+                    }
                     stride => self.words.push(stride),
                 }
             }
@@ -340,11 +361,19 @@ impl<'a> Description<'a> {
     }
 
     fn reduce(&mut self, dtype: DType, operand: &'a Term, folding: &Folding) -> Result<u32> {
-        let (tree, run) = Tree::choose(&operand.shape, folding.axes);
-        let Space { step, reduced, run, is_dense } =
-            self.space(operand, Merging::ByRole { reduced: folding.axes, run })?;
+        let Folding { reducer, axes, .. } = *folding;
+        let (tree, Space { step, reduced, run, is_dense }) = if reducer.is_exact(operand.dtype) || reducer.locates() {
+            // The order cannot show, so the tree may suit the axes as they have merged.
+            let space = self.space(operand, Merging::ByRole { reduced: axes, run: axes })?;
+            let extents = &self.words[self.key.step(space.step).first_word as usize..];
+            let (tree, run) = Tree::choose(&filled(extents.len(), |axis| extents[axis] as usize), space.reduced);
+            (tree, Space { run, ..space })
+        } else {
+            let (tree, run) = Tree::choose(&operand.shape, axes);
+            (tree, self.space(operand, Merging::ByRole { reduced: axes, run })?)
+        };
         let tree = if tree == Tree::Blocks && is_dense { Tree::DenseBlocks } else { tree };
-        let action = Action::Reduce { reducer: folding.reducer, tree, reduced, run };
+        let action = Action::Reduce { reducer, tree, reduced, run };
         Ok(self.push(action, dtype, &[step], &[folding.min_count, folding.ddof]))
     }
 

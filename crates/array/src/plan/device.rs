@@ -11,7 +11,7 @@ use super::describe::Description;
 use super::key::Key;
 use super::local::Recent;
 use crate::device::Lowered;
-use crate::storage::Root;
+use crate::storage::{Root, guard_all};
 use crate::{Result, device, lower};
 
 /// Where a request runs, unless that is the CPU: with its target, or else with its operands.
@@ -62,7 +62,7 @@ pub(super) fn run(
     (context, recent): (&Context, &mut Recent),
     take: &mut dyn FnMut(Root, &[i64]),
 ) -> Result<bool> {
-    let _guards = super::guard(&description.roots, target, |root, right| root.lock_on(device, right))?;
+    let _guards = guard_all(description.claims(target), |root, right| root.lock_on(device, right))?;
     description.class_roots();
     let plan = recent.plan(&description.key)?;
     let Some(executable) = plan.lowered.on(device, || lower::lower_for_device(&plan.key))? else { return Ok(false) };

@@ -4,9 +4,9 @@ use raido_device::{Device, NoHost, Span};
 use raido_ir::{Program, ScalarType};
 use raido_runtime::Failure;
 
-use super::routine::guard_all;
 use crate::device::Lowered;
 use crate::error::refuse;
+use crate::storage::guard_all;
 use crate::{Array, Result};
 
 /// One argument: what [`Array::cell_span`] or [`Array::mask_span`] is on the CPU.
@@ -44,7 +44,8 @@ impl DeviceRoutine {
             return Ok(None);
         };
         let claims = regions.iter().map(|region| (region.array, region.is_written));
-        let _guards = guard_all(claims, |root, right| root.lock_on(device, right))?;
+        let _guards =
+            guard_all(claims.map(|(array, writes)| (array.root(), writes)), |root, right| root.lock_on(device, right))?;
         // SAFETY: each root is guarded until the call has ended, and lives on the device if it is written.
         let spans = regions.iter().map(|region| unsafe { region.span(device) }).collect::<Result<Vec<_>>>()?;
         let words: Vec<i64> = words.iter().map(|word| word.cast_signed()).collect();

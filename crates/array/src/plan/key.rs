@@ -40,6 +40,20 @@ pub(crate) struct Step {
 pub(crate) struct Access {
     pub zero: u16,
     pub unit: u16,
+    /// The strides of the last axis and of the one before, where the code is made for them. Else zero.
+    pub short: [i8; 2],
+}
+
+impl Access {
+    /// The stride along one of `rank` axes, unless it is a word.
+    pub fn stride(self, axis: usize, rank: usize) -> Option<i64> {
+        match self.short.get(rank - axis - 1) {
+            _ if self.zero >> axis & 1 == 1 => Some(0),
+            _ if self.unit >> axis & 1 == 1 => Some(1),
+            Some(0) | None => None,
+            Some(&stride) => Some(stride.into()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

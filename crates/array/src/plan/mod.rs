@@ -12,6 +12,7 @@ pub(crate) mod key;
 mod local;
 mod named;
 mod prepared;
+mod repeat;
 mod request;
 mod routine;
 mod shortcut;
@@ -34,7 +35,7 @@ use crate::graph::Term;
 use crate::kernel::Kernel;
 use crate::layout::{Shape, checked_size, copied, filled};
 use crate::lower::{self, Signature};
-use crate::storage::{Guard, Right, Root};
+use crate::storage::{Root, guard_all};
 use crate::{Array, Error, ErrorKind, Result};
 use compiled::Compiled;
 use describe::Description;
@@ -51,6 +52,7 @@ pub(crate) use local::{allocate, is_left_to_choose, present_canceller, recycle};
 pub(crate) use named::evaluate_named;
 pub use named::{Named, Repeated};
 pub(crate) use prepared::Prepared;
+pub(crate) use repeat::{Repetition, repeat};
 pub use routine::Routine;
 pub use table::{Statistics, statistics};
 
@@ -112,8 +114,12 @@ impl Plan {
     ) -> Result<()> {
         let mut targets = SmallVec::<[Span; 2]>::new();
         if let Some(root) = target {
-            targets.extend(self.signature.writes_values.then(|| root.values()));
-            targets.extend(self.signature.writes_mask.then(|| root.ensure_mask()).transpose()?);
+            if self.signature.writes_values {
+                targets.push(root.values());
+            }
+            if self.signature.writes_mask {
+                targets.push(root.ensure_mask()?);
+            }
         }
         let (mut taken, mut values) = (0, None);
         let pair_up = |buffer, extents: &[i64]| {
@@ -210,28 +216,13 @@ fn describe_and_run(
         return Ok(true);
     }
     let take = |root: Root, extents: &[i64]| take(root.moved_to(home), extents);
-    let _guards = if is_guarded { SmallVec::new() } else { guard(&description.roots, request.target(), Root::lock)? };
+    let _guards =
+        if is_guarded { SmallVec::new() } else { guard_all(description.claims(request.target()), Root::lock)? };
     description.class_roots();
     let plan = recent.plan(&description.key)?;
     learn(&description, plan);
-    let Description { words, roots, .. } = &mut description;
-    let mut borrowed = SmallVec::<[Span; 8]>::new();
-    borrowed.push(Span { cells: words.as_mut_ptr().cast(), length: words.len(), cell_bytes: 8 });
-    borrowed.extend(roots.iter().flat_map(|root| [root.values()].into_iter().chain(root.mask())));
     // SAFETY: the plan has this description's key, and the guards are held.
-    unsafe { plan.call(context, tier, &borrowed, request.target(), take) }.map(|()| true)
-}
-
-/// Taking guards in the order of their addresses rules out a deadlock.
-fn guard<'a>(
-    roots: &[&'a Root],
-    target: Option<&Root>,
-    lock: impl Fn(&'a Root, Right) -> Result<Guard<'a>>,
-) -> Result<SmallVec<[Guard<'a>; 4]>> {
-    let mut order = SmallVec::<[_; 8]>::from_slice(roots);
-    order.sort_unstable_by_key(|&root| std::ptr::from_ref(root));
-    let is_target = |root: &Root| target.is_some_and(|target| std::ptr::eq(root, target));
-    order.into_iter().map(|root| lock(root, if is_target(root) { Right::Write } else { Right::Read })).collect()
+    unsafe { plan.call(context, tier, &description.spans(), request.target(), take) }.map(|()| true)
 }
 
 pub(crate) fn evaluate(term: &Term) -> Result<Array> {

@@ -11,10 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::key::Key;
 use super::local::{Local, Tier};
-use super::routine::guard_all;
 use super::{Plan, account, internal};
 use crate::lower::Signature;
-use crate::storage::Root;
+use crate::storage::{Root, guard_all};
 use crate::{Array, DType, Result};
 
 /// Less work than this, in cells, has to be asked for twice before it is compiled. Its code serves one shape only,
@@ -76,7 +75,7 @@ impl Prepared {
     /// # Safety
     /// The memory from each array's lowest cell to its highest is valid for the program.
     pub unsafe fn call_on(&self, home: Option<Device>, arrays: &[(&Array, DType)]) -> Result<Vec<Root>> {
-        let claims = || arrays.iter().map(|&(array, _)| (array, false));
+        let claims = || arrays.iter().map(|&(array, _)| (array.root(), false));
         if let Some(device) = home
             && let Some(executable) = self.plan.lowered.on(device, || self.plan.program.clone())?
         {

@@ -7,14 +7,13 @@ use raido_codegen::LoopReport;
 use raido_device::{Cells, Device};
 use raido_ir::Program;
 use raido_runtime::{Compiler, Failure, Provenance, Span, listing};
-use smallvec::SmallVec;
 
 use super::compiled::{self, Compiled};
 use super::local::{Local, allocate};
 use crate::error::refuse;
 use crate::graph::Kind;
 use crate::layout::{Layout, checked_size, copied};
-use crate::storage::{Guard, Right, Root};
+use crate::storage::{Right, Root, guard_all};
 use crate::{Array, DType, Error, ErrorKind, Result};
 
 /// Native code whose one entry point borrows arrays of one axis, and returns nothing.
@@ -65,25 +64,9 @@ impl Routine {
     /// Runs `work` under the guards of several arrays, each of which comes with whether it is to be written.
     #[inline]
     pub fn guarding<'a, R>(arrays: impl Iterator<Item = (&'a Array, bool)>, work: impl FnOnce() -> R) -> Result<R> {
-        let _guards = guard_all(arrays, Root::lock)?;
+        let _guards = guard_all(arrays.map(|(array, writes)| (array.root(), writes)), Root::lock)?;
         Ok(work())
     }
-}
-
-#[inline]
-pub(super) fn guard_all<'a>(
-    arrays: impl Iterator<Item = (&'a Array, bool)>,
-    lock: impl Fn(&'a Root, Right) -> Result<Guard<'a>>,
-) -> Result<SmallVec<[Guard<'a>; 4]>> {
-    let mut roots: SmallVec<[(&Root, bool); 8]> = arrays.map(|(array, writes)| (array.root(), writes)).collect();
-    // The order of addresses is that of every operation. A root's writer comes first, and so stays.
-    roots.sort_unstable_by_key(|&(root, writes)| (std::ptr::from_ref(root), !writes));
-    roots.dedup_by_key(|(root, _)| std::ptr::from_ref(*root));
-    let mut guards = SmallVec::new();
-    for (root, writes) in roots {
-        guards.push(lock(root, if writes { Right::Write } else { Right::Read })?);
-    }
-    Ok(guards)
 }
 
 /// What the host of a [`Routine`] needs of its operands.

@@ -12,7 +12,7 @@ use crate::graph::{Kind, Node, Term};
 use crate::layout::{Shape, resolve_axes};
 use crate::{DType, Expr, Result};
 
-pub(crate) use tree::{BLOCK, COLUMN_BLOCK, LANES, Role, SWEEP, Tree};
+pub(crate) use tree::{BLOCK, COLUMN_BLOCK, LANES, NARROW_BLOCK, Role, SWEEP, Tree};
 
 /// A way to fold many cells into one. All skip masked cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -143,6 +143,16 @@ pub(crate) struct Reducer {
 }
 
 impl Reducer {
+    /// Whether any grouping of such cells gives the same bits.
+    pub fn is_exact(self, cells: DType) -> bool {
+        !cells.is_inexact() || matches!(self.reduction, Reduction::All | Reduction::Any | Reduction::Count)
+    }
+
+    /// Whether it seeks a position. Ties go to the earlier, so the order of the cells cannot show.
+    pub fn locates(self) -> bool {
+        matches!(self.reduction, Reduction::ArgMin | Reduction::ArgMax)
+    }
+
     /// For a kernel's setting.
     pub fn to_bytes(self) -> [u8; 3] {
         [self.reduction as u8, u8::from(self.skip_nan) | u8::from(self.counts_nan) << 1, self.masking as u8]
@@ -216,7 +226,9 @@ fn reduce(operand: &Term, reduction: Reduction, over: &Over) -> Result<Term> {
         if axes >> axis & 1 == 0 {
             shape.push(extent);
         } else {
-            shape.extend(over.keep_axes.then_some(1));
+            if over.keep_axes {
+                shape.push(1);
+            }
             is_empty |= extent == 0;
         }
     }

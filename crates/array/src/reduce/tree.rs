@@ -10,6 +10,8 @@ pub(crate) const LANES: i64 = 16;
 pub(crate) const BLOCK: i64 = 4096;
 /// The same down a column.
 pub(crate) const COLUMN_BLOCK: i64 = 64;
+/// The same for a few columns, whose block is read several times and has to stay in the cache.
+pub(crate) const NARROW_BLOCK: i64 = 512;
 pub(crate) const SWEEP: i64 = 4;
 /// The fewest cells in a row and in a column for sweeps: rows of a page or more, and blocks for several threads.
 const SWEPT: usize = 512;
@@ -23,9 +25,9 @@ const LONG_RUN: usize = 64;
 pub(crate) enum Tree {
     /// In order.
     Serial,
-    /// One block: across [`LANES`] lanes, then the lanes in order, then the cells that fill no whole row of them.
+    /// One block: across [`LANES`] lanes, and then the lanes in order. The last cells go to the last lanes.
     Lanes,
-    /// Each block as in `Lanes`, and then the blocks' totals in the same way. A block is a part of one run,
+    /// Each block as in `Lanes`, and then the blocks' totals as in `Columns`. A block is a part of one run,
     /// or as many whole runs as fit, each of which adds its own total to every lane.
     Blocks,
     /// The same tree, where the operands' last two axes could be walked as one. The lanes of a few columns

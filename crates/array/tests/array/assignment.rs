@@ -100,3 +100,46 @@ fn a_failed_assignment_changes_nothing() {
         Ok(())
     });
 }
+
+#[test]
+fn repeated_assignments_do_what_a_loop_of_them_does() {
+    type Steps = fn(&[Array; 3]) -> Result<Vec<(Array, Expr)>>;
+    let lists: [Steps; 5] = [
+        |[a, b, _]| Ok(vec![(b.slice(s![1..])?, a.slice(s![..-1])? + 1), (a.clone(), b * 2)]),
+        |[a, ..]| Ok(vec![(a.slice(s![1..])?, a.slice(s![1..])? - a.slice(s![..-1])?), (a.clone(), a - a.min(..))]),
+        // The mask reaches `a` in the second round.
+        |[a, b, masked]| Ok(vec![(a.clone(), a + b), (b.clone(), b + masked.flip(0)?)]),
+        |[a, b, _]| Ok(vec![(a.clone(), (a + 900).floor_div(b + 1)), (b.slice(s![..0])?, Expr::from(7))]),
+        |[a, b, _]| Ok(vec![(a.take(Array::from([3, 1, 3]), 0)?, b.slice(s![..3])? + a.sum(..))]),
+    ];
+    in_both_tiers(|| {
+        for (steps, times) in lists.into_iter().flat_map(|steps| [(steps, 0), (steps, 5)]) {
+            let fresh = || {
+                [counting(&[40]), counting(&[40]), Array::from_options(&[Some(1i64), None].repeat(20), [40]).unwrap()]
+            };
+            let (looped, repeated) = (fresh(), fresh());
+            for _ in 0..times {
+                steps(&looped)?.into_iter().try_for_each(|(target, source)| target.assign(source))?;
+            }
+            assign_repeatedly(times, steps(&repeated)?.iter().map(|(target, source)| (target, source.clone())))?;
+            assert_eq!(repeated.map(|array| array.to_options::<i64>()), looped.map(|array| array.to_options()));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn repeated_assignments_are_checked_first_and_can_be_cancelled() -> Result<()> {
+    let (a, b) = (counting(&[3]), counting(&[4]));
+    assert_eq!(assign_repeatedly(9, [(&a, &a + 1), (&b, &a + 1)]).unwrap_err().kind(), ErrorKind::Shape);
+    assert_shows(&a, "[0, 1, 2]");
+    let countdown = assign_repeatedly(9, [(&a, &a - 1), (&b, b.floor_div(a.max(..)))]);
+    assert_eq!(countdown.unwrap_err().kind(), ErrorKind::ZeroDivisor);
+    assert_shows(&a, "[-2, -1, 0]");
+    let endless = std::thread::spawn(move || {
+        canceller()?.cancel();
+        with_tier(Tier::Compile, || assign_repeatedly(usize::MAX, [(&a, &a + 1)]))
+    });
+    assert!(endless.join().unwrap().is_err());
+    Ok(())
+}

@@ -77,3 +77,16 @@ fn a_traced_expression_cannot_be_evaluated_into_a_constant() {
     let (value, gradients) = trace.finish(&x.select(x.gt(0).eval().unwrap()).square());
     assert_eq!((value.item::<f64>().unwrap(), gradients[0].to_vec::<f64>().unwrap()), (1.0, vec![2.0, 0.0]));
 }
+
+#[test]
+fn a_long_sum_keeps_infinite_slopes_and_a_scan_of_columns_has_a_gradient() {
+    in_both_tiers(|| {
+        let [roots] = grad([Array::from(vec![0.0; 40])], |[x]| x.sqrt().sum(..));
+        assert_eq!(roots.to_vec::<f64>()?, [f64::INFINITY; 40]);
+        let [running] = grad([Array::from([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])], |[x]| x.cumsum(0).square());
+        assert_eq!(running.to_vec::<f64>()?, [28.0, 40.0, 26.0, 36.0, 18.0, 24.0]);
+        let [narrow] = grad([Array::ones(DType::F64, [4200, 3])?], |[x]| x.sum(0).square());
+        assert_eq!(narrow.to_vec::<f64>()?, [8400.0; 12_600]);
+        Ok(())
+    });
+}

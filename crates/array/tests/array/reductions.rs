@@ -59,6 +59,44 @@ fn sums_do_not_depend_on_strides_or_tiers() -> Result<()> {
 }
 
 #[test]
+fn float_sums_take_each_cell_once_wherever_a_block_ends() {
+    in_both_tiers(|| {
+        let ragged = (33..50).chain(4095..4099).chain([4112, 4113]).flat_map(|n| [(vec![n], 0), (vec![n, 5], 0)]);
+        let cases = CASES.map(|(shape, axes)| (shape.to_vec(), axes.to_vec()));
+        for (shape, axes) in ragged.map(|(shape, axis)| (shape, vec![axis])).chain(cases) {
+            let cells = with_tier(Tier::Interpret, || (counting(&shape) * 7919 % 1009).eval())?;
+            let expected = with_tier(Tier::Interpret, || groups(&cells, &axes));
+            let sums = cells.lazy().cast(DType::F64).sum(&axes[..]).to_vec::<f64>()?;
+            assert!(sums.into_iter().eq(expected.iter().map(|group| group.iter().sum::<i64>() as f64)), "{shape:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn small_integers_are_summed_in_narrow_lanes_without_overflow() {
+    in_both_tiers(|| {
+        let cells = Array::from(vec![u16::MAX; 100_000]);
+        assert_eq!(cells.sum(..).item(), Ok(6_553_500_000u64));
+        assert_eq!(Array::from(vec![i16::MIN; 100_000]).sum(..).item(), Ok(-3_276_800_000i64));
+        assert!(cells.sum(..).explain()?.contains("commutative(0i32)"));
+        Ok(())
+    });
+}
+
+#[test]
+fn long_reductions_have_threads_and_read_whole_vectors() -> Result<()> {
+    let cells = Array::zeros(DType::F64, [70_000])?;
+    let narrow = cells.reshape([10_000, 7])?;
+    for reduction in [cells.sum(..), cells.argmax(..), narrow.sum(0)] {
+        let text = reduction.explain()?;
+        let loops: Vec<&str> = text.lines().filter(|line| line.contains("loop: ")).collect();
+        assert!(loops[0].contains("in chunks") && loops[1].contains("16 lanes at a time"), "{text}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_long_search_for_an_extreme_minds_masks_nans_and_ties() {
     in_both_tiers(|| {
         let (places, lowest) = (Expr::positions([3 * 4096 + 5]), f64::NEG_INFINITY);
@@ -140,6 +178,9 @@ fn scans_go_along_any_axis() {
         assert_shows(a.lazy().slice(s![..1, 1]).cumprod(0), "[[2, 3]]");
         let z = Array::from([[Complex64::I, Complex64::ONE]; 2]);
         assert_shows(z.cumprod(0).slice(s![1]), "[-1.0+0.0i, 1.0+0.0i]");
+        let wide = counting(&[2, 3, 1100]);
+        let ends = wide.cumsum(1).slice(s![.., -1]).to_vec::<i64>()?;
+        assert_eq!(ends, wide.sum(1).to_vec::<i64>()?);
         let long = irregular(DType::F32, &[50_000]);
         let total = long.to_vec::<f32>()?.into_iter().fold(0.0, |sum, cell| sum + cell);
         assert_eq!(long.cumsum(0).slice(s![-1]).item(), Ok(total));

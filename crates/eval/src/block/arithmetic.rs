@@ -23,6 +23,7 @@ pub enum Split {
 
 impl Lockstep<'_> {
     /// The value of `prim`, which has the type `result`.
+    #[inline]
     pub fn prim(&self, prim: Prim, operands: &[Typed<'_>], result: ScalarType) -> Lanes {
         if operands.iter().all(|(operand, _)| matches!(operand, Lanes::Uniform(_))) {
             self.spend(0, DISPATCH / 2);
@@ -103,13 +104,8 @@ impl Lockstep<'_> {
     /// Keeps indices affine, and decides comparisons from their ranges: away from borders, a bounds
     /// check or a clamped or wrapped index then costs nothing per lane.
     fn on_indices(&self, prim: Prim, a: Affine, b: Affine) -> Option<Lanes> {
-        let is_constant = |value: Affine| value == Affine::constant(value.base);
-        match prim {
-            Prim::Add => return Some(a.zip(b, i64::wrapping_add).into()),
-            Prim::Sub => return Some(a.zip(b, i64::wrapping_sub).into()),
-            Prim::Mul if is_constant(b) => return Some(a.times(b.base).into()),
-            Prim::Mul if is_constant(a) => return Some(b.times(a.base).into()),
-            _ => {}
+        if let Some(value) = a.apply(prim, b) {
+            return Some(value.into());
         }
         let ((least_a, most_a), (least_b, most_b)) = (a.range(&self.grid)?, b.range(&self.grid)?);
         let (below, above) = (most_a < least_b, least_a > most_b);
@@ -121,7 +117,7 @@ impl Lockstep<'_> {
             Prim::Eq | Prim::Ne if below || above => truth(prim == Prim::Ne),
             Prim::Min if at_most || at_least => Some(if at_most { a } else { b }.into()),
             Prim::Max if at_most || at_least => Some(if at_most { b } else { a }.into()),
-            Prim::Div | Prim::Quot | Prim::Mod | Prim::Rem if is_constant(b) && b.base > 0 && least_a >= 0 => {
+            Prim::Div | Prim::Quot | Prim::Mod | Prim::Rem if b.is_constant() && b.base > 0 && least_a >= 0 => {
                 let quotient = least_a / b.base;
                 (quotient == most_a / b.base).then(|| match prim {
                     Prim::Div | Prim::Quot => Lanes::index(quotient),

@@ -69,6 +69,23 @@ pub enum Value {
 }
 
 impl Value {
+    /// Lets go of its cells.
+    pub fn release(&mut self) {
+        *self = if let Self::Array(array) = self { Self::Shape(array.spans.clone()) } else { Self::Unset };
+    }
+
+    /// An assignment that skips the call to drop a value which holds nothing, as a variable's old one mostly does.
+    #[inline(always)]
+    pub fn set(&mut self, lanes: Lanes) {
+        match self {
+            Self::Unset | Self::Lanes(Lanes::Uniform(_) | Lanes::Affine(_)) => {
+                std::mem::forget(std::mem::replace(self, Self::Lanes(lanes)));
+            }
+            _ => *self = Self::Lanes(lanes),
+        }
+    }
+
+    #[inline(always)]
     pub fn lanes(&self) -> &Lanes {
         let Self::Lanes(lanes) = self else { unreachable!("the verifier and the lifetimes promise a live scalar") };
         lanes

@@ -7,12 +7,16 @@
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::rc::Rc;
 
+use raido_ir::Prim;
+
 use super::AnyHost;
 
 /// The most lanes. A few values of this many `f64`s fit in the first-level cache.
 pub const BLOCK: usize = 1024;
 /// Kernels work on whole groups of lanes, and so need no loop for the tail.
 pub const GROUP: usize = 32;
+/// The lanes that the code generator, and so a front end, takes a vector to have.
+pub const VECTOR: usize = 16;
 /// The most loops that share a block.
 pub const LEVELS: usize = 3;
 
@@ -75,13 +79,32 @@ impl Affine {
     }
 
     /// Combines the bases, and the steps.
+    #[inline(always)]
     pub fn zip(self, other: Self, combine: impl Fn(i64, i64) -> i64) -> Self {
-        let steps = std::array::from_fn(|level| combine(self.steps[level], other.steps[level]));
-        Self { base: combine(self.base, other.base), steps }
+        let step = |level: usize| combine(self.steps[level], other.steps[level]);
+        Self { base: combine(self.base, other.base), steps: [step(0), step(1), step(2)] }
     }
 
+    #[inline(always)]
     pub fn times(self, factor: i64) -> Self {
         self.zip(self, |term, _| term.wrapping_mul(factor))
+    }
+
+    #[inline(always)]
+    pub fn is_constant(self) -> bool {
+        self.steps.iter().fold(0, |any, step| any | step) == 0
+    }
+
+    /// The result of an operation that keeps indices affine wherever they lie.
+    #[inline(always)]
+    pub fn apply(self, prim: Prim, other: Self) -> Option<Self> {
+        match prim {
+            Prim::Add => Some(self.zip(other, i64::wrapping_add)),
+            Prim::Sub => Some(self.zip(other, i64::wrapping_sub)),
+            Prim::Mul if other.is_constant() => Some(self.times(other.base)),
+            Prim::Mul if self.is_constant() => Some(other.times(self.base)),
+            _ => None,
+        }
     }
 
     /// The least and the greatest value, unless it wraps around.
@@ -165,8 +188,9 @@ pub enum Lanes {
 }
 
 impl From<Affine> for Lanes {
+    #[inline(always)]
     fn from(value: Affine) -> Self {
-        if value.steps == [0; LEVELS] { Self::index(value.base) } else { Self::Affine(value) }
+        if value.is_constant() { Self::index(value.base) } else { Self::Affine(value) }
     }
 }
 
@@ -178,6 +202,7 @@ impl Lanes {
     }
 
     /// For an `i64`.
+    #[inline(always)]
     pub fn as_affine(&self) -> Option<Affine> {
         match *self {
             Self::Uniform(bits) => Some(Affine::constant(bits.cast_signed())),
@@ -230,6 +255,7 @@ impl<'h> Lockstep<'h> {
         self.grid.count == 1
     }
 
+    #[inline(always)]
     pub fn spend(&self, work: usize, waste: usize) {
         let spent = self.spent.get();
         self.spent.set(Cost { work: spent.work + work as u64, waste: spent.waste + waste as u64 });

@@ -5,14 +5,14 @@
 
 use std::sync::OnceLock;
 
-use raido_ir::ScalarType::{self, Bool, F32, F64};
+use raido_ir::ScalarType::{self, Bool, F32, F64, I64};
 use raido_ir::{
     Block, Check, Loop, LoopKind, Math, Op, Operand, OriginId, Par, Piece, Prim, Scalar, Stmt, Var, Window, maths,
 };
 
-use super::arithmetic::Split;
+use super::arithmetic::{DISPATCH, Split};
 use super::array::{Array, Owner, Span, Value, diverge};
-use super::lanes::{GROUP, Lanes, Lockstep};
+use super::lanes::{Affine, GROUP, Lanes, Lockstep};
 use super::monoid::{Accumulation, Scans};
 use super::schedule::{Routine, Tuner};
 use super::{AnyHost, Interpreter};
@@ -66,10 +66,12 @@ impl<'p> Machine<'p> {
         }
     }
 
+    #[inline(always)]
     pub fn slot(&self, var: Var) -> &Value {
         &self.slots[self.frame.0 + var.index()]
     }
 
+    #[inline(always)]
     pub fn slot_mut(&mut self, var: Var) -> &mut Value {
         &mut self.slots[self.frame.0 + var.index()]
     }
@@ -93,6 +95,7 @@ impl<'p> Machine<'p> {
         self.lockstep.agreed(&self.lanes(operand)).map_or_else(diverge, Ok)
     }
 
+    #[inline(always)]
     pub fn elem(&self, operand: impl Into<Operand>) -> ScalarType {
         self.frame.1.plan.vars.type_of(operand).elem
     }
@@ -114,13 +117,12 @@ impl<'p> Machine<'p> {
         }
     }
 
+    #[inline(always)]
     pub fn release(&mut self, vars: &[Var]) {
         for &var in vars {
             let slot = self.slot_mut(var);
-            match slot {
-                Value::Array(array) => *slot = Value::Shape(array.spans.clone()),
-                Value::Lanes(Lanes::Varying(_)) => *slot = Value::Unset,
-                _ => {}
+            if let Value::Array(_) | Value::Lanes(Lanes::Varying(_)) = slot {
+                slot.release();
             }
         }
     }
@@ -140,7 +142,12 @@ impl<'p> Machine<'p> {
         self.release(&lifetimes.at_entry);
         for (stmt, lifetimes) in block.stmts.iter().zip(&lifetimes.stmts) {
             match &stmt.op {
-                Op::Prim(prim, args) if !matches!(prim, Prim::Math(_)) => self.prim(*prim, args, stmt.results[0]),
+                Op::Prim(Prim::Math(_), _) => self.stmt(stmt, lifetimes)?,
+                Op::Prim(prim, args) => {
+                    if self.index_arithmetic(*prim, args, stmt.results[0]).is_none() {
+                        self.prim(*prim, args, stmt.results[0]);
+                    }
+                }
                 Op::Index(array, indices) => self.index(*array, indices, stmt.results[0]),
                 _ => self.stmt(stmt, lifetimes)?,
             }
@@ -150,6 +157,24 @@ impl<'p> Machine<'p> {
         self.push_all(&block.results);
         self.release(&lifetimes.at_exit);
         Ok(())
+    }
+
+    /// Most statements compute an index, and are done here, in the processor's registers.
+    #[inline(always)]
+    fn index_arithmetic(&mut self, prim: Prim, args: &[Operand], result: Var) -> Option<()> {
+        let (&[a, b], I64) = (args, self.elem(result)) else { return None };
+        let value = self.affine(a)?.apply(prim, self.affine(b)?)?;
+        self.lockstep.spend(0, DISPATCH / 4);
+        self.slot_mut(result).set(value.into());
+        Some(())
+    }
+
+    #[inline(always)]
+    fn affine(&self, operand: Operand) -> Option<Affine> {
+        match operand {
+            Operand::Var(var) => self.slot(var).lanes().as_affine(),
+            Operand::Const(cell) => Some(Affine::constant(cell.bits().cast_signed())),
+        }
     }
 
     fn prim(&mut self, prim: Prim, args: &[Operand], result: Var) {
@@ -164,13 +189,19 @@ impl<'p> Machine<'p> {
                 }
             };
         }
-        *self.slot_mut(result) = Value::Lanes(self.lockstep.prim(prim, &operands[..args.len()], self.elem(result)));
+        let value = self.lockstep.prim(prim, &operands[..args.len()], self.elem(result));
+        self.slot_mut(result).set(value);
     }
 
     fn index(&mut self, array: Var, indices: &[Operand], result: Var) {
         let array = self.slot(array).array();
-        let places = self.lockstep.place(array, indices.iter().map(|&index| self.lanes(index)));
-        *self.slot_mut(result) = Value::Lanes(self.lockstep.load(array, &places));
+        let is_flat = matches!((&array.offset, &array.spans[..]), (Lanes::Uniform(0), [Span { stride: 1, .. }]));
+        let value = match *indices {
+            [Operand::Var(index)] if is_flat => self.lockstep.load(array, self.slot(index).lanes()),
+            [Operand::Const(index)] if is_flat => self.lockstep.load(array, &Lanes::Uniform(index.bits())),
+            _ => self.lockstep.load(array, &self.lockstep.place(array, indices.iter().map(|&index| self.lanes(index)))),
+        };
+        self.slot_mut(result).set(value);
     }
 
     /// Runs a statement, and binds its results. It recurses, so its frame is kept small.

@@ -31,6 +31,8 @@ struct Run<'p> {
     /// or part of a reduction's total.
     gathered: Vec<Value>,
     scans: Scans,
+    /// Room for the results of a step.
+    results: Vec<Value>,
 }
 
 /// Each sink, with its monoid's operator and the positions of the body's results that it takes.
@@ -62,7 +64,7 @@ impl<'p> Machine<'p> {
         }
         let freedom = self.frame.1.freedoms[par.index.index()];
         let scans = Scans { outer: self.lockstep.grid, ..Scans::default() };
-        let mut run = Run { par, lifetimes, freedom, gathered, scans };
+        let mut run = Run { par, lifetimes, freedom, gathered, scans, results: Vec::new() };
         self.iterate(&mut run, 0..extent)?;
         let (mut gathered, mut accumulations) =
             (run.gathered.into_iter(), self.accumulations.drain(outer_accumulations..));
@@ -175,7 +177,9 @@ impl<'p> Machine<'p> {
             self.offer_rows(run, &index);
         }
         self.body(par, &run.lifetimes.blocks[0], &mut run.scans)?;
-        let results = self.pop_all(par.body.results.len());
+        run.results.clear();
+        run.results.extend(self.stack.drain(self.stack.len() - par.body.results.len()..));
+        let results = &run.results;
         for (sink, operator, taken) in sinks(par, run.lifetimes) {
             match (sink, operator) {
                 (Sink::Store { .. }, _) => {
@@ -187,6 +191,7 @@ impl<'p> Machine<'p> {
                 _ => {}
             }
         }
+        run.results.clear();
         self.lockstep.grid = outer;
         Ok(())
     }
@@ -232,7 +237,8 @@ impl<'p> Machine<'p> {
         host.parallel(chunks, &|_, chunk| {
             let mut machine = Machine::new(interpreter, host, routine);
             (machine.slots, machine.tuners, machine.is_chunk) = (slots.values().to_vec(), tuners.clone(), true);
-            let mut run = Run { par, lifetimes, freedom, gathered: fresh.values().to_vec(), scans: Scans::default() };
+            let (gathered, scans) = (fresh.values().to_vec(), Scans::default());
+            let mut run = Run { par, lifetimes, freedom, gathered, scans, results: Vec::new() };
             let outcome = machine.iterate(&mut run, border(chunk)..border(chunk + 1));
             let outcome = outcome.map(|()| (Portable::new(&run.gathered), machine.lockstep.spent.get()));
             outcomes[chunk as usize].get_or_init(|| outcome).is_ok()

@@ -2,7 +2,7 @@
 
 use raido_ir::{Block, Function, Op, Order, Par, Sink, Var, Vars};
 
-use super::lanes::{BLOCK, Cost};
+use super::lanes::{BLOCK, Cost, VECTOR};
 use crate::lifetimes::Plan;
 
 /// What the text of a `Par` allows.
@@ -14,6 +14,8 @@ pub struct Freedom {
     pub threads: bool,
     /// It holds another `Par`, which might use the lanes better.
     pub is_nest: bool,
+    /// Its constant extent is a few whole vectors, so its text has been written to give it the lanes.
+    pub fills_vectors: bool,
 }
 
 /// A function made ready to run.
@@ -80,6 +82,10 @@ fn freedom(par: &Par, vars: &Vars, ordered: &[Var]) -> Freedom {
                 Sink::Accumulate { .. } => false,
             }),
         is_nest: par.body.contains(|op| matches!(op, Op::Par(_))),
+        fills_vectors: par
+            .extent
+            .as_int()
+            .is_some_and(|extent| extent % VECTOR as i128 == 0 && extent <= 8 * VECTOR as i128),
     }
 }
 
@@ -117,8 +123,9 @@ pub struct Tuner {
 
 impl Tuner {
     pub fn new(freedom: Freedom) -> Self {
-        let width = if freedom.lanes && !freedom.is_nest { BLOCK } else { 1 };
-        Self { width, is_settled: !(freedom.lanes && freedom.is_nest), previous: (1, u64::MAX) }
+        let is_open = freedom.lanes && freedom.is_nest && !freedom.fills_vectors;
+        let width = if freedom.lanes && !is_open { BLOCK } else { 1 };
+        Self { width, is_settled: !is_open, previous: (1, u64::MAX) }
     }
 
     /// Learns from a step of `rows` of the loop's `extent` iterations.

@@ -3,11 +3,13 @@
 //! Every access is held within its storage, so an index that is out of bounds, as those of inactive
 //! lanes may be, reads zero or another cell and is harmless.
 
+use std::slice::from_raw_parts_mut;
+
 use raido_ir::ScalarType::I64;
 
 use super::arithmetic::{DISPATCH, word_of};
 use super::array::Array;
-use super::lanes::{Affine, Cells, GROUP, LEVELS, Lanes, Lockstep};
+use super::lanes::{Affine, Cells, GROUP, LEVELS, Lanes, Lockstep, VECTOR};
 
 /// What a lane costs where each has a place of its own.
 const GATHER: usize = 6;
@@ -49,18 +51,33 @@ type Level = (usize, isize, isize);
 /// # Safety
 /// Every place is within its side, and the sides do not overlap.
 unsafe fn copy_levels<T: Copy>(target: *mut T, source: *const T, [inner, middle, outer]: [Level; LEVELS]) {
-    for (i, j) in (0..outer.0 as isize).flat_map(|i| (0..middle.0 as isize).map(move |j| (i, j))) {
-        // SAFETY: the caller says so.
-        unsafe {
-            let target = target.offset(i * outer.1 + j * middle.1);
-            let source = source.offset(i * outer.2 + j * middle.2);
-            match inner {
-                (extent, 1, 1) => target.copy_from_nonoverlapping(source, extent),
-                (extent, 1, 0) => std::slice::from_raw_parts_mut(target, extent).fill(*source),
-                (extent, to, from) => {
-                    (0..extent as isize).for_each(|k| *target.offset(k * to) = *source.offset(k * from))
-                }
+    /// # Safety
+    /// As above, for the run that starts at each pair.
+    #[inline(always)]
+    unsafe fn each_run<T>(
+        target: *mut T,
+        source: *const T,
+        [middle, outer]: [Level; 2],
+        run: impl Fn(*mut T, *const T),
+    ) {
+        for i in 0..outer.0 as isize {
+            for j in 0..middle.0 as isize {
+                // SAFETY: the caller says so.
+                unsafe { run(target.offset(i * outer.1 + j * middle.1), source.offset(i * outer.2 + j * middle.2)) };
             }
+        }
+    }
+    let runs = [middle, outer];
+    // SAFETY: the caller says so.
+    unsafe {
+        match inner {
+            // A constant length needs no call.
+            (VECTOR, 1, 1) => each_run(target, source, runs, |to, from| to.copy_from_nonoverlapping(from, VECTOR)),
+            (extent, 1, 1) => each_run(target, source, runs, |to, from| to.copy_from_nonoverlapping(from, extent)),
+            (extent, 1, 0) => each_run(target, source, runs, |to, from| from_raw_parts_mut(to, extent).fill(*from)),
+            (extent, step_to, step_from) => each_run(target, source, runs, |to, from| {
+                (0..extent as isize).for_each(|k| *to.offset(k * step_to) = *from.offset(k * step_from));
+            }),
         }
     }
 }
@@ -77,7 +94,7 @@ impl Lockstep<'_> {
         self.spend(count, 0);
         let result = Cells::fresh(count);
         // SAFETY: the register is fresh, and holds a block of words.
-        let words = unsafe { std::slice::from_raw_parts_mut(result.start.cast::<u64>(), (count * size).div_ceil(8)) };
+        let words = unsafe { from_raw_parts_mut(result.start.cast::<u64>(), (count * size).div_ceil(8)) };
         match value {
             Lanes::Uniform(bits) => words.fill(word_of(*bits, size)),
             Lanes::Affine(index) => self.count_out(*index, words),
@@ -123,7 +140,8 @@ impl Lockstep<'_> {
         // Short runs are all overhead, and long steps use a fraction of each cache line.
         let penalty = |&(extent, lane, memory): &Level| {
             let cell = if lane == 1 && (memory == 0 || memory == 1) { 0 } else { 2 };
-            count / extent * DISPATCH / 4 + count * (cell + memory.unsigned_abs().saturating_mul(size).min(128) / 16)
+            count / extent * DISPATCH / if extent == VECTOR { 16 } else { 4 }
+                + count * (cell + memory.unsigned_abs().saturating_mul(size).min(128) / 16)
         };
         levels.sort_by_key(penalty);
         self.spend(count, penalty(&levels[0]));
