@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use crate::cache::{Cache, Key, Provenance};
 use crate::{Error, HEADER};
@@ -124,11 +125,11 @@ impl Compiler {
         // The compiler passes the names of its own temporary files on, and a relative one could pass for an option.
         command.envs(output.parent().map(|folder| ("TMPDIR", folder)));
         command.stdin(input).stdout(Stdio::null()).stderr(File::create(&messages).map_err(Error::Scratch)?);
-        Ok(Run { child: command.spawn().map_err(|source| self.cannot_run(source))?, messages })
+        Ok(Run { child: command.spawn().map_err(|source| self.cannot_run(source))?, output: output.into(), messages })
     }
 
     fn wait(&self, mut run: Run) -> Result<(), Error> {
-        let status = run.child.wait().map_err(|source| self.cannot_run(source))?;
+        let status = run.status().map_err(|source| self.cannot_run(source))?;
         if status.success() {
             return Ok(());
         }
@@ -142,10 +143,25 @@ impl Compiler {
     }
 }
 
-/// A compiler that has started, and the file that its messages go to.
+/// A compiler that has started, and the files that it writes.
 struct Run {
     child: Child,
+    output: PathBuf,
     messages: PathBuf,
+}
+
+impl Run {
+    /// A host that ignores `SIGCHLD`, or reaps every child itself, leaves us no status once the compiler has ended.
+    /// Then the output tells, since a compiler that fails removes it.
+    fn status(&mut self) -> std::io::Result<ExitStatus> {
+        const EXIT_CODE_ONE: i32 = 1 << 8;
+        match self.child.wait() {
+            Err(cause) if cause.raw_os_error() == Some(libc::ECHILD) => {
+                Ok(ExitStatus::from_raw(if self.output.exists() { 0 } else { EXIT_CODE_ONE }))
+            }
+            outcome => outcome,
+        }
+    }
 }
 
 /// Generated C as a person reads it: complete in itself, under a comment that says where it came from.

@@ -70,6 +70,23 @@ fn twenty_processes_build_one_program_at_once() {
 }
 
 #[test]
+fn each_target_has_an_entry_of_its_own() {
+    let project = Project::with(&[("p.ir", DOUBLE)]);
+    for target in raido::Target::ALL.into_iter().filter(|target| target.runs_here()) {
+        project.shell(&format!("export RAIDO_TARGET={}; {RUN}; {RUN}", target.name())).succeeds();
+    }
+    assert_eq!(files(&project).len(), raido::Target::ALL.iter().filter(|target| target.runs_here()).count());
+}
+
+#[test]
+fn a_parent_may_have_the_compilers_status_thrown_away() {
+    let project = Project::with(&[("p.ir", DOUBLE)]);
+    let run = "echo 21 | env --ignore-signal=CHLD $0 run p.ir";
+    project.shell(&format!("export RAIDO_CC='cc -include absent.h'; {run}")).ends_with(1, &["failed", "absent.h"]);
+    assert_eq!(project.shell(run).succeeds(), "42i64\n");
+}
+
+#[test]
 fn a_full_disk_or_a_death_in_mid_write_leaves_no_entry() {
     let project = Project::with(&[("p.ir", DOUBLE)]);
     project.shell(RUN).succeeds();

@@ -25,6 +25,26 @@ fn programs_that_need_too_much_fail_cleanly() {
 }
 
 #[test]
+fn programs_past_a_limit_are_refused() {
+    let project = Project::with(&[]);
+    let doubling = |step: &dyn Fn(usize) -> String| (0..60).map(step).collect::<String>();
+    let types = doubling(&|n| format!("def f{} x = f{n} (f{n} x)\n", n + 1));
+    let modules = doubling(&|n| format!("module m{} = {{module a = m{n} module b = m{n}}}\n", n + 1));
+    let constructors: Vec<_> = (0..257).map(|n| format!("#c{n}")).collect();
+    let programs = [
+        (format!("def main (x: {}i32) = x", "[]".repeat(17)), "at most 16 dimensions"),
+        (format!("def main = {}", "(".repeat(100_000)), "more than 1000 levels"),
+        (format!("type t = {}", constructors.join(" | ")), "at most 256 constructors"),
+        (format!("def f0 x = (x, x)\n{types}"), "type is too large"),
+        (format!("module m0 = {{def x = 1i32}}\n{modules}"), "module is too large"),
+    ];
+    for (program, phrase) in programs {
+        project.write("p.fut", program);
+        project.shell(&format!("{CAPS}; $0 run -w p.fut")).ends_with(1, &[phrase]);
+    }
+}
+
+#[test]
 fn too_little_address_space_for_a_stack_is_an_error() {
     let project = Project::of("def main = 1i32");
     for (kilobytes, phrase) in [(400_000, "cannot reserve"), (1_000_000, "cannot start")] {

@@ -47,6 +47,19 @@ fn the_key_covers_source_arguments_and_compiler() {
 }
 
 #[test]
+fn a_compiler_that_is_upgraded_has_other_keys() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("cc");
+    let keys = |version: &str| {
+        fs::write(&program, version).unwrap();
+        fs::set_permissions(&program, fs::Permissions::from_mode(0o700)).unwrap();
+        ["", "env "].map(|wrapper| Compiler::new(&format!("{wrapper}{}", program.display())).unwrap().key(&[]))
+    };
+    let (old, new) = (keys("9"), keys("10"));
+    assert!(old[0] != new[0] && old[1] != new[1]);
+}
+
+#[test]
 fn quoted_text_stays_within_the_comment_of_a_listing() {
     let origin = "a */ b *\\\n/ c *??/\n/ d *\\\r/ e\0 *\\";
     let listing = raido_runtime::listing(origin, "").replace(raido_runtime::HEADER, "");
