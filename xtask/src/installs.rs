@@ -1,7 +1,7 @@
 //! Installs Raido in each way that the manual gives, away from the checkout, and runs the manual's examples on it.
 //!
 //! The ways that take a git URL get the last commit, and the packages get the working tree. Each is a release build
-//! of its own, unless `CARGO_TARGET_DIR` names a folder for them to share.
+//! of its own: in a shared build folder cargo takes one copy of the workspace for another, and may compile nothing.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::python::{self, PIP_INSTALL};
-use crate::steps::{Steps, cache, command, copy, fresh_folder, path_with, root, target_folder};
+use crate::steps::{Steps, cache, command, copy, fresh_folder, path_with, root};
 use crate::tools::{self, Tool};
 use crate::{gem, manual, wheel};
 
@@ -18,8 +18,9 @@ const TOOLS: [Tool; 2] = [("make --version", "make"), ("bundle --version", "bund
 const COMMAND_PAGES: [&str; 2] = ["docs/command.md", "docs/c-library.md"];
 const GEM_PAGES: [&str; 4] = ["docs/command.md", "docs/ruby.md", "docs/kernels.md", "docs/numo.md"];
 
-/// What `.cargo/config.toml` sets for this task, and a user does not have.
-const WORKSPACE_VARIABLES: [&str; 3] = ["RAIDO_CUDA_LIBRARIES", "PYO3_BUILD_EXTENSION_MODULE", "PYO3_NO_PYTHON"];
+/// What belongs to the checkout, and a user does not have. `.cargo/config.toml` sets all but the first.
+const WORKSPACE_VARIABLES: [&str; 4] =
+    ["CARGO_TARGET_DIR", "RAIDO_CUDA_LIBRARIES", "PYO3_BUILD_EXTENSION_MODULE", "PYO3_NO_PYTHON"];
 
 /// Installs Raido in a folder, and tries it there.
 type Way = fn(&mut Steps, &Home) -> Option<()>;
@@ -59,7 +60,6 @@ impl Home {
 
     fn run(&self, steps: &mut Steps, title: &str, command: &mut Command) -> Option<()> {
         WORKSPACE_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-        command.envs(env::var_os("CARGO_TARGET_DIR").map(|_| ("CARGO_TARGET_DIR", target_folder())));
         steps.run(title, command.current_dir(&self.0).env("RAIDO_CACHE", cache())).then_some(())
     }
 
