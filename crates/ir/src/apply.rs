@@ -83,7 +83,9 @@ fn wrapping_pow(base: i128, exponent: i128) -> i128 {
     if exponent < 0 && base.abs() != 1 {
         return 0;
     }
-    let (mut power, mut square, mut rest) = (1i128, base, exponent.unsigned_abs());
+    let mut power = 1i128;
+    let mut square = base;
+    let mut rest = exponent.unsigned_abs();
     while rest != 0 {
         if rest & 1 == 1 {
             power = power.wrapping_mul(square);

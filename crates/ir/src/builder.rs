@@ -93,7 +93,8 @@ impl Builder {
     fn next_after_in_16_bits(&mut self, ty: ScalarType, from: Operand, towards: Operand) -> Operand {
         let zero = Operand::Const(Scalar::zero(ty));
         let word = |value| Operand::Const(Scalar::from_int(ScalarType::U16, value));
-        let (rises, falls) = (self.prim(Prim::Lt, &[from, towards]), self.prim(Prim::Lt, &[towards, from]));
+        let rises = self.prim(Prim::Lt, &[from, towards]);
+        let falls = self.prim(Prim::Lt, &[towards, from]);
         let is_positive = self.prim(Prim::Lt, &[zero, from]);
         let is_outward = self.prim(Prim::Eq, &[rises, is_positive]);
         let step = self.prim(Prim::Select, &[is_outward, word(1), word(-1)]);
@@ -103,7 +104,8 @@ impl Builder {
         let is_zero = self.prim(Prim::Eq, &[from, zero]);
         let next_bits = self.prim(Prim::Select, &[is_zero, beside_zero, stepped]);
         let next = self.prim(Prim::Bitcast(ty), &[next_bits]);
-        let (is_nan, moves) = (self.prim(Prim::Ne, &[from, from]), self.prim(Prim::Or, &[rises, falls]));
+        let is_nan = self.prim(Prim::Ne, &[from, from]);
+        let moves = self.prim(Prim::Or, &[rises, falls]);
         let unmoved = self.prim(Prim::Select, &[is_nan, from, towards]);
         self.prim(Prim::Select, &[moves, next, unmoved])
     }

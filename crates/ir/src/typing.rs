@@ -3,8 +3,8 @@
 //! The verifier checks statements with these rules, and the parser infers with them.
 
 use crate::{
-    Block, Lambda, Loop, LoopKind, Mode, Monoid, Op, Operand, Par, Piece, ScalarType, Sink, Tensor, Type, Var, Vars,
-    Window, text::Commas,
+    Lambda, Loop, LoopKind, Mode, Monoid, Op, Operand, Par, Piece, ScalarType, Sink, Tensor, Type, Var, Vars, Window,
+    text::Commas,
 };
 
 /// A value, or the rule that is broken.
@@ -203,13 +203,11 @@ impl Typing<'_> {
 
     fn par(&self, par: &Par) -> Typed<Vec<Type>> {
         self.indices("the index and the extent", &[par.index.into(), par.extent])?;
-        let Block { results, .. } = &par.body;
+        let results = &par.body.results;
         let wanted: usize = par.sinks.iter().map(Sink::inputs).sum();
         require!(results.len() == wanted, "the sinks take {wanted} results, the body gives {}", results.len());
-        let (mut rest, mut types) = (&results[..], Vec::new());
-        for sink in &par.sinks {
-            let taken;
-            (taken, rest) = rest.split_at(sink.inputs());
+        let mut types = Vec::new();
+        for (sink, taken) in par.sink_inputs() {
             types.extend(self.sink(sink, taken)?);
         }
         Ok(types)

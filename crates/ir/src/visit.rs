@@ -10,6 +10,15 @@ enum Use<O, V> {
     Var(V),
 }
 
+impl Use<&Operand, &Var> {
+    fn var(self) -> Option<Var> {
+        match self {
+            Self::Operand(operand) => operand.as_var(),
+            Self::Var(var) => Some(*var),
+        }
+    }
+}
+
 /// Writes the shared and the mutable form of each traversal from one definition.
 macro_rules! traversals {
     ($blocks:ident, $binders:ident, $uses:ident $(, $mut:tt)?) => {
@@ -19,15 +28,7 @@ macro_rules! traversals {
                 match self {
                     Op::If { then, otherwise, .. } => vec![then, otherwise],
                     Op::Loop(repeat) => vec![&$($mut)? repeat.body],
-                    Op::Par(par) => {
-                        let mut blocks = vec![&$($mut)? par.body];
-                        for sink in &$($mut)? par.sinks {
-                            if let Sink::Reduce(monoid) | Sink::Accumulate { combine: Some(monoid), .. } = sink {
-                                blocks.push(&$($mut)? monoid.op.body);
-                            }
-                        }
-                        blocks
-                    }
+                    Op::Par(par) => par.$blocks(),
                     Op::Scan { monoid, .. } => vec![&$($mut)? monoid.op.body],
                     Op::Derivative(derivative) => vec![&$($mut)? derivative.function.body],
                     Op::CustomAdjoint { primal, adjoint, .. } => {
@@ -47,21 +48,7 @@ macro_rules! traversals {
                             binders.push(index);
                         }
                     }
-                    Op::Par(par) => {
-                        binders.push(&$($mut)? par.index);
-                        for sink in &$($mut)? par.sinks {
-                            match sink {
-                                Sink::Store { .. } => {}
-                                Sink::Reduce(monoid) => binders.extend(&$($mut)? monoid.op.params),
-                                Sink::Accumulate { handle, combine, .. } => {
-                                    binders.push(handle);
-                                    if let Some(monoid) = combine {
-                                        binders.extend(&$($mut)? monoid.op.params);
-                                    }
-                                }
-                            }
-                        }
-                    }
+                    Op::Par(par) => return par.$binders(),
                     Op::Scan { monoid, .. } => binders.extend(&$($mut)? monoid.op.params),
                     Op::Derivative(derivative) => binders.extend(&$($mut)? derivative.function.params),
                     Op::CustomAdjoint { primal, adjoint, .. } => {
@@ -133,23 +120,7 @@ macro_rules! traversals {
                             visit(Use::Operand(bound));
                         }
                     }
-                    Op::Par(par) => {
-                        visit(Use::Operand(&$($mut)? par.extent));
-                        for sink in &$($mut)? par.sinks {
-                            match sink {
-                                Sink::Store { row_shape } => operands!(row_shape),
-                                Sink::Reduce(monoid) => operands!(&$($mut)? monoid.neutral),
-                                Sink::Accumulate { targets, combine, .. } => {
-                                    for target in targets {
-                                        visit(Use::Var(target));
-                                    }
-                                    if let Some(monoid) = combine {
-                                        operands!(&$($mut)? monoid.neutral);
-                                    }
-                                }
-                            }
-                        }
-                    }
+                    Op::Par(par) => par.$uses(visit),
                     Op::Scan { monoid, values } => {
                         operands!(&$($mut)? monoid.neutral);
                         operands!(values);
@@ -170,6 +141,55 @@ macro_rules! traversals {
                 }
             }
         }
+
+        impl Par {
+            fn $blocks(&$($mut)? self) -> Vec<&$($mut)? Block> {
+                let mut blocks = vec![&$($mut)? self.body];
+                for sink in &$($mut)? self.sinks {
+                    if let Sink::Reduce(monoid) | Sink::Accumulate { combine: Some(monoid), .. } = sink {
+                        blocks.push(&$($mut)? monoid.op.body);
+                    }
+                }
+                blocks
+            }
+
+            fn $binders(&$($mut)? self) -> Vec<&$($mut)? Var> {
+                let mut binders = vec![&$($mut)? self.index];
+                for sink in &$($mut)? self.sinks {
+                    match sink {
+                        Sink::Store { .. } => {}
+                        Sink::Reduce(monoid) => binders.extend(&$($mut)? monoid.op.params),
+                        Sink::Accumulate { handle, combine, .. } => {
+                            binders.push(handle);
+                            if let Some(monoid) = combine {
+                                binders.extend(&$($mut)? monoid.op.params);
+                            }
+                        }
+                    }
+                }
+                binders
+            }
+
+            fn $uses(&$($mut)? self, visit: &mut impl FnMut(Use<&$($mut)? Operand, &$($mut)? Var>)) {
+                visit(Use::Operand(&$($mut)? self.extent));
+                for sink in &$($mut)? self.sinks {
+                    let operands = match sink {
+                        Sink::Store { row_shape } => row_shape,
+                        Sink::Reduce(monoid) => &$($mut)? monoid.neutral,
+                        Sink::Accumulate { targets, combine, .. } => {
+                            for target in targets {
+                                visit(Use::Var(target));
+                            }
+                            let Some(monoid) = combine else { continue };
+                            &$($mut)? monoid.neutral
+                        }
+                    };
+                    for operand in operands {
+                        visit(Use::Operand(operand));
+                    }
+                }
+            }
+        }
     };
 }
 
@@ -179,10 +199,7 @@ traversals!(blocks_mut, binders_mut, visit_uses_mut, mut);
 impl Op {
     /// Visits the variables that it reads itself, leaving out the blocks within it.
     pub fn for_each_direct_use(&self, visit: &mut impl FnMut(Var)) {
-        self.visit_uses(&mut |place| match place {
-            Use::Operand(Operand::Var(var)) | Use::Var(var) => visit(*var),
-            Use::Operand(Operand::Const(_)) => {}
-        });
+        self.visit_uses(&mut |place| place.var().into_iter().for_each(&mut *visit));
     }
 
     /// Visits every read at any depth, of variables bound within it too.
@@ -225,21 +242,33 @@ impl Op {
 
     /// The outer variables that it reads at any depth, in the order of their first use.
     pub fn free_vars(&self) -> Vec<Var> {
-        let mut seen: FxHashSet<Var> = self.binders().into_iter().copied().collect();
-        for block in self.blocks() {
-            block.for_each_bound(&mut |var| _ = seen.insert(var));
-        }
-        let mut free = Vec::new();
-        self.for_each_use(&mut |var| free.extend(seen.insert(var).then_some(var)));
-        free
+        let mut direct = Vec::new();
+        self.for_each_direct_use(&mut |var| direct.push(var));
+        free_vars(direct, &self.binders(), &self.blocks())
     }
 }
 
 impl Par {
     /// The outer variables that it reads at any depth, in the order of their first use.
     pub fn free_vars(&self) -> Vec<Var> {
-        Op::Par(self.clone()).free_vars()
+        let mut direct = Vec::new();
+        self.visit_uses(&mut |place| direct.extend(place.var()));
+        free_vars(direct, &self.binders(), &self.blocks())
     }
+}
+
+/// Those of an operation that reads `direct` itself, and binds `binders` for `blocks`.
+fn free_vars(direct: Vec<Var>, binders: &[&Var], blocks: &[&Block]) -> Vec<Var> {
+    let mut seen: FxHashSet<Var> = binders.iter().map(|&&binder| binder).collect();
+    let mut free = direct;
+    free.retain(|&var| seen.insert(var));
+    for block in blocks {
+        block.for_each_bound(&mut |var| _ = seen.insert(var));
+    }
+    for block in blocks {
+        block.for_each_use(&mut |var| free.extend(seen.insert(var).then_some(var)));
+    }
+    free
 }
 
 impl Operand {

@@ -54,7 +54,9 @@ impl<M: Machine, F: Float> Quadrant<M, F> {
 
     fn tan(self, r: Pair<M, F>) -> Real<M, F> {
         let (sin_r, cos_r) = sin_cos_pairs(r);
-        let (sin_r, cos_r, odd) = (sin_r.normalised(), cos_r.normalised(), self.is_odd());
+        let sin_r = sin_r.normalised();
+        let cos_r = cos_r.normalised();
+        let odd = self.is_odd();
         self.negate_if_odd((Pair::select(odd, cos_r, sin_r) / Pair::select(odd, sin_r, cos_r)).rounded())
     }
 }

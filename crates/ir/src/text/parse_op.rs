@@ -137,7 +137,8 @@ impl<'t> Parser<'t> {
 
     /// `name separator operand`, where the name is of the operand's type.
     fn bound_like(&mut self, separator: &str) -> Parsed<((&'t str, Var), Operand)> {
-        let (binder, operand) = (self.binder()?, self.after(separator, Self::operand)?);
+        let binder = self.binder()?;
+        let operand = self.after(separator, Self::operand)?;
         Ok((self.declare(binder, self.builder.type_of(operand)), operand))
     }
 

@@ -275,7 +275,8 @@ impl<'t> Parser<'t> {
 
     /// A literal, a variable, or an operation with one result, which becomes a statement of its own.
     pub fn operand(&mut self) -> Parsed<Operand> {
-        let (position, token) = (self.tokens.position, self.tokens.peek());
+        let position = self.tokens.position;
+        let token = self.tokens.peek();
         if token.starts_with(starts_number) || token == "true" || token == "false" {
             return self.tokens.take("a literal", |text| parse_literal(text, None)).map(Operand::Const);
         }

@@ -86,7 +86,8 @@ fn show_entry(program: &Program, labels: &[String], entry: &Entry) -> String {
     if is_plain {
         return head + "\n";
     }
-    let (params, results) = (entry.params.iter().map(show_port), entry.results.iter().map(show_port));
+    let params = entry.params.iter().map(show_port);
+    let results = entry.results.iter().map(show_port);
     format!("{head}({}) -> ({})\n", Commas(params), Commas(results))
 }
 

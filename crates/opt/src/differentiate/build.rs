@@ -113,7 +113,8 @@ pub fn guarded(
     if condition == true.into() {
         return then(b);
     }
-    let (then, otherwise) = (b.block(then), b.block(|_| otherwise.to_vec()));
+    let then = b.block(then);
+    let otherwise = b.block(|_| otherwise.to_vec());
     operands(&b.branch(condition, then, otherwise))
 }
 
@@ -140,7 +141,8 @@ pub fn for_each_index(
     body(b, &operands(&indices));
     let mut results = Vec::new();
     for (axis, (&index, &extent)) in indices.iter().zip(shape).enumerate().rev() {
-        let (body, sinks) = (b.close(Vec::new()), if axis == 0 { sinks.clone() } else { Vec::new() });
+        let body = b.close(Vec::new());
+        let sinks = if axis == 0 { sinks.clone() } else { Vec::new() };
         results = b.par(Par { index, extent, body, sinks, origins: Vec::new() });
     }
     results
@@ -163,7 +165,8 @@ pub fn sum_monoid(b: &mut Builder, ty: ScalarType) -> Monoid {
 
 /// The inclusive scan of some arrays.
 pub fn scan(b: &mut Builder, monoid: Monoid, arrays: &[Var]) -> Vec<Var> {
-    let (extent, sinks) = (b.dim(arrays[0], 0), stores_like(b, &monoid.neutral));
+    let extent = b.dim(arrays[0], 0);
+    let sinks = stores_like(b, &monoid.neutral);
     par(b, extent, sinks, |b, index| {
         let values = rows(b, arrays, index);
         let types = types(b, &values);

@@ -19,7 +19,8 @@ pub fn transform(b: &mut Builder, functions: &mut Functions, function: Lambda) -
     let activity = Activity::of(&function, &b.vars);
     let mut pass = Forward { b, functions, activity, tangents: FxHashMap::default(), sent: FxHashMap::default() };
     let Lambda { mut params, body } = function;
-    let (every_param, every_result) = (vec![true; params.len()], vec![true; body.results.len()]);
+    let every_param = vec![true; params.len()];
+    let every_result = vec![true; body.results.len()];
     pass.bind(&mut params, &every_param);
     Lambda { params, body: pass.block(body, &every_result) }
 }
@@ -167,7 +168,8 @@ impl Forward<'_, '_> {
         }
         let (mut sinks, mut taken, mut given) = (Vec::new(), Vec::new(), Vec::new());
         for (sink, inputs, outputs) in par.wiring(results) {
-            let (mut sink, mut outputs) = (sink.clone(), outputs.to_vec());
+            let mut sink = sink.clone();
+            let mut outputs = outputs.to_vec();
             let flags = self.activity.flags(&outputs);
             if flags.contains(&true) {
                 match &mut sink {

@@ -30,8 +30,11 @@ impl Application<'_> {
     /// `seed` times the derivative in the operand at `position`, as a value of the type `to`.
     pub fn partial(&self, position: usize, seed: Operand, to: ScalarType) -> Option<Expr> {
         use Prim::*;
-        let (x, y, g) = (|| e(self.args[0]), || e(self.args[1]), e(seed));
-        let (float, boolean) = (to.is_float(), to == ScalarType::Bool);
+        let x = || e(self.args[0]);
+        let y = || e(self.args[1]);
+        let g = e(seed);
+        let float = to.is_float();
+        let boolean = to == ScalarType::Bool;
         let sign = |value: Expr| e(0).below(value.clone()).convert(to) - value.below(0).convert(to);
         let split = |first_wins: bool, second_wins: Expr, g: Expr| match first_wins {
             true => select(second_wins, 0, g),
@@ -69,7 +72,9 @@ impl Application<'_> {
 
     fn elementary(&self, function: Math, position: usize, g: Expr, ty: ScalarType) -> Option<Expr> {
         use Math::*;
-        let (x, y, result) = (|| e(self.args[0]), || e(self.args[1]), || e(self.result));
+        let x = || e(self.args[0]);
+        let y = || e(self.args[1]);
+        let result = || e(self.result);
         let root = |value: Expr| value.unary(Prim::Sqrt);
         let hypot = |first: Expr, second: Expr| first.binary(Prim::Math(Hypot), second);
         let one = e(Operand::Const(Scalar::from_int(ty, 1)));

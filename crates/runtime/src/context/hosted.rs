@@ -49,7 +49,8 @@ impl Context {
         };
         let mut headers = SmallVec::<[(usize, Header); 2]>::new();
         arguments.iter().enumerate().filter_map(donated).for_each(|header| headers.push(header));
-        let (mut values, count) = (std::mem::take(&mut self.values), arguments.len() + layouts.len());
+        let mut values = std::mem::take(&mut self.values);
+        let count = arguments.len() + layouts.len();
         values.resize(count.max(values.len()), abi::Value::EMPTY);
         values[..count].iter_mut().for_each(|value| value.owner = std::ptr::null_mut());
         let (passed, results) = values[..count].split_at_mut(arguments.len());

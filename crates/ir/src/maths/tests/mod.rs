@@ -108,7 +108,8 @@ fn results_are_within_two_ulp_and_special_values_are_those_of_c() {
 fn definitions_give_the_bits_of_apply() {
     for (function, ty) in recipes_and_widths() {
         for sample in samples(function, ty) {
-            let (expected, (actual, _)) = (native(function, sample), Interpreter::run(function, sample));
+            let expected = native(function, sample);
+            let (actual, _) = Interpreter::run(function, sample);
             let both_nan = float(expected).is_nan() && float(actual).is_nan();
             assert!(expected == actual || both_nan, "{ty} {function:?} differs at {:?}", sample.map(float));
         }

@@ -109,7 +109,8 @@ impl Sweep<'_, '_> {
     /// Terms that reach all or most cells are gathered, in one pass over a new array. The others are
     /// then added in place, at the cost of their own cells.
     pub(super) fn materialise(&mut self, var: Var, adjoint: Adjoint) -> Operand {
-        let (shape, ty) = (self.shapes.of(var), self.b.vars[var].elem);
+        let shape = self.shapes.of(var);
+        let ty = self.b.vars[var].elem;
         let covers = |term: &Term| shape.iter().enumerate().all(|(source, &extent)| term.spans(source, extent));
         let is_new = adjoint.value.is_none() || adjoint.terms.iter().any(covers);
         let (gathered, rest) = adjoint.partition(|term| is_new && is_shifted(term));
@@ -205,15 +206,15 @@ fn add_to_window(b: &mut Builder, target: Var, shape: &[Operand], term: &Term) -
         }
         inside = in_bounds(&window.start, shape);
     }
-    array(
-        guarded(b, inside, &[target.into()], |b| {
-            let sum = b.tabulate(&extents(&window.axes), &[], |b, at| {
-                let indices = locate(b, &window, at);
-                let at: Vec<_> = at.iter().zip(&skipped).map(|(&index, &skip)| (e(index) + skip).build(b)).collect();
-                let (held, part) = (cell(b, target, &indices), term.evaluate(b, &at));
-                add(b, held, part)
-            });
-            vec![update(b, target, window, sum).into()]
-        })[0],
-    )
+    let add_within = |b: &mut Builder| {
+        let sum = b.tabulate(&extents(&window.axes), &[], |b, at| {
+            let indices = locate(b, &window, at);
+            let at: Vec<_> = at.iter().zip(&skipped).map(|(&index, &skip)| (e(index) + skip).build(b)).collect();
+            let held = cell(b, target, &indices);
+            let part = term.evaluate(b, &at);
+            add(b, held, part)
+        });
+        vec![update(b, target, window, sum).into()]
+    };
+    array(guarded(b, inside, &[target.into()], add_within)[0])
 }

@@ -101,8 +101,7 @@ impl Sweep<'_, '_> {
     /// Gives an arm's terms for single cells as they are outside, and sends its other terms for
     /// shared arrays.
     fn bring_out_cells(&mut self, arm: &mut Swept, side: usize, results: &mut Results) -> Vec<(Var, Term)> {
-        let steps = arm.forward.steps.iter().flat_map(|step| step.recording.iter().chain([&step.plain]));
-        let scope = Scope::new(None, steps.chain(&arm.backward));
+        let scope = Scope::new(None, arm.forward.every_form().chain(&arm.backward));
         let mut cells = Vec::new();
         for (var, adjoint) in std::mem::take(&mut arm.adjoints) {
             let (terms, rest) = adjoint.partition(|term| term.axes.is_empty());

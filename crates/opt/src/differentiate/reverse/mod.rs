@@ -266,7 +266,8 @@ impl<'a, 'p> Sweep<'a, 'p> {
     fn emit(&mut self, handle: Var, indices: &[Operand], values: &[Operand]) {
         for (&value, total) in values.iter().zip(self.received[&handle].clone()) {
             let Some(total) = total.filter(|_| self.activity.has(value)) else { continue };
-            let (bounds, nothing) = (self.b.shape(total), zero(self.b.type_of(value).elem));
+            let bounds = self.b.shape(total);
+            let nothing = zero(self.b.type_of(value).elem);
             let part = self.b.tabulate(&self.shapes.of(value), &[], |b, at| {
                 let read = |b: &mut Builder| vec![cell(b, total, &[indices, at].concat())];
                 guarded(b, in_bounds(indices, &bounds), &[nothing], read)[0]

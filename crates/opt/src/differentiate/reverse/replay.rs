@@ -89,6 +89,11 @@ pub struct Replay {
 }
 
 impl Forward {
+    /// The statements of each step, both as it records and as it is.
+    pub fn every_form(&self) -> impl Iterator<Item = &Stmt> {
+        self.steps.iter().flat_map(|step| step.recording.iter().chain([&step.plain]))
+    }
+
     /// The first run, which has the block's effects and gives what is `live`.
     pub fn run(&self, mut live: FxHashSet<Var>) -> Vec<Stmt> {
         let mut stmts = Vec::new();
@@ -140,7 +145,8 @@ pub fn fence(b: &mut Builder, functions: &mut Functions, stmts: &mut Vec<Stmt>) 
             par.body.results.push(passed.into());
             par.sinks.push(Sink::Reduce(monoid(b, Prim::And, true.into())));
             results.push(all_passed);
-            let (condition, origin) = (all_passed.into(), functions.unknown_origin());
+            let condition = all_passed.into();
+            let origin = functions.unknown_origin();
             let check = Check { condition, kind: CheckKind::Assertion, message: Vec::new(), origin };
             checks.push(Stmt { results: Vec::new(), op: Op::Check(check) });
         }

@@ -158,10 +158,10 @@ impl Shapes {
             steady.extend(self.of(param).into_iter().zip(self.of(initial)));
             next.extend(self.of(param).into_iter().zip(self.of(result)));
         }
-        while let Some((extent, _)) = next
-            .iter()
-            .find(|(extent, after)| steady.get(extent).is_some_and(|start| start != steady.get(after).unwrap_or(after)))
-        {
+        let changes = |steady: &FxHashMap<Operand, Operand>, (extent, after): &(Operand, Operand)| {
+            steady.get(extent).is_some_and(|start| start != steady.get(after).unwrap_or(after))
+        };
+        while let Some((extent, _)) = next.iter().find(|step| changes(&steady, step)) {
             steady.remove(extent);
         }
         let start = |&param: &Var| self.of(param).iter().map(|extent| steady.get(extent).copied()).collect();

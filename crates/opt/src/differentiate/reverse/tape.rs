@@ -93,7 +93,8 @@ impl Tape {
         items.append(&mut extents);
         let mut state = state.to_vec();
         for (position, &ty) in self.types.iter().enumerate() {
-            let (mut buffer, mut cursor) = (array(state[position]), state[self.types.len() + position]);
+            let mut buffer = array(state[position]);
+            let mut cursor = state[self.types.len() + position];
             let items: Vec<_> = items.iter().filter(|(value, _)| b.type_of(*value).elem == ty).collect();
             if self.grows {
                 let end = items.iter().fold(e(cursor), |end, (_, shape)| end + cells(shape)).build(b);
@@ -131,15 +132,13 @@ impl Tape {
         for slot in self.slots.iter().rev() {
             let mut shape = Vec::new();
             for &extent in slot.shape.iter().rev() {
-                shape.insert(
-                    0,
-                    extent.unwrap_or_else(|| {
-                        let extent = b.fresh(Type::INDEX);
-                        pop(b, extent, &[]);
-                        extent.into()
-                    }),
-                );
+                shape.push(extent.unwrap_or_else(|| {
+                    let extent = b.fresh(Type::INDEX);
+                    pop(b, extent, &[]);
+                    extent.into()
+                }));
             }
+            shape.reverse();
             shapes.push(shape);
         }
         self.slots.iter().rev().zip(shapes).for_each(|(slot, shape)| pop(b, slot.var, &shape));
@@ -175,7 +174,8 @@ fn prefix(b: &mut Builder, buffer: Var, end: Operand) -> Var {
 fn reserve(b: &mut Builder, buffer: Var, used: Operand, end: Operand) -> Var {
     let is_full = e(b.dim(buffer, 0)).below(end);
     let grow = |b: &mut Builder| {
-        let (larger, held) = (blank(b, b.vars[buffer].elem, e(end) * 2), prefix(b, buffer, used));
+        let larger = blank(b, b.vars[buffer].elem, e(end) * 2);
+        let held = prefix(b, buffer, used);
         let window = packed(b, Operand::index(0), &[used]);
         vec![update(b, larger, window, held.into()).into()]
     };

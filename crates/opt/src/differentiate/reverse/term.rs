@@ -180,7 +180,8 @@ impl Term {
     }
 
     pub fn send_cell(&self, b: &mut Builder, handle: Var, at: &[Operand]) {
-        let (indices, value) = (locate(b, &self.window(), at), self.evaluate(b, at));
+        let indices = locate(b, &self.window(), at);
+        let value = self.evaluate(b, at);
         emit(b, handle, indices, vec![value]);
     }
 }

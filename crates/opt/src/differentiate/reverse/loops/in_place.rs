@@ -1,8 +1,8 @@
 //! Arrays that a loop updates in place.
 //!
-//! They are not copied to the tape. Cells that the body reads one at
-//! a time are taped as they are read. Where it needs the array itself, the cells that each update
-//! overwrites are taped, and the backward loop starts from the final array and puts them back.
+//! They are not copied to the tape. Cells that the body reads one at a time are taped as they are read.
+//! Where it needs the array itself, the cells that each update overwrites are taped, and the backward
+//! loop starts from the final array and puts them back.
 
 use raido_ir::{Block, Builder, Loop, Op, Operand, Sink, Stmt, Var, Window};
 use rustc_hash::FxHashSet;

@@ -37,10 +37,11 @@ impl Sweep<'_, '_> {
         let enclosing = self.overwritten.clone();
         self.overwritten.extend(updated_in_place(repeat, self.b));
         let mut swept = self.block(&repeat.body, true, |sweep| {
-            sweep
-                .adjoints
-                .extend(inputs.iter().zip(&carried[active.len()..]).map(|(&var, &base)| (var, Adjoint::of(base))));
-            active.iter().zip(&carried).for_each(|(&position, &seed)| sweep.add(repeat.body.results[position], seed));
+            let (seeds, bases) = carried.split_at(active.len());
+            sweep.adjoints.extend(inputs.iter().zip(bases).map(|(&var, &base)| (var, Adjoint::of(base))));
+            for (&position, &seed) in active.iter().zip(seeds) {
+                sweep.add(repeat.body.results[position], seed);
+            }
         });
         let owners: Vec<Var> =
             active.iter().map(|&position| repeat.params[position]).chain(inputs.iter().copied()).collect();
@@ -106,14 +107,12 @@ impl Sweep<'_, '_> {
                 None => replay.saved.push(param),
             }
         }
-        let steps = swept.forward.steps.iter().flat_map(|step| step.recording.iter().chain([&step.plain]));
-        let scope = Scope::new(Some(index), steps);
+        let scope = Scope::new(Some(index), swept.forward.every_form());
         let is_outer = |value: Operand| scope.is_outer(value) && !operands(&repeat.params).contains(&value);
         for stmt in journals.iter().flat_map(|journal| &journal.undo) {
             let Op::Update { array, .. } = stmt.op else { continue };
-            replay.saved.extend(
-                stmt.op.free_vars().into_iter().filter(|&var| var != array && var != index && !is_outer(var.into())),
-            );
+            let varies = |&var: &Var| var != array && var != index && !is_outer(var.into());
+            replay.saved.extend(stmt.op.free_vars().into_iter().filter(varies));
         }
         replay.saved.sort();
         replay.saved.dedup();

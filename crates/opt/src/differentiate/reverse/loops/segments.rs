@@ -1,9 +1,8 @@
 //! Puts the forward and the backward loops together, with checkpoints.
 //!
-//! Only the first segment of a long loop is taped: the iterations that fit the
-//! budget, and at least `√n`. The forward run keeps just the parameters at the start of each later
-//! segment, and the backward run tapes these again, last first. So memory grows with `√n` at most,
-//! for no more than one further run of the loop.
+//! Only the first segment of a long loop is taped: the iterations that fit the budget, and at least `√n`.
+//! The forward run keeps just the parameters at the start of each later segment, and the backward run tapes
+//! these again, last first. So memory grows with `√n` at most, for no more than one further run of the loop.
 
 use raido_ir::{Block, Builder, Loop, LoopKind, Op, Operand, Prim, ScalarType, Stmt, Type, Var};
 
@@ -60,7 +59,9 @@ impl Record {
 impl Sweep<'_, '_> {
     /// Appends the forward run, which binds the loop's `results`.
     pub(super) fn record(&mut self, plan: &Plan, results: &[Var]) -> Record {
-        let (b, n, params) = (&mut *self.b, plan.iterations, &plan.repeat.params);
+        let b = &mut *self.b;
+        let n = plan.iterations;
+        let params = &plan.repeat.params;
         let is_counted = plan.repeat.kind != LoopKind::While;
         let is_short = !is_counted || n.as_int().is_some_and(|n| n <= SHORT);
         let budget = if self.depth == 0 { BUDGET } else { NESTED_BUDGET };
@@ -130,7 +131,8 @@ impl Plan<'_> {
     ) -> Vec<Operand> {
         let index = b.fresh(Type::INDEX);
         let others = b.lambda(&types(b, &initial[params.len()..]), |b, others| body(b, index, &operands(others)));
-        let (params, kind) = ([params, &others.params].concat(), LoopKind::For { index, bound: count });
+        let params = [params, &others.params].concat();
+        let kind = LoopKind::For { index, bound: count };
         operands(&b.repeat(Loop { params, initial, kind, body: others.body, origin: self.repeat.origin }))
     }
 
@@ -175,7 +177,8 @@ impl Plan<'_> {
             [vec![goes_on, done], state].concat()
         });
         let params = [&[goes_on, done], &self.repeat.params[..], &step.params].concat();
-        let (none, state) = (Operand::index(0), [values, tape].concat());
+        let none = Operand::index(0);
+        let state = [values, tape].concat();
         let initial = [vec![wanted(none, &state).build(b), none], state].concat();
         let results =
             b.repeat(Loop { params, initial, kind: LoopKind::While, body: step.body, origin: self.repeat.origin });

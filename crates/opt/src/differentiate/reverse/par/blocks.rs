@@ -49,7 +49,8 @@ impl Sweep<'_, '_> {
         body.departures = moving;
         let mut own_rows = FxHashMap::default();
         summed.iter_mut().for_each(|departure| self.store_own_rows(par, departure, &mut own_rows, &mut body.stmts));
-        let (factors, kept) = (stored_by(&summed), stored_by(&body.departures));
+        let factors = stored_by(&summed);
+        let kept = stored_by(&body.departures);
 
         self.b.open();
         let first = (e(block) * length).build(self.b);
@@ -81,7 +82,8 @@ impl Sweep<'_, '_> {
             send_in_tiles(self.b, term, handle);
         }
         // The rows for the other terms are padded to whole blocks, and laid end to end.
-        let (mut results, mut sinks) = (operands(&parts), self.sum_sinks(&parts));
+        let mut results = operands(&parts);
+        let mut sinks = self.sum_sinks(&parts);
         for (&var, rows) in kept.iter().zip(rows) {
             let row_shape = [vec![length], self.shapes.of(var)].concat();
             let blank = self.b.push_one(Op::Blank(row_shape.clone()), self.b.vars[rows]);
@@ -141,7 +143,8 @@ impl Sweep<'_, '_> {
 
     /// Has an iteration write `var` to its column of a new table, and gives the sink for that.
     fn write_column(&mut self, var: Var, offset: Var, stmts: &mut Vec<Stmt>) -> Sink {
-        let (shape, ty) = (self.shapes.of(var), self.b.vars[var].stacked());
+        let shape = self.shapes.of(var);
+        let ty = self.b.vars[var].stacked();
         let table = self.b.push_one(Op::Blank([&shape[..], &[Operand::index(PITCH)]].concat()), ty);
         let handle = self.b.fresh(ty);
         let mut column = Term::whole(self.b, var.into(), &shape);
@@ -155,13 +158,15 @@ impl Sweep<'_, '_> {
 /// of a row repeats its last cell.
 fn send_in_tiles(b: &mut Builder, mut term: Term, handle: Var) {
     term.sort_axes();
-    let (extents, width) = (term.extents(), (TILE_BYTES / term.ty(b).bytes().max(4)) as i32);
+    let extents = term.extents();
+    let width = (TILE_BYTES / term.ty(b).bytes().max(4)) as i32;
     let Some((columns, rows)) = extents.split_last().filter(|(_, rows)| !rows.is_empty()) else {
         return term.send(b, handle);
     };
     let tiles = ((e(*columns) + (width - 1)) / width).build(b);
     for_each_index(b, &[rows, &[tiles]].concat(), Vec::new(), |b, at| {
-        let (row, first) = (&at[..rows.len()], e(at[rows.len()]) * width);
+        let row = &at[..rows.len()];
+        let first = e(at[rows.len()]) * width;
         let mut cell = |offset| {
             let column = (first.clone() + offset).build(b);
             let at = [row, &[e(column).min(e(*columns) - 1).build(b)]].concat();

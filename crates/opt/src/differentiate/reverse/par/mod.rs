@@ -107,9 +107,7 @@ impl Sweep<'_, '_> {
 
     /// The forward `Par` with what it saves, and the backward body with what it recomputes.
     fn replay_iteration(&mut self, results: &[Var], par: &Par, swept: &Swept, runs: bool) -> (Vec<Stmt>, Vec<Stmt>) {
-        let steps = &swept.forward.steps;
-        let scope =
-            Scope::new(Some(par.index), steps.iter().flat_map(|step| step.recording.iter().chain([&step.plain])));
+        let scope = Scope::new(Some(par.index), swept.forward.every_form());
         let is_store = |sink: &Sink| matches!(sink, Sink::Store { .. });
         let stores: Vec<(Operand, Var)> = par
             .wiring(results)
@@ -204,7 +202,8 @@ impl Sweep<'_, '_> {
         };
         let in_blocks = self.functions.for_cpu && self.depth == 0 && departures.iter().any(reuses_rows);
         for departure in departures {
-            let (widest, axes) = (widest(self, &departure), departure.term.axes.len());
+            let widest = widest(self, &departure);
+            let axes = departure.term.axes.len();
             let (stmts, ()) = self.collect(|sweep| match (departure.axis, widest) {
                 (None, _) if axes == 0 => {
                     body.sums.push((departure.term.evaluate(sweep.b, &[]), departure.root, departure.start));
@@ -277,7 +276,8 @@ impl Sweep<'_, '_> {
         let roots: Vec<Var> = self.emitted.iter().copied().filter(|&root| !self.is_shared(root)).collect();
         for root in roots {
             self.emitted.remove(&root);
-            let (targets, ty) = (vec![array(self.take_base(root))], self.b.vars[root]);
+            let targets = vec![array(self.take_base(root))];
+            let ty = self.b.vars[root];
             let combine = Some(sum_monoid(self.b, ty.elem));
             backward.sinks.push(Sink::Accumulate { handle: self.handles[&root], targets, combine });
             outputs.push(self.b.fresh(ty));

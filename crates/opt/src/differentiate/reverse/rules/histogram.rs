@@ -52,7 +52,8 @@ impl Rules<'_> {
     ) {
         let flags = self.activity.flags(results);
         let special = combine.as_ref().and_then(|monoid| Special::of(self.b, monoid));
-        let (handle, length) = (self.b.fresh(self.b.vars[targets[0]]), self.b.dim(values[0], 0));
+        let handle = self.b.fresh(self.b.vars[targets[0]]);
+        let length = self.b.dim(values[0], 0);
         let args = operands(&[chosen(&targets, &flags), chosen(values, &flags)].concat());
         let totals = par(self.b, length, vec![Sink::Accumulate { handle, targets, combine }], |b, index| {
             let (indices, values) = (rows(b, indices, index), rows(b, values, index));
@@ -75,11 +76,13 @@ fn scatter_adjoint(b: &mut Builder, indices: &[Var], length: Operand, seeds: &[O
     let writers = accumulate(b, blank, None, length, |b, index| (rows(b, indices, index), index));
     let (mut targets, mut values) = (Vec::new(), Vec::new());
     for &seed in seeds {
-        let (ty, row_shape) = (b.type_of(seed).elem, b.shape(seed).split_off(indices.len()));
+        let ty = b.type_of(seed).elem;
+        let row_shape = b.shape(seed).split_off(indices.len());
         values.push(b.tabulate(&[&[length], &row_shape[..]].concat(), &[], |b, at| {
             let place = rows(b, indices, at[0]);
             guarded(b, in_bounds(&place, &bounds), &[zero(ty)], |b| {
-                let (writer, part) = (cell(b, writers, &place), cell(b, seed, &[&place, &at[1..]].concat()));
+                let writer = cell(b, writers, &place);
+                let part = cell(b, seed, &[&place, &at[1..]].concat());
                 vec![select(e(writer).equals(at[0]), part, zero(ty)).build(b)]
             })[0]
         }));
@@ -153,7 +156,8 @@ impl Bins<'_> {
         outside: Operand,
         formula: &impl PerOperand,
     ) -> (Vec<Operand>, Operand) {
-        let (bin, shape) = (rows(b, self.indices, position), b.shape(self.initial));
+        let bin = rows(b, self.indices, position);
+        let shape = b.shape(self.initial);
         let inside = |b: &mut Builder| {
             let value = cell(b, self.values, &[position]);
             vec![formula(b, value, position, &bin).build(b)]
@@ -170,7 +174,9 @@ impl Bins<'_> {
         neutral: Operand,
         formula: impl Fn(&mut Builder, Operand, Operand, &[Operand]) -> Expr,
     ) -> Operand {
-        let (start, length, monoid) = (self.of_initial(b, &formula), b.dim(self.values, 0), monoid(b, prim, neutral));
+        let start = self.of_initial(b, &formula);
+        let length = b.dim(self.values, 0);
+        let monoid = monoid(b, prim, neutral);
         let place = |b: &mut Builder, position| self.of_value(b, position, neutral, &formula);
         if self.indices.is_empty() {
             let rest = par(b, length, vec![Sink::Reduce(monoid)], |b, position| vec![place(b, position).1])[0];
@@ -186,7 +192,8 @@ impl Bins<'_> {
         b: &mut Builder,
         formula: impl Fn(&mut Builder, Operand, Operand, &[Operand]) -> Expr,
     ) -> Vec<Operand> {
-        let (shape, nothing) = (b.shape(self.values), zero(b.vars[self.values].elem));
+        let shape = b.shape(self.values);
+        let nothing = zero(b.vars[self.values].elem);
         vec![
             self.of_initial(b, &formula),
             b.tabulate(&shape, &[], |b, at| self.of_value(b, at[0], nothing, &formula).1),

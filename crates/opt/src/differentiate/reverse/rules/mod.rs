@@ -38,7 +38,8 @@ pub fn restate(b: &mut Builder, functions: &mut Functions, function: Lambda) -> 
             && (!within_loops.contains(&results[0]) || updated_in_place(repeat, b).is_empty())
     };
     let body = splice(b, function.body, &mut |b, stmt| {
-        let (results, is_active) = (operands(&stmt.results), activity.involves(&stmt));
+        let results = operands(&stmt.results);
+        let is_active = activity.involves(&stmt);
         match stmt.op {
             Op::Loop(repeat) if is_active && can_count(b, &stmt.results, &repeat) => {
                 count_first(b, stmt.results, repeat)
@@ -70,7 +71,9 @@ pub fn expose_free_variables(b: &mut Builder, block: Block) -> Block {
         if !closure.free_vars().iter().any(|&var| b.vars[var].elem.is_float()) {
             return keep(b, stmt);
         }
-        let (primal, tape, args) = (primal.clone(), *tape, args.clone());
+        let primal = primal.clone();
+        let tape = *tape;
+        let args = args.clone();
         let values = keep(b, stmt);
         let args = operands(&constant(b, &args));
         let mut copy = b.block(|b| b.inline(&primal, &args).split_off(tape));
@@ -262,7 +265,8 @@ impl Rules<'_> {
 
     /// The reduction of some arrays.
     fn fold(&mut self, monoid: &Monoid, values: &[Var]) -> Vec<Var> {
-        let (extent, sink) = (self.b.dim(values[0], 0), Sink::Reduce(self.copy(monoid)));
+        let extent = self.b.dim(values[0], 0);
+        let sink = Sink::Reduce(self.copy(monoid));
         build::par(self.b, extent, vec![sink], |b, index| rows(b, values, index))
     }
 }

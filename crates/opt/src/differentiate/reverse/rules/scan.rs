@@ -40,7 +40,8 @@ impl Rules<'_> {
     pub(super) fn scan(&mut self, results: &[Var], flags: &[bool], monoid: Monoid, values: &[Var]) {
         let only_sums = (0..flags.len()).all(|position| !flags[position] || is_sum(&monoid, position));
         let is_sum = only_sums && !self.activity.flags(&monoid.neutral).contains(&true);
-        let (chain, origin) = (self.chain(monoid, flags, values), self.origin);
+        let chain = self.chain(monoid, flags, values);
+        let origin = self.origin;
         let steps =
             if is_sum || !flags.contains(&true) { operands(&chosen(values, flags)) } else { chain.steps(self.b) };
         let active = types(self.b, &chosen(&chain.monoid.neutral, flags));
@@ -60,7 +61,8 @@ impl Rules<'_> {
     pub(super) fn reduce(&mut self, results: &[Var], monoid: Monoid, values: &[Var]) {
         let flags = self.activity.flags(results);
         if let Some(special) = Special::of(self.b, &monoid) {
-            let (total, initial) = (self.fold(&monoid, values), monoid.neutral[0]);
+            let total = self.fold(&monoid, values);
+            let initial = monoid.neutral[0];
             let bins = Bins { indices: &[], values: values[0], initial, total: total[0] };
             return self.conclude(results, &flags, &total, &[initial, values[0].into()], |b, seeds| {
                 special.adjoint(b, &bins, seeds[0])
@@ -77,7 +79,8 @@ impl Rules<'_> {
 
     /// For an operator that is not associative, or a neutral element that is a first operand.
     fn last_of_scan(&mut self, results: &[Var], flags: &[bool], monoid: Monoid, values: &[Var]) {
-        let (length, neutral) = (self.b.dim(values[0], 0), monoid.neutral.clone());
+        let length = self.b.dim(values[0], 0);
+        let neutral = monoid.neutral.clone();
         let scanned = fresh_like(self.b, &operands(values));
         self.scan(&scanned, flags, monoid, values);
         let condition = e(0).below(length).build(self.b);
@@ -111,7 +114,8 @@ impl Chain {
 
     /// Every step as a map, with the results of the steps before it held constant.
     fn steps(&self, b: &mut Builder) -> Vec<Operand> {
-        let (scanned, sinks) = (constant(b, &operands(&self.scanned)), stores_like(b, &self.active_neutral()));
+        let scanned = constant(b, &operands(&self.scanned));
+        let sinks = stores_like(b, &self.active_neutral());
         operands(&par(b, self.length, sinks, |b, index| {
             let args = [self.before(b, &scanned, index), rows(b, &self.values, index)].concat();
             chosen(&b.inline(&self.monoid.op, &args), &self.flags)
@@ -156,7 +160,8 @@ impl Chain {
             [rows(b, seeds, index), matrix].concat()
         });
         let op = b.lambda(&vec![Type::scalar(ty); 2 * neutral.len()], |b, params| {
-            let (first, (offset, matrix)) = (&params[..neutral.len()], params[neutral.len()..].split_at(width));
+            let first = &params[..neutral.len()];
+            let (offset, matrix) = params[neutral.len()..].split_at(width);
             let mut composed = Vec::new();
             for (position, vector) in first.chunks(width).enumerate() {
                 for row in 0..width {
@@ -186,7 +191,8 @@ impl Chain {
                 own.into_iter().zip(passed_on).map(|(own, &later)| add(b, own, later.into())).collect();
             let solution: Vec<Var> =
                 solution.iter().zip(&whole).map(|(&array, &row)| b.update(array, &[index], row)).collect();
-            let (left, right) = (self.before(b, &self.scanned, index), rows(b, &self.values, index));
+            let left = self.before(b, &self.scanned, index);
+            let right = rows(b, &self.values, index);
             [self.pull_back(b, &left, &right, whole), operands(&solution)].concat()
         });
         operands(&results[seeds.len()..])
@@ -201,7 +207,8 @@ impl Chain {
         operands(&par(b, self.length, sinks, |b, index| {
             let next = (e(index) + 1).build(b);
             guarded(b, e(next).below(self.length), seeds, |b| {
-                let (left, right) = (rows(b, &self.scanned, index), rows(b, &suffixes, next));
+                let left = rows(b, &self.scanned, index);
+                let right = rows(b, &suffixes, next);
                 self.pull_back(b, &left, &right, seeds.to_vec())
             })
         }))
