@@ -43,9 +43,15 @@ typedef struct rd_pool {
   bool is_closing;
 } rd_pool;
 
+/* Those that the process may run on, or as many as its container's share of time comes to. */
 static int rd_processors(void) {
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) ? RD_MOST_THREADS : CPU_COUNT(&allowed);
+  int count = sched_getaffinity(0, sizeof allowed, &allowed) ? RD_MOST_THREADS : CPU_COUNT(&allowed);
+  FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
+  long long quota, period;
+  bool is_rationed = file && fscanf(file, "%lld %lld", &quota, &period) == 2 && quota < count * period;
+  if (file) fclose(file);
+  return !is_rationed ? count : quota < period ? 1 : (int)(quota / period);
 }
 
 static void *rd_zeros_apart(size_t bytes) {

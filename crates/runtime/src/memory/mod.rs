@@ -6,6 +6,7 @@
 
 mod array;
 mod block;
+mod capacity;
 mod lists;
 pub(crate) mod pages;
 mod sanitizer;

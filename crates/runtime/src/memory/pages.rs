@@ -8,6 +8,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
+use super::capacity;
+
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// The address space that is asked for at a time. It costs nothing until it is touched.
@@ -50,7 +52,8 @@ impl Region {
     fn map(len: usize) -> Option<Self> {
         let len = len.checked_next_multiple_of(HUGE_PAGE)?;
         let padded = len.checked_add(HUGE_PAGE)?;
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: a fresh anonymous mapping disturbs no other memory.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), padded, protection, flags, -1, 0) };
         if start == libc::MAP_FAILED {
@@ -151,7 +154,7 @@ impl Pages {
         let len = bytes.checked_add(PAGE)?.checked_next_multiple_of(PAGE)?;
         let live = self.live.checked_add(len)?;
         // The kernel promises more than it has, and kills the process that takes it at its word.
-        if live > self.peak && live > system_memory() {
+        if live > self.peak && !capacity::holds(live) {
             return None;
         }
         let found = self.regions.iter_mut().find_map(|region| region.cut(len, &mut self.resident));
@@ -191,19 +194,6 @@ impl Pages {
     pub fn trim(&mut self) {
         self.shrink(0);
         self.peak = self.live;
-    }
-}
-
-/// The bytes of memory and swap space that the machine has.
-fn system_memory() -> usize {
-    // SAFETY: the structure is all integers, and `sysinfo` only fills it in.
-    let (status, info) = unsafe {
-        let mut info: libc::sysinfo = std::mem::zeroed();
-        (libc::sysinfo(&mut info), info)
-    };
-    match status {
-        0 => ((info.totalram + info.totalswap) as usize).saturating_mul(info.mem_unit as usize),
-        _ => usize::MAX,
     }
 }
 
@@ -252,7 +242,7 @@ mod tests {
     #[test]
     fn more_than_the_machine_has_is_refused() {
         let mut pages = Pages::new();
-        assert_eq!(pages.allocate(system_memory()), None);
+        assert_eq!(pages.allocate(capacity::bytes()), None);
         assert_eq!(pages.allocate(usize::MAX - 9), None);
     }
 }
