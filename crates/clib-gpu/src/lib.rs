@@ -41,6 +41,8 @@ pub struct Setup {
     program: *const c_char,
     platform: *const c_char,
     device: *const c_char,
+    /// One to a line.
+    compiler_options: *const c_char,
     group_size: c_int,
     groups: c_int,
     threads: c_int,
@@ -81,9 +83,9 @@ unsafe fn text(pointer: *const c_char) -> Option<String> {
 /// # Safety
 /// Each text of the setup is null or a C string.
 unsafe fn open(setup: &Setup, host: &Host) -> Result<Instance, Error> {
-    let texts = [setup.api, setup.program, setup.platform, setup.device];
+    let texts = [setup.api, setup.program, setup.platform, setup.device, setup.compiler_options];
     // SAFETY: the caller's promise.
-    let [api, program, platform, device] = texts.map(|pointer| unsafe { text(pointer) });
+    let [api, program, platform, device, compiler_options] = texts.map(|pointer| unsafe { text(pointer) });
     let damaged = |cause: String| Error::Usage(format!("the program in this library is damaged: {cause}"));
     let api = api.as_deref().and_then(Api::from_name).ok_or_else(|| damaged("it names no back end".into()))?;
     let object = raido::with_large_stack(|| {
@@ -95,6 +97,7 @@ unsafe fn open(setup: &Setup, host: &Host) -> Result<Instance, Error> {
     let positive = |count: c_int| usize::try_from(count).ok().filter(|&count| count > 0);
     let mut lowering = raido::device::Settings::from_environment()?;
     lowering.set_grid(api, positive(setup.group_size), positive(setup.groups))?;
+    lowering.compiler_options = compiler_options.unwrap_or_default().lines().map(str::to_owned).collect();
     let tunables = object.interface().tunables.iter();
     let settings = Settings {
         threads: positive(setup.threads),

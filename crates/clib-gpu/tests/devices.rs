@@ -1,4 +1,4 @@
-//! The C program that uses the whole API, with the GPU back ends' libraries. Cargo puts ours on the loader's path.
+//! The C program that uses the whole API, with the GPU back ends' libraries.
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
@@ -24,6 +24,13 @@ fn build_client(api: Api, folder: &Path) {
     assert!(compiler.current_dir(folder).status().unwrap().success());
 }
 
+/// The path that Cargo sets may lead to an older build of our library, so this one leads beside the test.
+fn client(folder: &Path) -> Command {
+    let mut client = Command::new(folder.join("client"));
+    client.env("LD_LIBRARY_PATH", std::env::current_exe().unwrap().parent().unwrap());
+    client
+}
+
 fn errors(output: Output) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
@@ -33,15 +40,17 @@ fn the_whole_api_works_on_opencl() {
     let Ok(_) = Device::named("opencl").inspect_err(|cause| eprintln!("skipped: {cause}")) else { return };
     let folder = tempfile::tempdir().unwrap();
     build_client(Api::OpenCl, folder.path());
-    let output = Command::new(folder.path().join("client")).output().unwrap();
+    let output = client(folder.path()).output().unwrap();
     assert!(output.status.success(), "{}", errors(output));
+    let output = client(folder.path()).env("FURTHER_OPTION", "--absent").output().unwrap();
+    assert!(!output.status.success(), "the kernels' compiler is not given the option");
 }
 
 #[test]
 fn a_context_says_that_the_driver_or_this_library_is_missing() {
     let folder = tempfile::tempdir().unwrap();
     build_client(Api::Cuda, folder.path());
-    let mut client = Command::new(folder.path().join("client"));
+    let mut client = client(folder.path());
     assert!(errors(client.env("CUDA_VISIBLE_DEVICES", "").output().unwrap()).contains("NVIDIA driver"));
     assert!(errors(client.env_remove("LD_LIBRARY_PATH").output().unwrap()).contains("libraido_clib_gpu.so"));
 }

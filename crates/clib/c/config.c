@@ -10,7 +10,7 @@ struct futhark_context_config {
     i64 value;
   } tuning[RD_TUNING_PARAMS + 1];
   /* For a GPU. Each is null or zero unless it is set. */
-  char *device, *platform;
+  char *device, *platform, *compiler_options;
   int group_size, groups;
 };
 
@@ -35,6 +35,7 @@ void futhark_context_config_free(struct futhark_context_config *cfg) {
   if (!cfg) return;
   free(cfg->device);
   free(cfg->platform);
+  free(cfg->compiler_options);
   free(cfg);
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 } rd_gpu_host;
 
 typedef struct {
-  const char *api, *program, *platform, *device;
+  const char *api, *program, *platform, *device, *compiler_options;
   int group_size, groups, threads;
 } rd_gpu_setup;
 
@@ -59,8 +59,14 @@ static int rd_start_engine(struct futhark_context *ctx) {
     return rd_refuse(ctx, RD_MISUSE, "the back end " RD_GPU_API " needs Raido's " RD_GPU_LIBRARY
                      " on the loader's path, such as LD_LIBRARY_PATH: %s", dlerror());
   const struct futhark_context_config *cfg = ctx->team.config;
-  rd_gpu_setup setup = {RD_GPU_API,      rd_gpu_program, cfg->platform,         cfg->device,
-                        cfg->group_size, cfg->groups,    ctx->team.pool.threads};
+  rd_gpu_setup setup = {.api = RD_GPU_API,
+                        .program = rd_gpu_program,
+                        .platform = cfg->platform,
+                        .device = cfg->device,
+                        .compiler_options = cfg->compiler_options,
+                        .group_size = cfg->group_size,
+                        .groups = cfg->groups,
+                        .threads = ctx->team.pool.threads};
   int code = gpu.open(RD_VERSION, &gpu.host, &setup, &gpu.instance);
   if (code) return code;
   if (!(ctx->engine = malloc(sizeof gpu))) {
@@ -97,6 +103,18 @@ void futhark_context_config_set_device(struct futhark_context_config *cfg, const
 
 void futhark_context_config_set_platform(struct futhark_context_config *cfg, const char *name) {
   rd_replace_text(&cfg->platform, name);
+}
+
+/* Without memory for it, the option is left out. */
+void futhark_context_config_add_build_option(struct futhark_context_config *cfg, const char *option) {
+  char *options;
+  if (!option || asprintf(&options, "%s%s\n", cfg->compiler_options ? cfg->compiler_options : "", option) < 0) return;
+  free(cfg->compiler_options);
+  cfg->compiler_options = options;
+}
+
+void futhark_context_config_add_nvrtc_option(struct futhark_context_config *cfg, const char *option) {
+  futhark_context_config_add_build_option(cfg, option);
 }
 
 void futhark_context_config_set_default_thread_block_size(struct futhark_context_config *cfg, int size) {

@@ -126,18 +126,19 @@ impl Device {
     }
 
     /// Compiles a kernel in this device's dialect, unless the disk cache has it.
-    pub(crate) fn build(self, source: &str) -> Result<Kernel> {
-        let handle = self.driver()?.build(source)?;
+    pub(crate) fn build(self, source: &str, options: &[String]) -> Result<Kernel> {
+        let handle = self.driver()?.build(source, options)?;
         self.0.counters.kernels_built.add(1);
         Ok(Kernel { device: self, handle })
     }
 
     /// What the host spends on one launch through the driver alone, as the mean of `count` of an empty kernel.
     pub fn bare_launch_time(self, count: u32) -> Result<Duration> {
-        let kernel = self.build(&match self.properties().api {
+        let source = match self.properties().api {
             Api::Cuda => format!("extern \"C\" __global__ void {KERNEL_NAME}(unsigned long long word) {{}}"),
             Api::OpenCl => format!("kernel void {KERNEL_NAME}(ulong word, local int *shared) {{}}"),
-        })?;
+        };
+        let kernel = self.build(&source, &[])?;
         let dispatch = Dispatch { groups: 1, group_size: 32, shared_bytes: 4, memories: &[], words: &[0] };
         // SAFETY: those are the kernel's parameters, and it touches no memory.
         let launch = || unsafe { kernel.launch(&dispatch) };

@@ -115,8 +115,8 @@ pub(crate) trait Driver: Send + Sync {
 
     unsafe fn clear(&self, target: Place, bytes: usize) -> Result<()>;
 
-    /// Builds a kernel, or finds it in the cache.
-    fn build(&self, source: &str) -> Result<Handle>;
+    /// Builds a kernel, or finds it in the cache. `options` are the user's, for the compiler.
+    fn build(&self, source: &str, options: &[String]) -> Result<Handle>;
 
     /// Gives up a kernel, once the work that has been queued is done.
     unsafe fn unload(&self, kernel: Handle) -> Result<()>;

@@ -85,15 +85,10 @@ impl Executable {
         {
             schedule = raido_gpu::lower(program, &raido_gpu::Options { library: false, ..options });
         }
-        let mut cpu_stores = false;
-        for function in &schedule.cpu.functions {
-            function
-                .body
-                .for_each_stmt(&mut |stmt| cpu_stores |= matches!(stmt.op, Op::Store { .. } | Op::CallC { .. }));
-        }
+        let stores = |op: &Op| matches!(op, Op::Store { .. } | Op::CallC { .. });
         Ok(Self {
             device,
-            cpu_stores,
+            cpu_stores: schedule.cpu.functions.iter().any(|function| function.body.contains(stores)),
             replays: Replays::of(&schedule).filter(|_| !settings.trace),
             settings: settings.clone(),
             functions: schedule.host.functions.iter().map(|_| Prepared::default()).collect(),
@@ -162,7 +157,12 @@ impl Executable {
                 })?;
             }
         }
-        let built = self.device.build(&source).map_err(|error| match error {
+        let options = &self.settings.compiler_options;
+        let built = self.device.build(&source, options).map_err(|error| match error {
+            Error::Rejected(log) if !options.is_empty() => Error::Setting(format!(
+                "the GPU's compiler rejects a kernel under the options `{}`: {log}",
+                options.join(" ")
+            )),
             Error::Rejected(log) => Error::Rejected(format!("{} ({whereabouts})\n{log}", kernel.strategy)),
             other => other,
         })?;

@@ -34,7 +34,7 @@ pub(crate) struct OpenCl {
     context: Context,
     queue: CommandQueue,
     options: String,
-    /// What a binary depends on, besides its source.
+    /// What a binary depends on, besides its source and its options.
     identity: String,
     /// Those of [`EXTENSIONS`] that the device lacks.
     lacking: Vec<&'static str>,
@@ -101,28 +101,28 @@ impl OpenCl {
         let queue = unsafe { CommandQueue::create(&context, device.id(), 0) }.doing("make a queue")?;
         let rounds = device.single_fp_config().doing("describe a device")? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
         let options = format!("-w{}", if rounds { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" });
-        let identity = format!("{} {} {} {options}", properties.platform, properties.name, properties.driver_version);
+        let identity = format!("{} {} {}", properties.platform, properties.name, properties.driver_version);
         let offered = device.extensions().doing("describe a device")?;
         let lacking = EXTENSIONS.into_iter().filter(|extension| !offered.contains(extension)).collect();
         Ok(Self { context, queue, options, identity, lacking, pace: Mutex::default() })
     }
 
     /// From the cache if the driver takes what is there, and otherwise from the source.
-    fn program(&self, source: &str) -> Result<Program> {
+    fn program(&self, source: &str, options: &[String]) -> Result<Program> {
+        let options = options.iter().fold(self.options.clone(), |all, option| all + " " + option);
         let rejection = |log| match self.lacking.is_empty() {
             true => Error::Rejected(log),
             false => {
                 Error::Missing(format!("the device lacks {}, and rejects a kernel: {log}", self.lacking.join(", ")))
             }
         };
-        let from_source =
-            || Program::create_and_build_from_source(&self.context, source, &self.options).map_err(rejection);
+        let from_source = || Program::create_and_build_from_source(&self.context, source, &options).map_err(rejection);
         let mut built = None;
-        let binary = cached(&self.identity, source, || {
+        let binary = cached(&format!("{} {options}", self.identity), source, || {
             let binaries = built.insert(from_source()?).get_binaries().doing("give a kernel's binary")?;
             Ok(binaries.concat())
         })?;
-        let from_binary = || Program::create_and_build_from_binary(&self.context, &[&binary], &self.options).ok();
+        let from_binary = || Program::create_and_build_from_binary(&self.context, &[&binary], &options).ok();
         built.or_else(from_binary).map_or_else(from_source, Ok)
     }
 }
@@ -177,9 +177,10 @@ impl Driver for OpenCl {
             .doing("clear memory")
     }
 
-    fn build(&self, source: &str) -> Result<Handle> {
+    fn build(&self, source: &str, options: &[String]) -> Result<Handle> {
         // A kernel keeps its program alive.
-        let kernel = Kernel::create(&self.program(source)?, KERNEL_NAME).doing("find a kernel in its program")?;
+        let kernel =
+            Kernel::create(&self.program(source, options)?, KERNEL_NAME).doing("find a kernel in its program")?;
         Ok(ManuallyDrop::new(kernel).get() as Handle)
     }
 

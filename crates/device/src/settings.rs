@@ -22,6 +22,8 @@ pub struct Settings {
     pub no_library: bool,
     /// Whether convolutions on CUDA go through cuDNN, where it is installed.
     pub cudnn: bool,
+    /// Further options for NVRTC or for OpenCL's compiler.
+    pub compiler_options: Vec<String>,
     /// Whether each launch is timed, waited for, and reported on standard error.
     pub trace: bool,
     /// A folder that gets the text of each kernel that is launched, in both dialects.
@@ -45,6 +47,7 @@ impl Settings {
             single_pass_scan: flag("RAIDO_GPU_SINGLE_PASS"),
             no_library: flag("RAIDO_GPU_NO_LIBRARY"),
             cudnn: flag("RAIDO_GPU_CUDNN"),
+            compiler_options: Vec::new(),
             trace: flag("RAIDO_GPU_TRACE"),
             dump: variable("RAIDO_GPU_DUMP").map(PathBuf::from),
         })

@@ -213,9 +213,9 @@ impl Driver for Cuda {
         self.call("clear memory", || unsafe { cu::memset_d8_async(address(target), 0, bytes, self.stream) })
     }
 
-    fn build(&self, source: &str) -> Result<Handle> {
-        let compile = || nvrtc::compile(source, self.capability).map(|compiled| compiled.cubin);
-        let code = cached(&nvrtc::identity(self.capability)?, source, compile)?;
+    fn build(&self, source: &str, options: &[String]) -> Result<Handle> {
+        let compile = || nvrtc::compile_with(source, self.capability, options).map(|compiled| compiled.cubin);
+        let code = cached(&nvrtc::identity(self.capability, options)?, source, compile)?;
         let name = CString::new(raido_gpu::KERNEL_NAME).doing("name a kernel")?;
         self.call("load a kernel", || {
             // SAFETY: the code is a whole cubin, which the driver copies.

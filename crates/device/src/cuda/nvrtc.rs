@@ -78,8 +78,16 @@ impl Drop for Program {
 }
 
 /// What a cubin depends on, besides its source.
-pub(super) fn identity(capability: u32) -> Result<String> {
-    Ok(format!("{} sm_{capability} {}", version()?, OPTIONS.join(" ")))
+pub(super) fn identity(capability: u32, further: &[String]) -> Result<String> {
+    Ok(format!("{} {}", version()?, options(capability, further).join(" ")))
+}
+
+/// NVRTC refuses an option that is given twice, so one of ours gives way to the user's.
+fn options(capability: u32, further: &[String]) -> Vec<String> {
+    let name = |option: &str| option.trim_start_matches('-').split('=').next().map(str::to_owned);
+    let ours = OPTIONS.into_iter().filter(|ours| further.iter().all(|theirs| name(theirs) != name(ours)));
+    let architecture = format!("--gpu-architecture=sm_{capability}");
+    ours.map(str::to_owned).chain(further.iter().cloned()).chain([architecture]).collect()
 }
 
 fn version() -> Result<String> {
@@ -93,9 +101,13 @@ fn version() -> Result<String> {
 
 /// `capability` is that of the GPU, such as 90 for `sm_90`.
 pub fn compile(source: &str, capability: u32) -> Result<Compiled> {
+    compile_with(source, capability, &[])
+}
+
+/// The same, with further options of the user's.
+pub fn compile_with(source: &str, capability: u32, further: &[String]) -> Result<Compiled> {
     let program = Program::new(source)?;
-    let architecture = format!("--gpu-architecture=sm_{capability}");
-    let options: Vec<String> = OPTIONS.iter().chain([&&*architecture]).map(|option| format!("{option}\0")).collect();
+    let options: Vec<String> = options(capability, further).into_iter().map(|option| option + "\0").collect();
     let options: Vec<*const u8> = options.iter().map(|option| option.as_ptr()).collect();
     // SAFETY: the program is alive and has not been compiled, and each option ends in a zero.
     let status = unsafe {
@@ -104,7 +116,7 @@ pub fn compile(source: &str, capability: u32) -> Result<Compiled> {
             program.raw => *mut c_void, options.len() as c_int => c_int, options.as_ptr() => *const *const u8,
         )
     };
-    if status == INVALID_OPTION {
+    if status == INVALID_OPTION && further.is_empty() {
         let (major, minor) = (capability / 10, capability % 10);
         return Err(Error::Missing(format!(
             "{} has no code for a GPU of compute capability {major}.{minor}",

@@ -49,16 +49,15 @@ pub(crate) struct Replays(Mutex<[(u64, Option<Arc<Recording>>); KEYS]>);
 impl Replays {
     /// Only a schedule that just computes sizes, makes arrays and launches kernels that cannot fail has any.
     pub fn of(schedule: &Schedule) -> Option<Self> {
-        let mut is_plain = schedule.checks.is_empty()
-            && schedule.steps.iter().flatten().all(|step| matches!(step, Step::Launch(_) | Step::Own));
-        for function in &schedule.host.functions {
-            function.body.for_each_stmt(&mut |stmt| {
-                is_plain &= matches!(
-                    stmt.op,
-                    Op::Prim(..) | Op::Dim(..) | Op::Index(..) | Op::Check(_) | Op::If { .. } | Op::Call(..)
-                ) || matches!(stmt.op, Op::Blank(_) | Op::View(..) | Op::Flatten(_) | Op::Opaque(_));
-            });
-        }
+        let does_more = |op: &Op| match op {
+            Op::Prim(..) | Op::Dim(..) | Op::Index(..) | Op::Check(_) | Op::If { .. } | Op::Call(..) => false,
+            Op::Blank(_) | Op::View(..) | Op::Flatten(_) | Op::Opaque(_) => false,
+            _ => true,
+        };
+        let is_plain = schedule.checks.is_empty()
+            && schedule.steps.iter().flatten().all(|step| matches!(step, Step::Launch(_) | Step::Own))
+            && !schedule.host.functions.iter().any(|function| function.body.contains(does_more));
+
         is_plain.then(|| Self(Mutex::default()))
     }
 }

@@ -153,7 +153,8 @@ fn cudnn_gives_each_array_of_a_convolution_from_the_other_two() {
 
 #[test]
 fn nvrtc_gives_machine_code_or_its_messages() {
-    let compiled = match nvrtc::compile("extern \"C\" __global__ void raido(float *x) { *x = *x * x[1] + 1; }", 90) {
+    let source = "extern \"C\" __global__ void raido(float *x) { *x = *x * x[1] + 1; }";
+    let compiled = match nvrtc::compile(source, 90) {
         Err(Error::Missing(cause)) => return eprintln!("skipped: {cause}"),
         outcome => outcome.unwrap(),
     };
@@ -162,5 +163,8 @@ fn nvrtc_gives_machine_code_or_its_messages() {
     assert!(
         matches!(nvrtc::compile("void f() { unknown(); }", 75), Err(Error::Rejected(log)) if log.contains("unknown"))
     );
+    let with = |option: &str| nvrtc::compile_with(source, 90, &[option.to_owned()]);
+    assert!(with("-fmad=true").unwrap().ptx.contains("fma."));
+    assert!(matches!(with("--absent"), Err(Error::Rejected(log)) if log.contains("--absent")));
     assert!(matches!(nvrtc::compile("", 990), Err(Error::Missing(cause)) if cause.ends_with("capability 99.0")));
 }

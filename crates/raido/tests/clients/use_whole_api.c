@@ -344,6 +344,8 @@ static void configure(void) {
   futhark_context_config_set_device(cfg, "#0");
   futhark_context_config_set_default_group_size(cfg, 64);
   futhark_context_config_set_default_num_groups(cfg, 16);
+  futhark_context_config_add_build_option(cfg, "-DFIRST");
+  futhark_context_config_add_build_option(cfg, getenv("FURTHER_OPTION"));
 #endif
 }
 

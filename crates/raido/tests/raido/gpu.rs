@@ -24,6 +24,7 @@ fn an_executable_runs_on_the_device_and_fails_as_the_cpus_does() {
 
     let on_cpu = project.run("raido run p.fut", "[0, 7, 9]").errors;
     project.run("p --default-group-size=32", "[0, 7, 9]").ends_with(1, &["p.fut:1:", &on_cpu]);
+    project.run("p --build-option --absent", "[0]").ends_with(1, &["compiler rejects a kernel"]);
     project.run("p -d abacus", "[0]").ends_with(1, &["no opencl device `abacus`"]);
     project.run("p --default-group-size=2", "[0]").ends_with(1, &["at least 16"]);
 }

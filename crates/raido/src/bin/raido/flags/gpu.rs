@@ -8,17 +8,8 @@ use raido::{Error, GpuSettings};
 
 use crate::streams::print;
 
-const MODULE_FLAGS: [&str; 9] = [
-    "nvrtc-option",
-    "dump-cuda",
-    "dump-ptx",
-    "dump-opencl",
-    "dump-opencl-binary",
-    "load-cuda",
-    "load-ptx",
-    "load-opencl",
-    "load-opencl-binary",
-];
+const MODULE_FLAGS: [&str; 7] =
+    ["dump-ptx", "dump-opencl", "dump-opencl-binary", "load-cuda", "load-ptx", "load-opencl", "load-opencl-binary"];
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "GPU options")]
@@ -44,11 +35,14 @@ pub struct GpuFlags {
     /// Write the text of each kernel that is launched to this folder
     #[arg(long, value_name = "FOLDER")]
     dump_kernels: Option<PathBuf>,
+    /// Give this option to the kernels' compiler, which is NVRTC or OpenCL's
+    #[arg(long, visible_alias = "nvrtc-option", value_name = "OPTION", allow_hyphen_values = true)]
+    build_option: Vec<String>,
     /// Accepted and ignored: a tile's size follows from its kernel
     #[arg(long, alias = "default-reg-tile-size", value_name = "N", hide = true)]
     default_tile_size: Option<usize>,
-    /// Futhark's flags for replacing or rebuilding its one module of kernels
-    #[arg(long = "build-option", aliases = MODULE_FLAGS, hide = true, allow_hyphen_values = true)]
+    /// Futhark's flags for saving or replacing its one module of kernels
+    #[arg(long = "dump-cuda", aliases = MODULE_FLAGS, hide = true)]
     module_flag: Option<String>,
 }
 
@@ -57,9 +51,7 @@ impl GpuFlags {
     pub fn settings(&self, api: Option<Api>, trace: bool) -> Result<GpuSettings, Error> {
         if self.module_flag.is_some() {
             let flags = MODULE_FLAGS.join(", --");
-            return Err(Error::Usage(format!(
-                "Raido has no --build-option, --{flags}; --dump-kernels shows the kernels"
-            )));
+            return Err(Error::Usage(format!("Raido has no --dump-cuda, --{flags}; --dump-kernels shows the kernels")));
         }
         let Some(api) = api else {
             let refusal = || Error::Usage("the GPU options are for the back ends cuda and opencl".to_owned());
@@ -69,6 +61,7 @@ impl GpuFlags {
         lowering.set_grid(api, self.default_group_size, self.default_num_groups)?;
         lowering.threads = self.default_threshold.or(lowering.threads);
         lowering.dump = self.dump_kernels.clone().or(lowering.dump);
+        lowering.compiler_options.clone_from(&self.build_option);
         lowering.trace |= trace;
         Ok(GpuSettings { platform: self.platform.clone(), device: self.device.clone(), lowering: Some(lowering) })
     }
