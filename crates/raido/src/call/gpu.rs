@@ -10,7 +10,7 @@ use raido_device::{Api, Cells, Device, Executable, Host, Value as OnDevice};
 use raido_ir::{Program, Type};
 use raido_runtime::{Argument, Array, Failure, FailureKind};
 
-use crate::{Error, Instance, Options, Settings, Value, build};
+use crate::{Error, Instance, Options, Settings, Value};
 
 /// Which device a program for a GPU runs on, and how.
 #[derive(Clone, Debug, Default)]
@@ -69,16 +69,8 @@ impl Gpu {
         let executable = Executable::new(program, settings.gpu.find_device(api)?, &settings.gpu.lowering()?)?;
         let cpu = &executable.schedule().cpu;
         let tuning = settings.tuning.clone();
-        let compile = || {
-            let options = Options::from_environment()?;
-            match build(cpu.clone(), &options) {
-                // The machine with the GPU may not be the one that the program was compiled on.
-                Err(Error::Build(raido_runtime::Error::NoCompiler(_))) => {
-                    Instance::interpreted(cpu.clone(), &options, settings)
-                }
-                object => Instance::native(&object?, settings),
-            }
-        };
+        // The machine with the GPU may not be the one that the program was compiled on.
+        let compile = || Instance::fastest(cpu.clone(), &Options::from_environment()?, settings);
         let parts = (!cpu.entries.is_empty()).then(compile).transpose()?.map(Box::new);
         Ok(Self { executable, host: Cpu { parts, tuning, error: None } })
     }

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use raido_ir::Program;
-use raido_runtime::{Argument, Canceller, Context, available_threads, threads_from_environment};
+use raido_runtime::{Argument, Canceller, Compiler, Context, available_threads, threads_from_environment};
 
 use super::gpu::Gpu;
 use crate::compile::object::Code;
 use crate::value::tensor;
-use crate::{Device, Error, GpuSettings, Interface, Loaded, MAX_THREADS, Object, Options, Value, optimise};
+use crate::{Device, Error, GpuSettings, Interface, Loaded, MAX_THREADS, Object, Options, Value, build, optimise};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -65,6 +65,14 @@ impl Instance {
         optimise(&mut program, options)?;
         let settings = raido_eval::Settings { tuning: settings.tuning, ..Default::default() };
         Ok(Self { interface, engine: Engine::Evaluator { program, settings } })
+    }
+
+    /// Native code, or the evaluator on a machine that has no C compiler.
+    pub fn fastest(program: Program, options: &Options, settings: Settings) -> Result<Self, Error> {
+        match Compiler::from_environment() {
+            Err(raido_runtime::Error::NoCompiler(_)) => Self::interpreted(program, options, settings),
+            _ => Self::native(&build(program, options)?, settings),
+        }
     }
 
     pub fn interface(&self) -> &Interface {

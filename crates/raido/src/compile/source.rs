@@ -88,8 +88,13 @@ impl Source {
     }
 }
 
+/// The name without `.fut` is that of the executable, and is easily given in the program's place.
 fn read(path: &Path) -> std::io::Result<String> {
-    std::fs::read_to_string(path)
+    let program = path.with_extension("fut");
+    std::fs::read_to_string(path).map_err(|cause| match path.extension().is_none() && program.is_file() {
+        true => std::io::Error::new(cause.kind(), format!("{cause}; did you mean {}?", program.display())),
+        false => cause,
+    })
 }
 
 /// Reads files, but gives `text` for the one at `main`.

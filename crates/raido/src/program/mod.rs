@@ -8,7 +8,7 @@ mod convert;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use raido_runtime::Argument as Passed;
+use raido_runtime::{Argument as Passed, Canceller};
 
 pub use argument::Argument;
 
@@ -27,6 +27,8 @@ pub struct Program {
     interface: Interface,
     warnings: Vec<String>,
     device: Option<Device>,
+    /// Kept apart, since a call holds the lock for as long as it runs.
+    canceller: Option<Canceller>,
     instance: Mutex<Instance>,
 }
 
@@ -56,11 +58,11 @@ impl Program {
     pub fn from_source(source: &Source, device: Option<Device>) -> Result<Self, Error> {
         let device = device.map(Device::properties);
         with_large_stack(|| {
-            let (program, warnings) = (source.program.clone(), source.warnings.clone());
-            let object =
-                build(program, &Options { gpu: device.map(|device| device.api), ..Options::from_environment()? })?;
+            let options = Options { gpu: device.map(|device| device.api), ..Options::from_environment()? };
+            let object = build(source.program.clone(), &options)?;
             let gpu = GpuSettings { device: device.map(|device| format!("#{}", device.number)), ..Default::default() };
-            Ok(Self { warnings, ..Instance::native(&object, Settings { gpu, ..Default::default() })?.into() })
+            let instance = Instance::native(&object, Settings { gpu, ..Default::default() })?;
+            Ok(Self { warnings: source.warnings.clone(), ..instance.into() })
         })
     }
 
@@ -75,8 +77,8 @@ impl Program {
     }
 
     /// What stops a call on the CPU from another thread, or else the next one.
-    pub fn canceller(&self) -> Option<raido_runtime::Canceller> {
-        self.instance.lock().unwrap_or_else(PoisonError::into_inner).canceller()
+    pub fn canceller(&self) -> Option<Canceller> {
+        self.canceller.clone()
     }
 
     /// The text of each of the compiler's warnings.
@@ -134,6 +136,7 @@ impl From<Instance> for Program {
             interface: instance.interface().clone(),
             warnings: Vec::new(),
             device: instance.device(),
+            canceller: instance.canceller(),
             instance: Mutex::new(instance),
         }
     }

@@ -110,6 +110,7 @@ fn an_image_is_a_png_of_the_result() {
     let mut pixels = [0; 6];
     let frame = png::Decoder::new(file).read_info().unwrap().next_frame(&mut pixels).unwrap();
     assert_eq!((frame.width, frame.height, pixels), (2, 1, [0x10, 0x20, 0x30, 0x40, 0x50, 0x60]));
+    project.run("raido run p.fut --image absent/p.png", "not yet read").ends_with(1, &["cannot write absent/p.png"]);
     project.run("raido run p.fut --image p.png", "empty([0][2]u32)").ends_with(1, &["cannot write p.png"]);
     let project = Project::of("def main (x: f32) = [x]\n");
     project.run("raido run -i p.fut --image p.png", "1").ends_with(1, &["but the result is [1]f32"]);
@@ -139,4 +140,12 @@ fn a_newcomers_mistakes_get_advice() {
     project.run("raido run -i p.fut", "1, 2").ends_with(1, &["apart by white space"]);
     project.run("raido run -i p.fut", "(1, 2)").ends_with(1, &["without brackets"]);
     project.run("raido test -i p.fut", "").ends_with(1, &["`1+2` is neither"]);
+}
+
+#[test]
+fn a_newcomers_slips_are_named() {
+    let project = Project::of("-- input { 1 } output { 3 }\ndef main (x: i32) = x");
+    project.run("raido check p", "").ends_with(2, &["did you mean p.fut?"]);
+    project.run("raido build p.fut", "").ends_with(1, &["raido multicore prog.fut"]);
+    project.run("raido test -i p.fut", "").ends_with(0, &["Only compiled 1 program", "1 passed"]);
 }

@@ -152,3 +152,14 @@ fn a_panic_of_the_host_waits_for_the_work_that_borrows_from_it() {
     assert!(std::panic::catch_unwind(run).is_err());
     assert!(has_ended.load(std::sync::atomic::Ordering::SeqCst));
 }
+
+#[test]
+fn another_thread_cancels_a_call_that_is_under_way() {
+    let program = Program::compile("def main (n: i64) = loop x = n while x > 0 do x % 7 + 1").unwrap();
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| program.call("main", [1]));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        program.canceller().unwrap().cancel();
+        assert!(call.join().unwrap().unwrap_err().to_string().to_lowercase().contains("cancelled"));
+    });
+}

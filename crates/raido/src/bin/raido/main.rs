@@ -204,6 +204,12 @@ fn refuse_absent_command() -> Result<(), Error> {
             command.display()
         )));
     }
+    if command == "build" || command == "compile" {
+        return Err(Error::Usage(format!(
+            "a back end's name compiles a program, as in `{} multicore prog.fut`",
+            program_name()
+        )));
+    }
     match ABSENT.iter().find(|(names, _)| names.iter().any(|&name| command == name)) {
         Some((_, hint)) => Err(Error::Usage(format!("Raido does not have Futhark's `{}`{hint}", command.display()))),
         None => Ok(()),

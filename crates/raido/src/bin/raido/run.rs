@@ -62,7 +62,7 @@ impl Executable {
         let signature = instance.interface().find(&self.entry_point)?.1.clone();
         // A path that cannot be written is found out before the waiting.
         let times_file = self.write_runtime_to.as_deref();
-        if let Some(path) = times_file {
+        for path in times_file.into_iter().chain(self.image.as_deref()) {
             Replacement::of(path).map_err(Error::writing(path))?;
         }
         release_executable_pages();

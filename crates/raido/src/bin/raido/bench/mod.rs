@@ -82,11 +82,8 @@ impl Bench {
     pub fn execute(self) -> Result<bool, Error> {
         if let Some(runner) = self.runner.as_ref().filter(|runner| !runner.is_empty() && !self.under_runner) {
             let own = std::env::current_exe().map_err(Error::reading(Path::new(crate::OWN_EXECUTABLE)))?;
-            let source = Command::new(runner)
-                .arg(own)
-                .args(["bench", "--under-runner"])
-                .args(std::env::args_os().skip(2))
-                .exec();
+            let flags = std::env::args_os().skip(2);
+            let source = Command::new(runner).arg(own).args(["bench", "--under-runner"]).args(flags).exec();
             return Err(Error::File { action: "run", path: runner.into(), source });
         }
         let mut files = Vec::new();

@@ -141,10 +141,8 @@ impl<'a> Subject<'a> {
         }
         let Estimate { mean, margin } = Estimate::of(&times);
         let runs = if self.flags.verbose > 0 { format!(", {} runs", times.len()) } else { String::new() };
-        Ok((
-            format!("{mean:10.0}μs (95% CI: [{:10.1}, {:10.1}]){runs}", (mean - margin).max(0.0), mean + margin),
-            record,
-        ))
+        let [low, high] = [(mean - margin).max(0.0), mean + margin];
+        Ok((format!("{mean:10.0}μs (95% CI: [{low:10.1}, {high:10.1}]){runs}"), record))
     }
 
     /// Gives the results of the last run, and the time of each but the first, which warms up.
@@ -154,11 +152,8 @@ impl<'a> Subject<'a> {
         signature: &Signature,
         arguments: &[Value],
     ) -> Result<(Vec<Value>, Vec<Duration>), Error> {
-        let limit = self
-            .flags
-            .timeout
-            .and_then(|seconds| u64::try_from(seconds).ok())
-            .map_or(Duration::MAX, Duration::from_secs);
+        let seconds = self.flags.timeout.and_then(|seconds| u64::try_from(seconds).ok());
+        let limit = seconds.map_or(Duration::MAX, Duration::from_secs);
         let start = Instant::now();
         let canceller = instance.canceller();
         // Dropping the sender ends the watch.

@@ -77,16 +77,10 @@ fn instantiate(mut program: Program) -> Result<Instance, Error> {
     let options = Options::from_environment()?;
     let source = program.clone();
     raido::optimise(&mut program, &options)?;
-    let mut is_brief = true;
-    for function in &program.functions {
-        function
-            .body
-            .for_each_stmt(&mut |stmt| is_brief &= !matches!(stmt.op, Op::Par(_) | Op::Loop(_) | Op::Call(..)));
-    }
-    match (!is_brief).then(|| raido::build(source, &options)) {
-        None | Some(Err(Error::Build(raido_runtime::Error::NoCompiler(_)))) => {
-            Instance::interpreted(program, &Options { tuned: false, ..options }, Settings::default())
-        }
-        Some(object) => Instance::native(&object?, Settings::default()),
+    let may_take_long = |op: &Op| matches!(op, Op::Par(_) | Op::Loop(_) | Op::Call(..));
+
+    match program.functions.iter().any(|function| function.body.contains(may_take_long)) {
+        true => Instance::fastest(source, &options, Settings::default()),
+        false => Instance::interpreted(program, &Options { tuned: false, ..options }, Settings::default()),
     }
 }

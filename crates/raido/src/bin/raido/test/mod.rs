@@ -90,6 +90,8 @@ enum Event {
     Failed(String),
     /// One case is not run, for this reason.
     Skipped(String),
+    /// The program expects nothing, and so passes once it compiles.
+    Caseless,
     /// The whole program is not tested, for this reason.
     Excluded(String),
     Finished,

@@ -61,6 +61,10 @@ impl Tester<'_> {
         }
         let (program, warnings) = loaded?;
         spec.warnings.iter().for_each(|pattern| self.expect_warning(pattern, &warnings.concat()));
+        let would_run = !self.flags.compile_only && !self.flags.type_check;
+        if would_run && spec.cases.is_empty() && spec.warnings.is_empty() && spec.properties.is_empty() {
+            (self.tell)(Event::Caseless);
+        }
         spec.properties.iter().for_each(|_| self.skip("property tests are not supported"));
         program.map_or(Ok(()), |(program, exports)| self.test_cases(&spec, program, &exports, passed))
     }
@@ -219,11 +223,8 @@ impl Tester<'_> {
             (_, Err(error)) => return Err(error),
             (Expected::Success, Ok(_)) => {}
             (Expected::Values(data), Ok(results)) => {
-                complaints.extend(differences(
-                    &results,
-                    &Inputs(self.path).values_of(data, signature.outputs())?,
-                    Tolerance::Futhark,
-                ));
+                let expected = Inputs(self.path).values_of(data, signature.outputs())?;
+                complaints.extend(differences(&results, &expected, Tolerance::Futhark));
             }
             // The unoptimised evaluator is the judge.
             (Expected::Auto, Ok(_)) if self.flags.interpret && !subject.is_tuned => {}

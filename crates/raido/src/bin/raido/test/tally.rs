@@ -13,6 +13,7 @@ pub struct Tally {
     left: usize,
     passed: usize,
     failed: usize,
+    caseless: usize,
     /// How many programs or cases were left out, by what they are and why.
     skipped: BTreeMap<(&'static str, String), usize>,
     on_terminal: bool,
@@ -21,8 +22,15 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(left: usize, on_terminal: bool) -> Self {
-        let tally =
-            Self { left, passed: 0, failed: 0, skipped: BTreeMap::new(), on_terminal, last_progress: Instant::now() };
+        let tally = Self {
+            left,
+            passed: 0,
+            failed: 0,
+            caseless: 0,
+            skipped: BTreeMap::new(),
+            on_terminal,
+            last_progress: Instant::now(),
+        };
         tally.redraw(&tally.progress());
         tally
     }
@@ -49,6 +57,7 @@ impl Tally {
                     *self.skipped.entry(("program", reason)).or_default() += 1;
                     tested = false;
                 }
+                Event::Caseless => self.caseless += 1,
                 Event::Stage(_) | Event::Finished => {}
             }
         }
@@ -71,8 +80,13 @@ impl Tally {
     /// Whether no program has failed.
     pub fn finish(self) -> Result<bool, Error> {
         self.redraw("");
-        for ((what, reason), count) in &self.skipped {
-            print(format_args!("Skipped {count} {what}{}: {reason}\n", if *count == 1 { "" } else { "s" }))?;
+        let counted = |count: usize, what| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+        if self.caseless > 0 {
+            let programs = counted(self.caseless, "program");
+            note(format_args!("Only compiled {programs}: no case such as `-- input {{ 1 }}` follows a line `-- ==`"));
+        }
+        for (&(what, ref reason), &count) in &self.skipped {
+            print(format_args!("Skipped {}: {reason}\n", counted(count, what)))?;
         }
         print(format_args!("{} passed, {} failed\n", self.passed, self.failed))?;
         Ok(self.failed == 0)
