@@ -10,6 +10,7 @@ mod ports;
 mod python;
 mod ruby;
 mod rust;
+mod sanitizers;
 mod steps;
 mod tools;
 mod wheel;
@@ -25,18 +26,19 @@ const USAGE: &str = "usage: cargo xtask test [--full]
        cargo xtask bench [--help | OPTIONS]
 
 `test` installs what the tests need, with apt-get and pip, and runs these parts. Without --full it samples the
-slow matrices, uses only the dev profile, and leaves out the last two parts.
+slow matrices, uses only the dev profile, and leaves out the last three parts.
 
-  rust      rustfmt, clippy and the tests of the crates, and the lints of the Python beside them
-  ruby      RuboCop and the gem's tests; with --full also under GC.stress and on Ruby 4.0
-  python    ruff, mypy and the package's tests
-  manual    every example in README.md and docs/
-  programs  tests/ and examples/, with every C compiler and target
-  clients   Futhark's Python packages, and programs in C and C++
-  harness   the benchmark's own tests
-  gpu       the GPU back ends, with no need of a GPU
-  ports     the oldest supported Rust, and aarch64
-  installs  each way of installing, away from the checkout
+  rust        rustfmt, clippy and the tests of the crates, and the lints of the Python beside them
+  ruby        RuboCop and the gem's tests; with --full also under GC.stress and on Ruby 4.0
+  python      ruff, mypy and the package's tests
+  manual      every example in README.md and docs/
+  programs    tests/ and examples/, with every C compiler and target
+  clients     Futhark's Python packages, and programs in C and C++
+  harness     the benchmark's own tests
+  gpu         the GPU back ends, with no need of a GPU
+  sanitizers  the generated code of the other front ends, under AddressSanitizer and UBSan
+  ports       the oldest supported Rust, and aarch64
+  installs    each way of installing, away from the checkout
 
 `dist` writes the gem, the wheel or both to dist/.
 
@@ -47,7 +49,7 @@ slow matrices, uses only the dev profile, and leaves out the last two parts.
 /// A name, and what runs that part of the tests, whole or sampled.
 type Part = (&'static str, fn(&mut Steps, bool));
 
-const PARTS: [Part; 10] = [
+const PARTS: [Part; 11] = [
     ("rust", rust::test),
     ("ruby", ruby::test),
     ("python", wheel::test),
@@ -56,6 +58,7 @@ const PARTS: [Part; 10] = [
     ("clients", clients::test),
     ("harness", |steps, _| bench::test(steps)),
     ("gpu", gpu::test),
+    ("sanitizers", |steps, _| _ = sanitizers::test(steps)),
     ("ports", |steps, _| ports::test(steps)),
     ("installs", |steps, _| installs::test(steps)),
 ];

@@ -67,5 +67,7 @@ RD_INLINE vi32 rd_join(vi32 low, vi32 high) {
 
 RD_INLINE vi32 rd_narrow(vi64 low, vi64 high) { return rd_join(rd_pack_words(low), rd_pack_words(high)); }
 
-RD_INLINE void rd_store16(void *cells, vi32 v) { __asm__("vpmovdw %1, %0" : "=m"(*(rd_shorts *)cells) : "v"(v)); }
-RD_INLINE void rd_store8(void *cells, vi32 v) { __asm__("vpmovdb %1, %0" : "=m"(*(rd_bytes *)cells) : "v"(v)); }
+RD_INLINE void rd_store16(void *cells, vi32 v) {
+  __asm__("vpmovdw %1, %0" : "=m"(rd_whole(rd_shorts, cells)) : "v"(v));
+}
+RD_INLINE void rd_store8(void *cells, vi32 v) { __asm__("vpmovdb %1, %0" : "=m"(rd_whole(rd_bytes, cells)) : "v"(v)); }

@@ -40,7 +40,7 @@ RD_BINARY(rd_shuffle_bytes, vi32, "vpshufb")
 /* Each half takes bytes from the sixteen at its address, and zero for a negative index. */
 RD_INLINE vi32 rd_pick_bytes(const void *low, const void *high, vi8 indices) {
   vi32 both;
-  __asm__("vinserti128 $1, %2, %t1, %0" : "=x"(both) : "x"(*(const rd_half *)low), "m"(*(const rd_half *)high));
+  __asm__("vinserti128 $1, %2, %t1, %0" : "=x"(both) : "x"(*(const rd_half *)low), "m"(rd_whole(rd_half, high)));
   return rd_shuffle_bytes(both, (vi32)indices);
 }
 

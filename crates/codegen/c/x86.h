@@ -82,10 +82,17 @@ RD_BINARY(rd_multiply_low_halves, vu64, "vpmuludq")
 typedef u8 rd_bytes __attribute__((vector_size(RD_LANES), aligned(1), may_alias));
 typedef u16 rd_shorts __attribute__((vector_size(2 * RD_LANES), aligned(1), may_alias));
 
+/* Cells that an instruction reads or writes whole. AddressSanitizer does not look at the operands of `asm`. */
+#if defined(__SANITIZE_ADDRESS__)
+#define rd_whole(T, cells) (*(T *)(((volatile u8 *)(cells))[0], ((volatile u8 *)(cells))[sizeof(T) - 1], cells))
+#else
+#define rd_whole(T, cells) (*(T *)(cells))
+#endif
+
 #define RD_LOAD_SHORT(T, Cells, instruction)                                           \
   RD_INLINE vi32 rd_load_##T(const void *cells) {                                      \
     vi32 result;                                                                       \
-    __asm__(instruction " %1, %0" : "=" RD_REG(result) : "m"(*(const Cells *)cells));  \
+    __asm__(instruction " %1, %0" : "=" RD_REG(result) : "m"(rd_whole(Cells, cells))); \
     return result;                                                                     \
   }
 RD_LOAD_SHORT(i8, rd_bytes, "vpmovsxbd")
@@ -100,14 +107,16 @@ RD_UNARY(rd_unpack_f16, vf32, vi32, "vcvtph2ps " RD_HALF(1) ", %0")
 
 RD_INLINE vi32 rd_load_halves(const void *cells) {
   vi32 result;
-  __asm__("vmovups %1, " RD_HALF(0) : "=" RD_REG(result) : "m"(*(const rd_shorts *)cells));
+  __asm__("vmovups %1, " RD_HALF(0) : "=" RD_REG(result) : "m"(rd_whole(rd_shorts, cells)));
   return result;
 }
 
 RD_INLINE void rd_store_halves(void *cells, vi32 v) {
-  __asm__("vmovups " RD_HALF(1) ", %0" : "=m"(*(rd_shorts *)cells) : RD_REG(v));
+  __asm__("vmovups " RD_HALF(1) ", %0" : "=m"(rd_whole(rd_shorts, cells)) : RD_REG(v));
 }
 
 /* A streaming store needs an aligned address. */
 #define rd_misalignment(cells) ((u64)(cells) % sizeof(vi32))
-RD_INLINE void rd_stream(void *cells, vi32 v) { __asm__("vmovntps %1, %0" : "=m"(*(vi32_cells *)cells) : RD_REG(v)); }
+RD_INLINE void rd_stream(void *cells, vi32 v) {
+  __asm__("vmovntps %1, %0" : "=m"(rd_whole(vi32_cells, cells)) : RD_REG(v));
+}

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::compare::{check_gradient, difference};
 use crate::trial::{Kind, Trial};
 
-const THREAD_COUNTS: [usize; 3] = [1, 2, 7];
+const THREAD_COUNTS: [usize; 3] = [1, STREAMING_THREADS, 7];
+/// On this many, every result counts as too large for the processor's cache, and so is streamed past it.
+const STREAMING_THREADS: usize = 2;
 /// The name of the stage that runs kernels.
 pub const OPENCL: &str = "opencl";
 
@@ -258,7 +260,10 @@ impl Judge<'_> {
         self.begin(stage, None);
         let object = raido::build(lowered.clone(), options)?;
         for threads in THREAD_COUNTS {
-            let mut instance = Instance::native(&object, Settings { threads: Some(threads), ..Settings::default() })?;
+            let tuning = (threads == STREAMING_THREADS).then(|| (raido_runtime::CACHE_BYTES.to_owned(), 0));
+            let settings =
+                Settings { threads: Some(threads), tuning: tuning.into_iter().collect(), ..Settings::default() };
+            let mut instance = Instance::native(&object, settings)?;
             let mut test = |trial: &Trial, run: &mut Run| {
                 let answer = call(&mut instance, run)?;
                 expect(trial.kind, &answer, &run.optimised)?;

@@ -1,0 +1,30 @@
+//! Runs the tests of the other front ends again, with their generated code under AddressSanitizer and UBSan.
+//! The tests of the `raido` crate do that for the Futhark programs.
+
+use std::process::Command;
+
+use crate::steps::{Steps, cache, command, root};
+use crate::{python, ruby, wheel};
+
+const SANITIZED: &str = "crates/raido/tests/sanitized.sh";
+
+/// The code generator's own tests, the arrays', and generated programs.
+const RUST_TESTS: [&str; 3] = ["--test generated", "--test array", "--test fuzz generated::"];
+
+pub fn test(steps: &mut Steps) -> Option<()> {
+    let (python, package, extension) = (python::test_environment(steps)?, wheel::build(steps)?, ruby::build(steps)?);
+    let mut run = |title: &str, command: &mut Command| {
+        steps.run(&format!("{title}, under the sanitizers"), command.env("RAIDO_CACHE", cache()));
+    };
+    let script = root().join(SANITIZED);
+    for tests in RUST_TESTS {
+        let mut cargo = command(&format!("cargo test --locked --workspace --all-features {tests} --config"));
+        run(&format!("cargo test {tests}"), cargo.arg(format!("target.'cfg(unix)'.runner = [{script:?}]")));
+    }
+    let mut kernels = Command::new(&script);
+    run("Ruby's kernels", kernels.args(["ruby", "-I"]).arg(extension).args(["ruby/test/run.rb", "ruby/test/jit"]));
+    let mut fused = Command::new(&script);
+    fused.arg(python).args("-m pytest --quiet -k test_fuse_numpy".split(' '));
+    run("Python's fused functions", fused.env("PYTHONPATH", package));
+    Some(())
+}
