@@ -2,7 +2,7 @@
 //!
 //! The values that kernels compute are tested against Ruby itself, in `ruby/test/jit`.
 
-use raido_ir::{Op, Prim, ScalarType};
+use raido_ir::{Op, Operand, Prim, ScalarType};
 use raido_kernel::{
     ArrayType, Block, Capture, DType, Entry, Kernel, Layout, Place, Result, Signature, Source, Step, Word,
 };
@@ -157,6 +157,23 @@ fn narrow_cells_compute_in_32_bits_where_that_is_exact() {
     let widens = |body| count(&compile(body), |op| matches!(op, Op::Prim(Prim::Convert(ScalarType::I64), _))) > 0;
     assert!(!widens("s = 0; (-1..1).each { |d| s += pixels[i + d] * 3 }; bytes[i] = s > 99 ? s / 9 : 0"));
     assert!(widens("bytes[i] = (pixels[i] << 30) / 7"));
+}
+
+#[test]
+fn a_kernel_over_small_cells_keeps_them_small() {
+    let widens_to = |body, bytes| {
+        let kernel = compile(body);
+        let vars = &kernel.program.functions[0].vars;
+        let widens = |from: Operand, to: ScalarType| vars.type_of(from).elem.bytes() == 1 && to.bytes() == bytes;
+        count(&kernel, |op| matches!(op, Op::Prim(Prim::Convert(to), from) if widens(from[0], *to))) > 0
+    };
+    let capitals = "c = pixels[i]; bytes[i] = c >= 97 && c <= 122 ? c - 32 : c";
+    assert!([2, 4, 8].iter().all(|&bytes| !widens_to(capitals, bytes)));
+    for body in ["bytes[i] = (pixels[i] * 77 + bytes[i] * 179) >> 8", "bytes[i] = pixels[i] > k ? 255 : 0"] {
+        assert!(widens_to(body, 2) && !widens_to(body, 4) && !widens_to(body, 8), "{body}");
+    }
+    let cube = "bytes[i] = (pixels[i] * pixels[i] * pixels[i]) >> 16";
+    assert!(widens_to(cube, 4) && !widens_to(cube, 2));
 }
 
 #[test]

@@ -7,6 +7,8 @@ use super::{Code, FALSE, Scope, TRUE};
 
 /// Arms of at most this cost together both run, and their results are selected.
 const MOST_SPECULATED: u32 = 24;
+/// The same where an operation may be there in four widths, three of which will be dropped.
+const MOST_SPECULATED_WITH_TWINS: u32 = 4 * MOST_SPECULATED;
 
 impl Code {
     /// Runs the first arm where `condition` holds, and else the second. Gives that arm's side of each pair.
@@ -22,7 +24,8 @@ impl Code {
             all.push(values);
         }
         let cost = arms.iter().flat_map(|arm| &arm.stmts).try_fold(0, |cost, stmt| Some(cost + self.cost(stmt)?));
-        let mut results = if cost.is_some_and(|cost| cost <= MOST_SPECULATED) {
+        let most = if self.narrows_to_bytes { MOST_SPECULATED_WITH_TWINS } else { MOST_SPECULATED };
+        let mut results = if cost.is_some_and(|cost| cost <= most) {
             arms.into_iter().for_each(|arm| self.absorb(arm));
             all.iter().map(|&[a, b]| self.select(condition, a, b)).collect()
         } else {

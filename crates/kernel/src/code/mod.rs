@@ -14,6 +14,7 @@ use raido_ir::apply::apply;
 use raido_ir::{Block, Builder, Function, Op, Operand, Scalar, ScalarType, Stmt, Type, Var, Vars};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use narrow::stays_small;
 pub(crate) use poly::Poly;
 pub(crate) use prune::drop_unused;
 pub(crate) use range::Range;
@@ -42,7 +43,9 @@ pub(crate) struct Code {
     definitions: FxHashMap<Var, (Prim, Vec<Operand>)>,
     ranges: FxHashMap<Var, Range>,
     polys: FxHashMap<Var, Poly>,
-    /// The low 32 bits of an `i64`, where they can be had without computing it.
+    /// Whether `i32`s and 16-bit integers have twins too.
+    pub narrows_to_bytes: bool,
+    /// The low half of an integer's bits, where they can be had without computing it.
     low_halves: FxHashMap<Var, Operand>,
     /// Loads that are in bounds whichever branch is taken.
     harmless: FxHashSet<Var>,
@@ -57,6 +60,7 @@ impl Code {
             definitions: FxHashMap::default(),
             ranges: FxHashMap::default(),
             polys: FxHashMap::default(),
+            narrows_to_bytes: false,
             low_halves: FxHashMap::default(),
             harmless: FxHashSet::default(),
         }

@@ -12,7 +12,7 @@ use super::memory::{Array, Home, Storage};
 use super::state::Binding;
 use super::value::{Value, computed_as};
 use super::{Callee, Event, Lowering, Role, Survey, Unit};
-use crate::code::{Range, Scope, TRUE};
+use crate::code::{Range, Scope, TRUE, stays_small};
 use crate::error::refuse;
 use crate::syntax::Symbol;
 use crate::{
@@ -33,7 +33,20 @@ pub(crate) fn kernel(block: &Block, signature: &Signature) -> Result<Kernel> {
     if survey.written.is_empty() && !acts && matches!(signature.entry, Entry::For { .. } | Entry::Each { .. }) {
         refuse!(block.place(), "the block writes to no array, so it has no effect");
     }
-    Lowering::for_entry(signature, Some(&survey), callee).finish(&survey)
+    let lower = |narrows_to_bytes| {
+        let mut lowering = Lowering::for_entry(signature, Some(&survey), callee);
+        lowering.code.narrows_to_bytes = narrows_to_bytes;
+        lowering.finish(&survey)
+    };
+    let narrow = has_only_small_cells(signature).then(|| lower(true)).and_then(Result::ok);
+    narrow.filter(|kernel| kernel.program.functions.iter().all(stays_small)).map_or_else(|| lower(false), Ok)
+}
+
+/// Whether it has arrays, and all of them hold booleans or integers of at most 16 bits.
+fn has_only_small_cells(signature: &Signature) -> bool {
+    let dtype = |capture: &Capture| if let Capture::Array(array) = capture { Some(array.dtype) } else { None };
+    let mut dtypes = signature.captures.iter().filter_map(dtype).peekable();
+    dtypes.peek().is_some() && dtypes.all(|dtype| !dtype.is_inexact() && dtype.bytes() <= 2)
 }
 
 impl<'a> Lowering<'a> {
@@ -227,15 +240,16 @@ impl<'a> Lowering<'a> {
         };
         self.unit.found.dtype = Some(value.dtype);
         let mut arm = |this: &mut Self, has_value| {
-            if has_value {
-                this.deliver(output, cell, value, place)?
-            } else {
-                this.leave_cell(output, cell, place)?
-            };
+            match has_value {
+                true => this.deliver(output, cell, value, place)?,
+                false => this.leave_cell(output, cell, place)?,
+            }
             Ok(None)
         };
-        if has_value == TRUE { arm(self, true) } else { self.fork(Value::boolean(has_value), place, &mut arm) }
-            .map(drop)
+        match has_value {
+            TRUE => arm(self, true).map(drop),
+            _ => self.fork(Value::boolean(has_value), place, &mut arm).map(drop),
+        }
     }
 
     fn function_entry(&mut self, prototype: &'a Prototype, storages: &[u32], place: Place) -> Result<()> {
