@@ -75,7 +75,7 @@ pub use ops::{
 };
 pub use plan::{
     DeviceRoutine, Named, Region, Repeated, Routine, Statistics, Tier, canceller, set_default_threads, statistics,
-    threads, wait_for_compiler, with_threads, with_tier,
+    threads, wait_for_compiler, with_cold_results, with_threads, with_tier,
 };
 pub use reduce::{Over, Reduction};
 pub use value::{Element, Value};

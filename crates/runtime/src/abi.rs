@@ -33,7 +33,7 @@ pub(crate) struct Worker {
     pub cancelled: *const AtomicI32,
     pub stack_limit: Cell<u64>,
     pub threads: Cell<i64>,
-    pub cache_bytes: i64,
+    pub cache_bytes: Cell<i64>,
 }
 
 #[repr(C)]

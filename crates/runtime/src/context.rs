@@ -78,6 +78,11 @@ impl Context {
         Self { team: Team::new(threads.clamp(1, MAX_THREADS), tuning), leaked: 0, values: Vec::new() }
     }
 
+    /// Replaces the size of cache that decides which results are streamed past it, and gives the former.
+    pub fn change_cache_bytes(&mut self, change: impl FnOnce(i64) -> i64) -> i64 {
+        self.team.change_cache_bytes(change)
+    }
+
     pub fn canceller(&self) -> Canceller {
         Canceller(Arc::clone(&self.team.cancelled))
     }

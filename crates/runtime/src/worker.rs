@@ -52,6 +52,14 @@ impl Team {
         })
     }
 
+    /// Replaces the size of cache that generated code is told of, and gives the former. No call may be running.
+    pub fn change_cache_bytes(&self, change: impl FnOnce(i64) -> i64) -> i64 {
+        let former = self.worker(0).abi.cache_bytes.get();
+        let bytes = change(former);
+        self.workers.iter().for_each(|worker| worker.abi.cache_bytes.set(bytes));
+        former
+    }
+
     fn worker(&self, thread: usize) -> &Worker {
         &self.workers[thread]
     }
@@ -81,7 +89,7 @@ pub(crate) struct Worker {
 impl Worker {
     fn new(team: *const Team, cancelled: *const AtomicI32, cache_bytes: i64) -> Self {
         let (stack_limit, threads) = (Cell::new(0), Cell::new(1));
-        let abi = abi::Worker { runtime: &TABLE, cancelled, stack_limit, threads, cache_bytes };
+        let abi = abi::Worker { runtime: &TABLE, cancelled, stack_limit, threads, cache_bytes: cache_bytes.into() };
         Self { abi, team, spare: FreeLists::new(), pool: Cell::new(None), failure: Cell::new(None) }
     }
 

@@ -71,6 +71,15 @@ pub fn with_threads<R>(threads: usize, work: impl FnOnce() -> R) -> R {
     with(&THREADS, threads.clamp(1, MAX_THREADS), work)
 }
 
+/// Runs operations whose results go to memory that has left the cache, as it has when a collector frees it late.
+/// Ordinary stores would first load that memory, so results are streamed from a much smaller size.
+#[doc(hidden)]
+pub fn with_cold_results<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    let whole = Local::with(|local, _| Ok(local.context.change_cache_bytes(|bytes| bytes / 8)))?;
+    let outcome = work();
+    Local::with(|local, _| Ok(local.context.change_cache_bytes(|_| whole))).and(outcome)
+}
+
 /// What lets another thread stop this one's operations. Once it has been used, they all fail.
 pub fn canceller() -> Result<raido_runtime::Canceller> {
     Local::with(|local, _| Ok(local.context.canceller()))
@@ -158,4 +167,18 @@ pub(crate) fn allocate(bytes: Option<usize>) -> Result<Buffer> {
 #[inline]
 pub(crate) fn recycle(buffer: Buffer) {
     _ = LOCAL.try_with(|local| local.borrow_mut().as_mut().map(|local| local.context.recycle(buffer)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_are_cold_only_during_the_work() -> Result<()> {
+        let cache_bytes = || Local::with(|local, _| Ok(local.context.change_cache_bytes(|bytes| bytes)));
+        let whole = cache_bytes()?;
+        assert!(with_cold_results(cache_bytes)? < whole);
+        assert_eq!(cache_bytes()?, whole);
+        Ok(())
+    }
 }

@@ -47,7 +47,7 @@ use sketch::Sketcher;
 
 pub use background::wait_for_compiler;
 pub use device_routine::{DeviceRoutine, Region};
-pub use local::{Tier, canceller, set_default_threads, threads, with_threads, with_tier};
+pub use local::{Tier, canceller, set_default_threads, threads, with_cold_results, with_threads, with_tier};
 pub(crate) use local::{allocate, is_left_to_choose, present_canceller, recycle};
 pub(crate) use named::evaluate_named;
 pub use named::{Named, Repeated};

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use magnus::value::ReprValue;
 use magnus::{Module, RModule, Ruby, Value};
+use raido::array::with_cold_results;
 use raido::{Array, Expr};
 
 use crate::call::PLAIN;
@@ -21,6 +22,8 @@ use crate::{Call, Result, methods, protect};
 const MODERATE: usize = 1 << 18;
 /// The cost from which work is worth the handing over to a helper.
 const LONG: usize = 1 << 26;
+/// A result of fewer cells is never streamed past the cache.
+const STREAMED: usize = 1 << 16;
 
 /// How many pieces of work are running without the GVL, and may hold the guards of arrays.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
@@ -49,7 +52,9 @@ pub fn run_cancellable<T: Send>(cost: usize, cancel: impl Fn(), work: impl FnOnc
 /// Evaluates an expression whose cost goes by the size of its result, as that of a reduction does not.
 #[inline]
 pub fn evaluate(expr: &Expr) -> Result<Array> {
-    run(expr.shape()?.iter().product(), || expr.eval())
+    let cells = expr.shape()?.iter().product();
+    // The collector lets tens of megabytes pile up before it frees any.
+    run(cells, || if cells < STREAMED { expr.eval() } else { with_cold_results(|| expr.eval()) })
 }
 
 /// [`Array::assign`], under [`run`].

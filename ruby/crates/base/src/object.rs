@@ -325,7 +325,10 @@ impl Object {
         let content = content.into();
         // SAFETY: the object is not frozen, so this Ractor alone has it, and nothing is peeking.
         let holder = unsafe { &mut *self.holder() };
-        let keeps_cells = matches!((&holder.content, &content), (Content::Array(old), Content::Array(new)) if old.shares_storage(new));
+        let keeps_cells = match (&holder.content, &content) {
+            (Content::Array(old), Content::Array(new)) => old.shares_storage(new),
+            _ => false,
+        };
         let (gained, released) = (claim_bytes(&content), if keeps_cells { 0 } else { holder.bytes });
         holder.bytes = holder.bytes - released + gained;
         drop(std::mem::replace(&mut holder.content, content));
