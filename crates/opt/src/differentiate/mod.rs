@@ -22,6 +22,9 @@ use build::append;
 use calls::Functions;
 use splice::{keep, splice, use_primals};
 
+pub use expr::Expr as Formula;
+pub use scalar::Application;
+
 /// Why a program has no derivative.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DifferentiateError {
