@@ -2,7 +2,7 @@
 
 use magnus::{Object as _, RClass};
 use raido::{Array, DType, Expr};
-use raido_ruby_base::{Call, Content, Number, Object, Result, Value, nested};
+use raido_ruby_base::{Call, Content, Memo, Number, Object, Result, Value, nested};
 use raido_ruby_base::{evaluate, methods, number, refuse, ruby, ruby_number};
 
 use crate::classes::wrap_flagged_view;
@@ -15,7 +15,7 @@ pub(crate) fn define(class: RClass) -> Result<(), magnus::Error> {
         "copy" => |call| Ok(wrap(evaluate(&call.exactly::<0>().and(call.object())?.expr()?)?)),
         "to_a" => |call| nested::write(&array(call.exactly::<0>().and(call.object())?)?, ruby_number),
         "to_ca" => to_ca,
-        "to_type" => |call| to_type(call.object()?, type_argument(call)?),
+        "to_type" => |call| to_type(call, type_argument(call)?),
         "as_type" | "fake" => |call| as_type(call.object()?, type_argument(call)?),
         "clip_type" => |call| Ok(wrap(evaluate(&call.object()?.expr()?.saturating_cast(type_argument(call)?))?)),
         "real" => |call| on_view!(View::whole(call)?, real())?.wrap(Kind::Field, call.object()?),
@@ -49,8 +49,26 @@ pub(crate) fn converted(cells: &Expr, dtype: DType) -> Result<Array> {
     evaluate(&store::checked_cells(cells.clone(), dtype)?.cast(dtype))
 }
 
-pub(crate) fn to_type(object: Object, dtype: DType) -> Result<Value> {
-    Ok(wrap(converted(&object.expr()?, dtype)?))
+/// Converts the receiver of a call whose arguments have been read.
+pub(crate) fn to_type(call: Call, dtype: DType) -> Result<Value> {
+    let (object, call) = (call.object()?, Call { args: &[], ..call });
+    let own = object.dtype()?;
+    // Only a conversion that looks at no cell first can be repeated.
+    if store::may_not_fit(own, dtype) {
+        return Ok(wrap(converted(&object.expr()?, dtype)?));
+    }
+    repeated(Memo::of(call, dtype as u64), || Ok(store::checked_cells(object.expr()?, dtype)?.cast(dtype)))
+}
+
+/// The new entity of a method that can be repeated.
+#[inline]
+pub(crate) fn repeated(memo: Memo, build: impl FnOnce() -> Result<Expr>) -> Result<Value> {
+    if let Some(result) = memo.repeat()? {
+        return Ok(wrap(result.into()));
+    }
+    let cells = build()?;
+    memo.remember(&cells)?;
+    evaluate(&cells).map(wrap)
 }
 
 pub(crate) fn as_type(object: Object, dtype: DType) -> Result<Value> {

@@ -6,7 +6,7 @@ use raido::array::Operation;
 use raido::{Array, DType, Expr};
 use raido_ruby_base::nested::{self, Survey};
 use raido_ruby_base::range::Sequence;
-use raido_ruby_base::{Call, Content, Number, Object, Result, Value};
+use raido_ruby_base::{Call, Content, Memo, Number, Object, Result, Value};
 use raido_ruby_base::{assign, evaluate, methods, number, raise, refuse, ruby, ruby_integer, run, tiny};
 
 use crate::classes::{CSCALAR, VIEW, shape};
@@ -22,7 +22,7 @@ macro_rules! typed_methods {
         methods!(FACE, $class.singleton_class()?, { $($name)|+ => |call| typed(call, DType::$dtype) });
         methods!(FACE, CSCALAR.class().singleton_class()?, { $($name)|+ => |call| typed_scalar(call, DType::$dtype) });
         methods!(FACE, $class, {
-            $($name)|+ => |call| convert::to_type(call.exactly::<0>().and(call.object())?, DType::$dtype),
+            $($name)|+ => |call| call.expect_count(0).and_then(|()| convert::to_type(call, DType::$dtype)),
             $($view)|+ => |call| convert::as_type(call.exactly::<0>().and(call.object())?, DType::$dtype),
         });
         methods!(FACE, $kernel, { $($function)|+ => |call| cast(call, DType::$dtype) });
@@ -53,7 +53,7 @@ pub(crate) fn define(ruby: &Ruby, class: RClass) -> Result<(), magnus::Error> {
         "initialize" => initialize,
         "initialize_copy" => initialize_copy,
         "template" => template,
-        "seq" => |call| Ok(wrap(evaluate(&sequence(call)?)?)),
+        "seq" => |call| convert::repeated(Memo::of(call, 0), || sequence(call)),
         "seq!" => |call| assign(&call.object()?.writable()?, sequence(call)?).and(Ok(call.receiver)),
         "fill" => fill,
     });

@@ -50,13 +50,7 @@ impl<const N: usize> Function<N> {
         if let Some(result) = self.tiny_operands(call).and_then(|operands| tiny::apply(self.tiny, &operands)) {
             return Ok(wrap(result));
         }
-        let memo = Memo::of(call, 0);
-        match memo.repeat()? {
-            Some(result) => Ok(wrap(result.into())),
-            None => finish(operands(call)?, |operands| {
-                (self.formula)(operands).and_then(|cells| memo.remember(&cells).map(|()| cells))
-            }),
-        }
+        repeatable(call, || operands(call), self.formula)
     }
 
     fn apply_in_place(&self, call: Call) -> Result<Value> {
@@ -80,7 +74,7 @@ pub(crate) fn define(class: RClass) -> Result<(), magnus::Error> {
         "+@" => |call| Ok(call.receiver),
         "**" | "pow" | "power" => |call| tiny_square(call).map_or_else(|| finish(operands(call)?, power), Ok),
         "pow!" | "power!" => |call| update(call, operands(call)?, power),
-        "round" => |call| finish([Operand::of(call.object()?)?], |[cells]| rounded(call, cells)),
+        "round" => |call| repeatable(call, || Ok([Operand::of(call.object()?)?]), |[cells]| rounded(call, cells)),
         "round!" => |call| update(call, [Operand::of(call.object()?)?], |[cells]| rounded(call, cells)),
         "clip" => |call| finish(clip_operands(call)?, |operands| clipped(call, operands)),
         "clip!" => |call| update(call, clip_operands(call)?, |operands| clipped(call, operands)),
@@ -200,6 +194,24 @@ fn operands<const N: usize>(call: Call) -> Result<[Operand; N]> {
     // The receiver comes last, since reading an argument may run Ruby code that changes it.
     operands[0] = Operand::of(call.object()?)?;
     Ok(operands)
+}
+
+/// Repeats a call that has been met before, and otherwise [finishes](finish) it.
+#[inline]
+fn repeatable<const N: usize>(
+    call: Call,
+    operands: impl FnOnce() -> Result<[Operand; N]>,
+    formula: impl FnOnce([Operand; N]) -> Result<Expr>,
+) -> Result<Value> {
+    let memo = Memo::of(call, 0);
+    if let Some(result) = memo.repeat()? {
+        return Ok(wrap(result.into()));
+    }
+    finish(operands()?, |operands| {
+        let cells = formula(operands)?;
+        memo.remember(&cells)?;
+        Ok(cells)
+    })
 }
 
 /// A new array, or a lazy one if an operand is.

@@ -3,12 +3,13 @@
 use magnus::RClass;
 use magnus::value::ReprValue;
 use raido::{DType, Expr, GapFill, Over};
-use raido_ruby_base::{Call, Content, Number, Object, Result, Value};
+use raido_ruby_base::{Call, Content, Memo, Number, Object, Result, Value};
 use raido_ruby_base::{
     assign, evaluate, methods, number, refuse, ruby_bool, ruby_integer, ruby_number, run, with_symbol_name,
 };
 
 use crate::classes::{MASK, VALUES, wrap_flagged_view};
+use crate::convert::repeated;
 use crate::query::receiver;
 use crate::{FACE, Kind, Operand, axis, expr, store, wrap, writable};
 
@@ -23,8 +24,8 @@ pub(crate) fn define(class: RClass) {
             let object = receiver(call)?;
             Ok(ruby_bool(has_mask(object)? && store::holds_everywhere(object.expr()?.is_masked())?))
         },
-        "is_masked" => |call| Ok(wrap(evaluate(&receiver(call)?.expr()?.is_masked())?)),
-        "is_not_masked" => |call| Ok(wrap(evaluate(&!receiver(call)?.expr()?.is_masked())?)),
+        "is_masked" => |call| repeated(Memo::of(call, 0), || Ok(receiver(call)?.expr()?.is_masked())),
+        "is_not_masked" => |call| repeated(Memo::of(call, 0), || Ok(!receiver(call)?.expr()?.is_masked())),
         "count_masked" => |call| count(call, |masked| masked),
         "count_not_masked" => |call| count(call, |masked| !masked),
         "value" => |call| {

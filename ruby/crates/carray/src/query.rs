@@ -40,7 +40,10 @@ pub(crate) fn define(class: RClass) {
         "value_array?" => |call| Ok(ruby_bool(receiver(call)?.flags() & VALUES != 0)),
         "mask_array?" => |call| Ok(ruby_bool(receiver(call)?.flags() & MASK != 0)),
         "parent" => |call| Ok(receiver(call)?.parent()),
-        "read_only?" => |call| Ok(ruby_bool(!matches!(receiver(call)?.content(), Content::Array(array) if array.is_writable()))),
+        "read_only?" => |call| {
+            let is_writable = matches!(receiver(call)?.content(), Content::Array(array) if array.is_writable());
+            Ok(ruby_bool(!is_writable))
+        },
         "set_read_only_flag" => set_read_only_flag,
         "==" => |call| Ok(ruby_bool(equals(call, false)?)),
         "eql?" => |call| Ok(ruby_bool(equals(call, true)?)),

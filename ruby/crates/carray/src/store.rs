@@ -122,8 +122,7 @@ pub(crate) fn checked_cells(source: Expr, dtype: DType) -> Result<Expr> {
     if own.is_complex() && !dtype.is_complex() {
         refuse!(Type, "can't cast {} to {}: take its real part", types::name(own), types::name(dtype));
     }
-    let may_not_fit = if dtype == DType::Bool { own != dtype } else { own.is_inexact() && !dtype.is_inexact() };
-    if may_not_fit && !all_fit(&source, dtype)? {
+    if may_not_fit(own, dtype) && !all_fit(&source, dtype)? {
         let first = evaluate(&source)?.select(!source.fits(dtype))?.get([0])?;
         if dtype == DType::Bool {
             raise!(
@@ -134,6 +133,10 @@ pub(crate) fn checked_cells(source: Expr, dtype: DType) -> Result<Expr> {
         unfit(first, dtype)?;
     }
     Ok(source)
+}
+
+pub(crate) fn may_not_fit(own: DType, dtype: DType) -> bool {
+    if dtype == DType::Bool { own != dtype } else { own.is_inexact() && !dtype.is_inexact() }
 }
 
 pub(crate) fn all_fit(source: &Expr, dtype: DType) -> Result<bool> {

@@ -130,7 +130,9 @@ pub fn define(ruby: &Ruby, jit: RModule) -> Result<(), magnus::Error> {
         "c_source" => |call| plan_of(call)?.c_source().map(ruby_string),
         "explain" => |call| plan_of(call)?.explanation().map(ruby_string),
         "rank" => |call| Ok(ruby_integer(plan_of(call)?.rank())),
-        "inspect" | "to_s" => |call| Ok(ruby_string(format!("#<CArray::JIT::CompiledKernel {}>", plan_of(call)?.place()))),
+        "inspect" | "to_s" => |call| {
+            Ok(ruby_string(format!("#<CArray::JIT::CompiledKernel {}>", plan_of(call)?.place())))
+        },
     });
     Ok(())
 }

@@ -1,12 +1,13 @@
-//! Sorting, partitioning and ranking. The views in sorted order are made in Ruby, from these indices.
+//! Sorting, partitioning and ranking. The other views in sorted order are made in Ruby, from these indices.
 
 use magnus::{Object as _, RClass};
 use raido::array::{Sorting, Ties, lexsort};
 use raido::{Array, Expr};
-use raido_ruby_base::{Call, Object, Result, Value, methods, refuse};
+use raido_ruby_base::{Call, Object, Result, Value, methods, refuse, run};
 
 use super::{choice, entity, hide, is_set};
-use crate::{FACE, axis, expr, strict_integer};
+use crate::query::receiver;
+use crate::{FACE, Kind, array, axis, expr, strict_integer, wrap_view};
 
 /// Ordering a cell costs about as much as visiting this many.
 pub(super) const COST: usize = 16;
@@ -15,6 +16,7 @@ type Sorted = raido::array::Result<Array>;
 
 pub(super) fn define(class: RClass) -> Result<(), magnus::Error> {
     methods!(FACE, class, {
+        "sort" => sorted_view,
         "sort_copy" => |call| sort(call, |cells, sorting| cells.sort(sorting)),
         "sort_index" => |call| sort(call, |cells, sorting| cells.argsort(sorting)),
         "order_descending" => |call| sort(call, |cells, sorting| cells.argsort(sorting.descending())),
@@ -59,6 +61,22 @@ fn sort(call: Call, sort: fn(&Expr, Sorting) -> Sorted) -> Result<Value> {
     call.expect_count(0)?;
     let (cells, cost, sorting) = read(call, keywords)?;
     entity(cost, || sort(&cells, sorting))
+}
+
+/// A view in ascending order: flat, or along `axis`. It is stable, and NaN follows the numbers.
+fn sorted_view(call: Call) -> Result<Value> {
+    let (call, keywords @ [along, ..]) = call.keywords(["axis", "kind", "masked_position"])?;
+    let object = receiver(call)?;
+    let ((_, cost, sorting), cells) = (read(call, keywords)?, array(object)?);
+    let along = along.map(|along| axis(along, cells.rank())).transpose()?;
+    let sorted = run(cost, || {
+        let order = cells.argsort(sorting)?;
+        match along {
+            Some(along) => cells.take_along(order, along as isize),
+            None => cells.flatten()?.take(order, 0),
+        }
+    });
+    Ok(wrap_view(Kind::Remap, object, sorted?))
 }
 
 fn partition(call: Call, partition: fn(&Expr, isize, Sorting) -> Sorted) -> Result<Value> {

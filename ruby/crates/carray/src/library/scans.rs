@@ -3,12 +3,12 @@
 use magnus::RClass;
 use raido::array::{Grouping, Reduction};
 use raido::{Expr, GapFill, Over};
-use raido_ruby_base::{Call, Content, Object, Result, Value, methods};
+use raido_ruby_base::{Call, Content, Memo, Object, Result, Value, methods};
 
 use super::order::{COST, check_ordered, ties};
 use super::reductions::{ordered_type, total_type};
 use super::{choice, entity, is_set, wrap_content};
-use crate::{FACE, axis, expr, strict_integer};
+use crate::{FACE, axis, expr, strict_integer, wrap};
 
 pub(super) fn define(class: RClass, helpers: RClass) {
     methods!(FACE, class, {
@@ -37,15 +37,22 @@ fn running(
 }
 
 fn along_axis(call: Call, reduction: Reduction) -> Result<Value> {
+    let memo = Memo::of(call, 0);
+    if let Some(result) = memo.repeat()? {
+        return Ok(wrap(result.into()));
+    }
     let (call, [along]) = call.keywords(["axis"])?;
     call.expect_count(0)?;
     let cells = expr(call.object()?)?;
-    let over = along
-        .map_or(Ok(Over::all()), |along| Result::<_>::Ok(Over::axes(axis(along, cells.shape()?.len())? as isize)))?;
+    let over = match along {
+        Some(along) => Over::axes(axis(along, cells.shape()?.len())? as isize),
+        None => Over::all(),
+    };
     let result = running(&cells, reduction, over, |reduction, over| cells.scan(reduction, over))?;
     if result.is_traced() {
         return Ok(wrap_content(Content::Lazy(result)));
     }
+    memo.remember(&result)?;
     entity(call.object()?.len()?, || result.eval())
 }
 

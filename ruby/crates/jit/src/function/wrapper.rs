@@ -81,7 +81,8 @@ fn definition(symbol: &str, prototype: &Prototype, call: &str) -> String {
         None => ("void", "int", ""),
     };
     format!(
-        "{returned} {symbol}({list}) {{\n  union {{\n    u64 integer;\n    f64 real;\n  }} given[][2] = {{{given}{{{{0}}}}}};\n  \
+        "{returned} {symbol}({list}) {{\n  \
+         union {{\n    u64 integer;\n    f64 real;\n  }} given[][2] = {{{given}{{{{0}}}}}};\n  \
          {kept} result;\n{call}{ending}}}\n"
     )
 }

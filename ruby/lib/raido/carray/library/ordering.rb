@@ -2,9 +2,6 @@
 
 # Sorted views, and the greatest and least cells, from the native indices.
 class CArray
-  # A view in ascending order: flat, or along `axis`. It is stable, and NaN follows the numbers.
-  def sort(axis: nil, **options) = reordered(sort_index(axis:, **options), axis)
-
   # The flat addresses that sort the cells, in this array's shape.
   def sort_addr(axis: nil, **options)
     order = sort_index(axis:, **options)
