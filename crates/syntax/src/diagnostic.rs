@@ -89,6 +89,12 @@ impl Diagnostic {
         self
     }
 
+    /// Adds any number of notes, such as advice that there may not be.
+    pub fn notes(mut self, texts: impl IntoIterator<Item = impl Into<String>>) -> Diagnostic {
+        self.notes.extend(texts.into_iter().map(Into::into));
+        self
+    }
+
     /// The text for a terminal, which starts `error[category]: ` or `warning[category]: `.
     pub fn render(&self, sources: &SourceMap, colour: bool) -> String {
         let severity = match self.severity {

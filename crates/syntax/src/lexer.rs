@@ -140,7 +140,11 @@ impl<'a> Lexer<'a> {
         self.at += first.len_utf8();
         let message = format!("unexpected character `{}`", first.escape_debug());
         let error = Diagnostic::error(Category::Syntax, self.span(start), message);
-        Err(if first == '#' { error.note(COMMENT_HINT) } else { error })
+        Err(match first {
+            '#' => error.note(COMMENT_HINT),
+            ';' => error.note("nothing ends a binding but the next `let`, or `in`"),
+            _ => error,
+        })
     }
 
     fn word(&mut self) -> Kind {

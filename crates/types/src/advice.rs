@@ -1,5 +1,7 @@
 //! Notes on what was probably meant: misspelt names, and the habits of other languages.
 
+use std::path::Path;
+
 use raido_syntax::{Name, Primitive};
 
 use crate::scope::Space;
@@ -26,6 +28,9 @@ pub(crate) fn foreign_name(space: Space, name: &str) -> Option<String> {
         (Space::Type, "double") => "f64",
         (Space::Type, "boolean") => "bool",
         (Space::Type, "string" | "str") => "[]u8",
+        (Space::Type, _) if name.len() == 1 => {
+            return Some(format!("a type parameter is declared before the others, as in `def f '{name} (x: {name})`"));
+        }
         (Space::Term, "len" | "size") => "length",
         (Space::Term, "range") => "iota",
         (Space::Term, "True") => "true",
@@ -34,6 +39,28 @@ pub(crate) fn foreign_name(space: Space, name: &str) -> Option<String> {
         _ => return None,
     };
     Some(format!("did you mean `{own}`?"))
+}
+
+/// A note for a size that is an unknown name.
+pub(crate) fn missing_size(name: &str) -> String {
+    format!("a size parameter is declared before the others, as in `def f [{name}] (xs: [{name}]f32)`")
+}
+
+/// A note for a module that is used as a value.
+pub(crate) fn module_as_value(name: &str) -> Option<String> {
+    let is_primitive = Primitive::ALL.into_iter().any(|primitive| primitive.name() == name);
+    let source = if name == "i32" { "f32" } else { "i32" };
+    is_primitive.then(|| format!("a conversion names both types, as in `{name}.{source} x`"))
+}
+
+/// A note for a file that cannot be imported.
+pub(crate) fn missing_import(path: &Path) -> Option<&'static str> {
+    if path.to_string_lossy().ends_with(".fut.fut") {
+        return Some("an import leaves off the `.fut`");
+    }
+    let mut folders = path.iter().skip_while(|&folder| folder != "lib");
+    let has_host = folders.nth(1).is_some_and(|host| host.to_string_lossy().contains('.'));
+    (has_host && folders.next().is_some()).then_some("`raido pkg add` and `raido pkg sync` fetch a package")
 }
 
 /// A note for one type of number where another is expected.

@@ -200,11 +200,8 @@ impl Scope {
         what: &str,
     ) -> Checked<&'a Member> {
         let name = &ident.name;
-        let unknown = |message, note: Option<String>| {
-            let mut error = Diagnostic::error(Category::Name, ident.span, message);
-            error.notes.extend(note);
-            error
-        };
+        let unknown =
+            |message, note: Option<String>| Diagnostic::error(Category::Name, ident.span, message).notes(note);
         let Some((qualifier, module)) = module else {
             return self
                 .get(space, name)
@@ -219,7 +216,10 @@ impl Scope {
 
     /// A note on what an unknown name may stand for: a member of a module in scope, or another name.
     fn advice(&self, space: Space, name: &Name) -> Option<String> {
-        let has_it = |member: &Member| matches!(member.inner_module(), Some(Module::Structure(members)) if members.get(space, name).is_some());
+        let has_it = |member: &Member| match member.inner_module() {
+            Some(Module::Structure(members)) => members.get(space, name).is_some(),
+            _ => false,
+        };
         let modules = self.table[Space::Term as usize].iter().filter(|(_, member)| has_it(member));
         // Each type of number has a module, and the commonest stand for them all.
         let rank = |module: &&str| (*module != "f32", *module != "i32", module.to_string());

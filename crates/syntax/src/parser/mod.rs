@@ -112,13 +112,23 @@ impl<'a> Parser<'a> {
             }
             _ => token.span,
         };
-        let mut error = error(span, format!("unexpected {found}")).here(format!("expected {expected}"));
-        error.notes.extend(match token.text {
-            "//" | "/*" | "///" | "/**" => Some(COMMENT_HINT.to_owned()),
-            "=" if matches!(expected, "`then`" | "`do`") => Some("a comparison is `==`".to_owned()),
+        error(span, format!("unexpected {found}")).here(format!("expected {expected}")).notes(self.advice(expected))
+    }
+
+    /// A note for a habit of other languages that would explain the next token.
+    fn advice(&self, expected: &str) -> Option<&'static str> {
+        let previous = self.tokens[..self.at].last().map_or("", |token| token.text);
+        match (self.peek().text, expected) {
+            ("//" | "/*" | "///" | "/**", _) => Some(COMMENT_HINT),
+            ("=", "`then`" | "`do`") => Some("a comparison is `==`"),
+            ("=", _) if previous == "]" => Some("an update gives a new array, as in `xs with [i] = x`"),
+            ("->", "`=`") => Some("a result's type follows `:`, as in `def f (x: i32) : i32 = x`"),
+            ("for" | "while", "an expression" | "`in`") => {
+                Some("a loop names the value that it changes, as in `loop sum = 0 for i < n do sum + i`")
+            }
+            ("fn" | "fun" | "func" | "function", "a declaration") => Some("a function starts with `def`"),
             _ => None,
-        });
-        error
+        }
     }
 
     fn expect(&mut self, text: &str) -> Parsed<()> {

@@ -30,11 +30,8 @@ impl Roots {
         self.iter().any(|root| other.contains(root))
     }
 
-    /// Adds roots, and says whether any is new.
-    pub fn add(&mut self, other: &Roots) -> bool {
-        let before = self.0.len();
+    pub fn add(&mut self, other: &Roots) {
         *self = self.iter().chain(other.iter()).collect();
-        self.0.len() > before
     }
 }
 
@@ -145,8 +142,6 @@ impl Value {
     /// Allows for the value being `other` instead, which has the same type.
     pub fn merge(&mut self, other: &Value) {
         let mut theirs = other.leaves().into_iter();
-        self.for_each_leaf_mut(&mut |roots| {
-            roots.add(theirs.next().unwrap_or(&Roots::default()));
-        });
+        self.for_each_leaf_mut(&mut |roots| roots.add(theirs.next().unwrap_or(&Roots::default())));
     }
 }

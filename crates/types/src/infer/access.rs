@@ -37,10 +37,9 @@ impl Inference<'_> {
         };
         lookup(fields, name).cloned().ok_or_else(|| {
             let shown = Printer::new(self.solver).ty(record);
-            let mut error = Diagnostic::error(Category::Type, field.span, format!("there is no field `{name}`"))
-                .label(span, format!("this has type `{shown}`"));
-            error.notes.extend(suggestion(name, fields.iter().map(|(name, _)| name), ""));
-            error
+            Diagnostic::error(Category::Type, field.span, format!("there is no field `{name}`"))
+                .label(span, format!("this has type `{shown}`"))
+                .notes(suggestion(name, fields.iter().map(|(name, _)| name), ""))
         })
     }
 

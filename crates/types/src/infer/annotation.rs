@@ -7,7 +7,8 @@ use raido_syntax::{Category, Diagnostic, Span};
 
 use super::Inference;
 use crate::Checked;
-use crate::scope::{Member, TypeBinding, ValueBinding, check_distinct};
+use crate::advice::missing_size;
+use crate::scope::{Member, Space, TypeBinding, ValueBinding, check_distinct};
 use crate::solve::{Printer, Role, Substitution, Unfit, counted, size_named, too_large};
 use crate::ty::{FunctionType, Id, Liftedness, Size, Stars, Type, TypeArg, TypeParam};
 
@@ -234,7 +235,8 @@ impl Inference<'_> {
             anonymous.result.as_mut().unwrap_or(&mut anonymous.outer).push(id);
             return Ok(size_named(id, size.span));
         };
-        let mut exp = self.exp_of_type(exp, &Type::I64, "a size must have type `i64`")?;
+        let checked = self.exp_of_type(exp, &Type::I64, "a size must have type `i64`");
+        let mut exp = checked.map_err(|error| error.notes(self.unknown_name(exp).map(missing_size)))?;
         exp.ty = Type::I64;
         let message = match self.solver.written_size_fault(&exp) {
             None => {
@@ -246,6 +248,13 @@ impl Inference<'_> {
             Some(_) => "a size cannot bind names",
         };
         Err(Diagnostic::error(Category::Size, exp.span, message).note("give its value a name first"))
+    }
+
+    /// The name that an expression consists of, if nothing in scope has it.
+    fn unknown_name<'e>(&self, exp: &'e ast::Exp) -> Option<&'e str> {
+        let ast::ExpKind::Path(path) = &exp.kind else { return None };
+        let name = &path.last().name;
+        (path.qualifiers().is_empty() && self.scope.get(Space::Term, name).is_none()).then_some(name.as_str())
     }
 
     /// Brings type and size parameters into scope.

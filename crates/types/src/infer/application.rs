@@ -125,19 +125,17 @@ impl Inference<'_> {
         let mut earlier = Vec::new();
         for position in 0..arguments.len() {
             let argument = &arguments[position];
-            let callee = self.callee(&function, &result.ty, position, argument.span).map_err(|mut error| {
-                error.notes.extend(self.solver.advice_on_callee(&result.ty, argument).map(String::from));
-                error
-            })?;
+            let callee = self.callee(&function, &result.ty, position, argument.span);
+            let callee = callee.map_err(|error| error.notes(self.solver.advice_on_callee(&result.ty, argument)))?;
             if let Err(clash) = self.solver.unify(&callee.param, &argument.ty) {
                 let name = self.solver.callee_name(&function);
                 let message = match order {
                     Order::FirstToLast => format!("this operand does not fit {name}"),
                     Order::LastToFirst => format!("argument {} does not fit {name}", position + 1),
                 };
-                let mut error = self.solver.mismatch(&clash, [&callee.param, &argument.ty], argument.span, message);
-                let advice = self.solver.advice_on_argument(&function, &callee.param, &arguments[position..]);
-                error.notes.extend(advice.map(String::from));
+                let error = self.solver.mismatch(&clash, [&callee.param, &argument.ty], argument.span, message);
+                let error =
+                    error.notes(self.solver.advice_on_argument(&function, &callee.param, &arguments[position..]));
                 let error = match earlier.iter().find(|(param, _)| same_variable(param, &callee.param)) {
                     Some((_, span)) => error.label(*span, "expected because of this"),
                     None => self.solver.type_origin(&function, error),

@@ -5,6 +5,7 @@ use raido_syntax::{Category, Diagnostic, Literal, Name, Primitive, Span};
 
 use super::Inference;
 use crate::Checked;
+use crate::advice::module_as_value;
 use crate::builtin::Primitives;
 use crate::scope::{Member, Space, Term, check_distinct};
 use crate::solve::{Constraint, Place, Shape, Solver, Substitution, builtin_type, constant, too_large};
@@ -102,7 +103,8 @@ impl Inference<'_> {
             let value = self.name(&term, ident, path.0[0].span.to(ident.span))?;
             return path.0[position + 1..].iter().try_fold(value, |record, field| self.project(record, field));
         }
-        Err(Diagnostic::error(Category::Module, path.span(), format!("`{path}` is a module, not a value")))
+        let error = Diagnostic::error(Category::Module, path.span(), format!("`{path}` is a module, not a value"));
+        Err(error.notes(module_as_value(&path.to_string())))
     }
 
     fn name(&mut self, term: &Term, ident: &Ident, span: Span) -> Checked<Exp> {

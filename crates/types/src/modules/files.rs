@@ -7,7 +7,7 @@ use raido_syntax::{Category, Diagnostic, FileId, Name, Primitive, SourceMap, Spa
 use rustc_hash::FxHashMap;
 
 use super::{Checker, Level};
-use crate::advice::suggestion;
+use crate::advice::{missing_import, suggestion};
 use crate::scope::{Member, Members, Module, Scope, Space, Term, TypeBinding};
 use crate::solve::{Printer, Solver};
 use crate::tree::{Builtin, Declaration, Program};
@@ -58,11 +58,7 @@ impl Files<'_, '_> {
             Some(text) => text.to_owned(),
             None => (self.input.load)(path).map_err(|cause| {
                 let message = format!("cannot import `{}`", path.display());
-                let error = Diagnostic::error(Category::Module, span, message).here(cause.to_string());
-                let mut folders = path.iter().skip_while(|&folder| folder != "lib");
-                let is_package =
-                    folders.nth(1).is_some_and(|host| host.to_string_lossy().contains('.')) && folders.next().is_some();
-                if is_package { error.note("`raido pkg add` and `raido pkg sync` fetch a package") } else { error }
+                Diagnostic::error(Category::Module, span, message).here(cause.to_string()).notes(missing_import(path))
             })?,
         };
         Ok(self.sources.add(&path.to_string_lossy(), &text))
@@ -120,10 +116,8 @@ pub(crate) fn check_program(input: Input<'_>, sources: &mut SourceMap) -> Checke
     let (checker, members, start) = check_files(input, sources)?;
     let Checker { solver, output, entries, mut warnings, .. } = checker;
     if let Some(name) = entry_points.iter().find(|name| entries.iter().all(|entry| *entry.name != ***name)) {
-        let mut error =
-            Diagnostic::error(Category::Name, start, format!("the program defines no entry point `{name}`"));
-        error.notes.extend(suggestion(name, members.names(Space::Term), ""));
-        return Err(error);
+        let error = Diagnostic::error(Category::Name, start, format!("the program defines no entry point `{name}`"));
+        return Err(error.notes(suggestion(name, members.names(Space::Term), "")));
     }
     warnings.sort_by_key(|warning| warning.labels[0].span);
     let declarations = output.into_iter().flatten().collect();

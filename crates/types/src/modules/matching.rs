@@ -285,7 +285,6 @@ fn missing<'a>(
         Member::Term(Term::Value(value)) => ("value", Some(value.span)),
         _ => ("module", None),
     };
-    let mut error = error(span, format!("this module lacks the {what} `{path}`"));
-    error.notes.extend(suggestion(name, present, ""));
+    let error = error(span, format!("this module lacks the {what} `{path}`")).notes(suggestion(name, present, ""));
     place.into_iter().fold(error, |error, place| error.label(place, SPECIFIED))
 }

@@ -32,3 +32,10 @@ module m = intrinsics
 
 -- # a package that is not there
 import "lib/example.org/user/sorts/radix"
+
+-- # an import with its extension
+import "sorts.fut"
+
+-- # another language's conversion
+module f32 = {}
+def main (x: i32) = f32(x)

@@ -35,3 +35,9 @@ def main (x: double) = x
 -- # a use before the definition
 def main (x: i32) = twice x
 def twice (x: i32) = 2 * x
+
+-- # a size that is not declared
+def main (xs: [n]f32) = xs
+
+-- # a type parameter that is not declared
+def same (x: t) = x

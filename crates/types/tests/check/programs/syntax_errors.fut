@@ -26,3 +26,18 @@ def main = 42 # The answer.
 
 -- # an assignment for a comparison
 def main (x: i32) = if x = 1 then 2 else 3
+
+-- # a semicolon
+def main = let x = 1; in x
+
+-- # an assignment to an element
+def main (xs: *[]i32) = xs[0] = 1
+
+-- # an arrow before a result's type
+def main (x: i32) -> i32 = x
+
+-- # another language's loop
+def main (n: i32) = for i < n do i
+
+-- # another language's function
+fn main (x: i32) = x
