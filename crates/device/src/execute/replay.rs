@@ -49,11 +49,10 @@ pub(crate) struct Replays(Mutex<[(u64, Option<Arc<Recording>>); KEYS]>);
 impl Replays {
     /// Only a schedule that just computes sizes, makes arrays and launches kernels that cannot fail has any.
     pub fn of(schedule: &Schedule) -> Option<Self> {
-        let does_more = |op: &Op| match op {
-            Op::Prim(..) | Op::Dim(..) | Op::Index(..) | Op::Check(_) | Op::If { .. } | Op::Call(..) => false,
-            Op::Blank(_) | Op::View(..) | Op::Flatten(_) | Op::Opaque(_) => false,
-            _ => true,
-        };
+        let is_scalar = |op: &Op| matches!(op, Op::Prim(..) | Op::Dim(..) | Op::Index(..) | Op::Opaque(_));
+        let is_control = |op: &Op| matches!(op, Op::Check(_) | Op::If { .. } | Op::Call(..));
+        let is_layout = |op: &Op| matches!(op, Op::Blank(_) | Op::View(..) | Op::Flatten(_));
+        let does_more = |op: &Op| !(is_scalar(op) || is_control(op) || is_layout(op));
         let is_plain = schedule.checks.is_empty()
             && schedule.steps.iter().flatten().all(|step| matches!(step, Step::Launch(_) | Step::Own))
             && !schedule.host.functions.iter().any(|function| function.body.contains(does_more));
