@@ -7,6 +7,7 @@
 use raido_ir::{Block, Function, FunctionId, Inlining, Op, Operand, Program, Renamer, Stmt, Vars};
 
 use crate::analysis::calls::{CallGraph, Context};
+use crate::arguments::propagate_arguments;
 use crate::rewrite::Replacements;
 use crate::simplify::simplify_function;
 
@@ -23,7 +24,7 @@ pub fn inline(program: &mut Program) {
     let mut context = Context::new(&program.functions, &program.constants);
     let mut plans = vec![Plan::Keep; program.functions.len()];
     let hot_copies = hot_copies(program, &graph);
-    for id in graph.callees_first {
+    for &id in &graph.callees_first {
         let at = id.index();
         let stays = graph.is_recursive[at] || program.functions[at].inlining == Inlining::Never;
         // A function with one caller is simplified there, so that a chain of them takes linear time.
@@ -45,6 +46,9 @@ pub fn inline(program: &mut Program) {
             program.functions[at] = function;
         }
     }
+    let graph = CallGraph::of(program);
+    let is_open = |id: FunctionId| is_entry[id.index()] || graph.is_recursive[id.index()];
+    propagate_arguments(&mut program.functions, graph.callees_first.iter().rev().copied(), is_open, &context);
 }
 
 /// Whether the calls within `op` are worth inlining whatever their size.
@@ -130,29 +134,5 @@ impl Inliner<'_> {
             Plan::WhereHot => is_hot,
             Plan::Always => true,
         }
-    }
-}
-
-/// Gives a function the constants that all of its calls pass.
-pub fn propagate_arguments(program: &mut Program) {
-    let graph = CallGraph::of(program);
-    let mut agreed: Vec<Option<Vec<Option<Operand>>>> = vec![None; program.functions.len()];
-    program.entries.iter().for_each(|entry| agreed[entry.function.index()] = Some(Vec::new()));
-    for &id in graph.callees_first.iter().rev() {
-        let function = &mut program[id];
-        // The calls that close a cycle are yet to be seen.
-        let arguments = agreed[id.index()].take().filter(|_| !graph.is_recursive[id.index()]).unwrap_or_default();
-        let mut constants = Replacements::default();
-        for (&param, value) in function.params.iter().zip(arguments) {
-            value.into_iter().for_each(|value| constants.insert(param, value));
-        }
-        constants.apply_to_block(&mut function.body);
-        function.body.for_each_stmt(&mut |stmt| {
-            if let Op::Call(callee, args) = &stmt.op {
-                let constants = || args.iter().map(|&arg| arg.as_const().and(Some(arg))).collect();
-                let so_far = agreed[callee.index()].get_or_insert_with(constants);
-                so_far.iter_mut().zip(args).for_each(|(value, &arg)| *value = value.filter(|&value| value == arg));
-            }
-        });
     }
 }

@@ -5,6 +5,7 @@
 //! far as its operator allows. A program that fails still fails, with one of the errors that it has.
 
 mod analysis;
+mod arguments;
 mod dead_code;
 mod differentiate;
 mod fuse;
@@ -20,5 +21,5 @@ mod sink;
 mod tabulate;
 mod tile;
 
-pub use differentiate::{DifferentiateError, differentiate};
+pub use differentiate::{Application, DifferentiateError, Formula, differentiate};
 pub use pipeline::{Error, Observer, Options, optimise};

@@ -7,7 +7,7 @@ use raido_ir::{Op, Program, VerifyError, verify};
 use crate::fuse::fuse;
 use crate::group::group;
 use crate::hoist::{hoist, hoist_early};
-use crate::inline::{inline, propagate_arguments};
+use crate::inline::inline;
 use crate::outline::outline;
 use crate::prune::prune;
 use crate::simplify::simplify;
@@ -28,7 +28,6 @@ enum Pass {
 
 const PASSES: &[(&str, Pass)] = &[
     ("inline", Pass::Improve(inline)),
-    ("propagate-arguments", Pass::Improve(propagate_arguments)),
     ("prune", Pass::Improve(prune)),
     ("differentiate", Pass::Differentiate),
     ("inline-derivatives", Pass::FollowUp(inline)),

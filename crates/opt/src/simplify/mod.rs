@@ -65,6 +65,14 @@ fn walk_until(function: &mut Function, context: &Context, settled: fn(usize, usi
     }
 }
 
+/// The calls that a function makes, each with its scalar arguments and the extents of its arrays.
+pub fn calls_of(function: &Function, context: &Context) -> Vec<(FunctionId, Vec<Operand>)> {
+    let mut simplifier = Simplifier::new(function, context);
+    function.params.iter().for_each(|&param| _ = simplifier.bind_param(param, &[]));
+    simplifier.block(&function.body);
+    simplifier.calls
+}
+
 /// Also tells whether a rule has left work for another walk.
 fn walk(function: &mut Function, context: &Context) -> (ResultShapes, bool) {
     let mut simplifier = Simplifier::new(function, context);
@@ -139,6 +147,8 @@ struct Simplifier<'a> {
     /// How many loops are being walked again over a new index space, one within another.
     reindexings: usize,
     unfinished: bool,
+    /// See [`calls_of`].
+    calls: Vec<(FunctionId, Vec<Operand>)>,
 }
 
 impl<'a> Simplifier<'a> {
@@ -162,6 +172,7 @@ impl<'a> Simplifier<'a> {
             unrolls: true,
             reindexings: 0,
             unfinished: false,
+            calls: Vec::new(),
         }
     }
 
@@ -383,6 +394,11 @@ impl<'a> Simplifier<'a> {
     }
 
     fn call(&mut self, callee: FunctionId, args: Vec<Operand>, old: &[Var]) -> Vec<Operand> {
+        let passed = |&arg: &Operand| match self.vars.type_of(arg).is_array() {
+            true => self.shape(arg),
+            false => vec![self.facts.canonical(arg)],
+        };
+        self.calls.push((callee, args.iter().flat_map(passed).collect()));
         let summary = self.context.summary(callee);
         let known = |extent: &Option<Extent>| {
             extent.map(|extent| match extent {

@@ -323,3 +323,26 @@ fn a_state_of_several_cells_is_in_scalars_only_if_its_indices_are_constant() {
         optimised(&source, &[[sample(&[8]), int(11)]]).has(updates, "update");
     }
 }
+
+#[test]
+fn a_function_that_is_kept_knows_the_sizes_that_all_its_calls_pass() {
+    let program = |second_length: &str| {
+        format!(
+            "noinline fn dot(n: i64, xs: []i64, ys: []i64) {{
+                yield par i < n -> reduce commutative(0) add {{
+                    check bounds(lt(i, dim(xs, 0)), \"left\")
+                    check bounds(lt(i, dim(ys, 0)), \"right\")
+                    yield mul(xs[i], ys[i])
+                }}
+            }}
+            entry fn main(xs: []i64, k: i64) {{
+                n = dim(xs, 0)
+                ys = par i < {second_length} -> store {{ yield i }}
+                yield add(call dot(n, xs, xs), call dot(n, xs, ys))
+            }}"
+        )
+    };
+    let calls = [[sample(&[5]), int(5)], [sample(&[5]), int(4)]];
+    optimised(&program("n"), &calls).has(0, "left").has(0, "right");
+    optimised(&program("k"), &calls).has(0, "left").has(1, "right");
+}
