@@ -1,5 +1,32 @@
 /* The vector primitives that are particular to AVX2. */
 
+/* Where every lane loads, single loads are quicker than the gather instruction. Offsets are unpacked in pairs. */
+#define RD_LOAD_PAIR(n, broadcast, blend)                                                          \
+  RD_INLINE vi32 rd_load_pair##n(const void *cells, i64 offsets) {                                 \
+    vi32 first, second;                                                                            \
+    __asm__ volatile(broadcast " (%2,%3,%c5), %0\n" broadcast " (%2,%4,%c5), %1\n" blend " %1, %0, %0" \
+                     : "=&x"(first), "=x"(second)                                                  \
+                     : "r"(cells), "r"((i64)(i32)offsets), "r"(offsets >> 32), "i"(n / 8)          \
+                     : "memory");                                                                  \
+    return first;                                                                                  \
+  }
+RD_LOAD_PAIR(32, "vbroadcastss", "vpblendd $0xaa,")
+RD_LOAD_PAIR(64, "vbroadcastsd", "vpblendd $0xcc,")
+RD_BINARY(rd_blend_quarters, vi32, "vpblendd $0xcc,")
+RD_BINARY(rd_blend_halves, vi32, "vpblendd $0xf0,")
+
+RD_INLINE vi32 rd_gather_all32(const void *cells, vi32 offsets) {
+  vi64 pairs = (vi64)offsets;
+  vi32 low = rd_blend_quarters(rd_load_pair32(cells, pairs[0]), rd_load_pair32(cells, pairs[1]));
+  vi32 high = rd_blend_quarters(rd_load_pair32(cells, pairs[2]), rd_load_pair32(cells, pairs[3]));
+  return rd_blend_halves(low, high);
+}
+
+RD_INLINE vi64 rd_gather_all64(const void *cells, vi32 offsets) {
+  vi64 pairs = (vi64)offsets;
+  return (vi64)rd_blend_halves(rd_load_pair64(cells, pairs[0]), rd_load_pair64(cells, pairs[1]));
+}
+
 #define RD_BY_WIDTH(n, packed, gather)                                                                  \
   RD_INLINE vi##n rd_select##n(m##n mask, vi##n a, vi##n b) {                                           \
     vi##n result;                                                                                       \
@@ -24,6 +51,7 @@
       __asm__("vmaskmov" packed " %2, %1, %0" : "+m"(*(vi##n##_cells *)cells) : "x"(mask), "x"(v));     \
   }                                                                                                     \
   RD_INLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                            \
+    if (rd_bits##n(mask) == (1 << 256 / n) - 1) return rd_gather_all##n(cells, offsets);                \
     vi##n result = {0};                                                                                 \
     __asm__ volatile(gather : "+&x"(result), "+&x"(mask) : "r"(cells), "x"(offsets) : "memory");        \
     return result;                                                                                      \
@@ -56,10 +84,10 @@ RD_INLINE vi32 rd_narrow(vi64 low, vi64 high) { return rd_interleave_quarters(rd
 RD_INLINE vi32 rd_pack_shorts(vi32 v) { return rd_interleave_quarters(rd_pack_words(v, v)); }
 
 RD_INLINE void rd_store16(void *cells, vi32 v) {
-  __asm__("vmovdqu %x1, %0" : "=m"(*(rd_shorts *)cells) : "x"(rd_pack_shorts(v & 0xffff)));
+  __asm__("vmovdqu %x1, %0" : "=m"(rd_whole(rd_shorts, cells)) : "x"(rd_pack_shorts(v & 0xffff)));
 }
 
 RD_INLINE void rd_store8(void *cells, vi32 v) {
   vi32 shorts = rd_pack_shorts(v & 0xff);
-  __asm__("vmovq %x1, %0" : "=m"(*(rd_bytes *)cells) : "x"(rd_pack_bytes(shorts, shorts)));
+  __asm__("vmovq %x1, %0" : "=m"(rd_whole(rd_bytes, cells)) : "x"(rd_pack_bytes(shorts, shorts)));
 }

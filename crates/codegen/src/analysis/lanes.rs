@@ -15,6 +15,8 @@ pub const PACKED_LANES: usize = 32;
 const LARGEST_SEARCH: usize = 40;
 /// The most work in a body that is printed for four registers.
 const LONGEST_CHAIN: f64 = 300.0;
+/// The most statements in a nest that is.
+const LARGEST_NEST: usize = 100;
 
 /// The width of the widest varying value, if all are small integers or booleans and no result depends on the lanes.
 pub fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Width> {
@@ -51,7 +53,7 @@ pub fn usual_lanes(
         _ => {}
     });
     let width = if wide > narrow { Width::Wide } else { Width::Narrow };
-    let is_chain = is_long && is_maskable && is_chain_of_maths(par);
+    let is_chain = is_long && is_maskable && is_chain_of_maths(par, variance);
     let registers = if is_chain { 4 } else { registers_in_flight(par, variance, wide + narrow) };
     let mut lanes = (registers * 32 / width.bits()).max(1) * target.lanes();
     if waits_for_gathers(par, variance, facts) {
@@ -77,8 +79,14 @@ fn registers_in_flight(par: &Par, variance: &Variance, varying_values: usize) ->
 }
 
 /// Each step of a maths function waits for the one before, for longer than a processor can look ahead.
-fn is_chain_of_maths(par: &Par) -> bool {
-    !has_loops(&par.body) && calls_maths(&par.body) && cost::scalar_iteration(par, &cost::unvectorised) <= LONGEST_CHAIN
+/// So does what follows a square root, in a sum that all lanes take together.
+fn is_chain_of_maths(par: &Par, variance: &Variance) -> bool {
+    let is_short =
+        |par: &Par| !has_loops(&par.body) && cost::scalar_iteration(par, &cost::unvectorised) <= LONGEST_CHAIN;
+    let has_root = |par: &Par| par.body.contains(|op| matches!(op, Op::Prim(Prim::Sqrt, _)));
+    let is_sum_of_chains = |op: &Op| matches!(op, Op::Par(sum) if !variance.varies(sum.extent) && is_short(sum) && (calls_maths(&sum.body) || has_root(sum)));
+    (is_short(par) && calls_maths(&par.body))
+        || (par.body.size() <= LARGEST_NEST && par.body.contains(is_sum_of_chains))
 }
 
 /// A search waits for each of its gathers, and only more of them in flight hides that.

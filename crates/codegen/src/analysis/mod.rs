@@ -6,6 +6,7 @@ pub mod deferral;
 pub mod facts;
 pub mod filter;
 pub mod lanes;
+pub mod lineage;
 pub mod memory;
 pub mod plan;
 pub mod staging;

@@ -11,6 +11,7 @@ use super::affine::Affine;
 use super::deferral::deferred;
 use super::facts::Facts;
 use super::filter::filters;
+use super::lineage::{makes, origin};
 use super::staging::staged_rows;
 use super::words::Words;
 
@@ -61,6 +62,8 @@ pub struct Variance {
     pub settled: FxHashSet<Var>,
     /// The values that are computed only where a rare path needs them.
     pub deferred: FxHashSet<Var>,
+    /// The results of the updates that have to spare the lanes that are not active.
+    pub masked_updates: FxHashSet<Var>,
     pub words: Words,
     filters: FxHashMap<Operand, Operand>,
     index: Option<Var>,
@@ -313,7 +316,8 @@ impl<'a> Walk<'a> {
             Op::If { condition, then, otherwise } => {
                 let diverges = self.found.varies(*condition);
                 if diverges {
-                    self.refuse_arrays(&then.results, "a branch that differs between iterations gives an array")?;
+                    self.pass_arrays([then, otherwise], results)
+                        .ok_or("a branch that differs between iterations gives different arrays")?;
                 }
                 for block in [then, otherwise] {
                     self.block_under(block, diverges)?;
@@ -384,7 +388,7 @@ impl<'a> Walk<'a> {
                 LoopKind::While => repeat.params[0].into(),
             });
             if diverges {
-                self.refuse_arrays(&repeat.initial, "a loop whose length differs between iterations carries an array")?;
+                self.carry_arrays(repeat).ok_or("a loop whose length differs between iterations replaces an array")?;
             }
             self.block_under(&repeat.body, diverges)?;
             if !self.spread_all(&repeat.params, &repeat.body.results, false) {
@@ -393,6 +397,46 @@ impl<'a> Walk<'a> {
                 return Ok(());
             }
         }
+    }
+
+    fn array_positions(&self, vars: &[Var]) -> Vec<usize> {
+        (0..vars.len()).filter(|&at| self.facts.vars[vars[at]].is_array()).collect()
+    }
+
+    fn mask_updates(&mut self, updates: Vec<Var>) {
+        for update in updates {
+            self.spread(update, true);
+            self.found.masked_updates.insert(update);
+        }
+    }
+
+    /// A divergent loop may carry arrays that it only updates.
+    fn carry_arrays(&mut self, repeat: &Loop) -> Option<()> {
+        let mut updates = Vec::new();
+        for at in self.array_positions(&repeat.params) {
+            let param = origin(&repeat.body, at, &mut updates).filter(|&origin| origin == repeat.params[at])?;
+            self.spread(param, true);
+        }
+        self.mask_updates(updates);
+        Some(())
+    }
+
+    /// One arm of a divergent branch may update the arrays that the other leaves alone.
+    fn pass_arrays(&mut self, arms: [&Block; 2], results: &[Var]) -> Option<()> {
+        let positions = self.array_positions(results);
+        let is_idle = |arm: &Block| !positions.iter().any(|&at| makes(arm, at));
+        let [idle, busy] = if is_idle(arms[0]) { arms } else { [arms[1], arms[0]] };
+        let mut updates = Vec::new();
+        for &at in &positions {
+            let array = origin(busy, at, &mut updates).filter(|&array| idle.results[at] == array.into())?;
+            // The arm would copy just the active lanes of a view.
+            let is_view = matches!(self.facts.definition(array), Some(Op::View(..) | Op::Flatten(_) | Op::Opaque(_)));
+            if is_view && self.found.varies(array) {
+                return None;
+            }
+        }
+        self.mask_updates(updates);
+        Some(())
     }
 
     /// A loop that only sends a row to a shared histogram is contiguous along its own axis, while in

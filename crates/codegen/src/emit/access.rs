@@ -193,13 +193,17 @@ impl Emitter<'_, '_> {
             });
         }
         let (offsets, width) = (self.registers(&total.unwrap_or(number(I32, 0))), Width::of(place.elem));
+        let loads_singly = self.active().is_none() && self.module.options.target == crate::Target::Avx2;
         let masks = self.masks(&self.active().unwrap_or(Cell::constant(true)), width);
         self.loaded(place.elem, |at, _| {
             let offsets = match width {
                 Width::Wide => format!("{}({})", ["", "rd_high"][at % 2], offsets[at / 2]),
                 _ => offsets[at].to_string(),
             };
-            format!("rd_gather{width}({}, {offsets}, {})", place.cells, masks[at])
+            match loads_singly {
+                true => format!("rd_gather_all{width}({}, {offsets})", place.cells),
+                false => format!("rd_gather{width}({}, {offsets}, {})", place.cells, masks[at]),
+            }
         })
     }
 
@@ -222,7 +226,7 @@ impl Emitter<'_, '_> {
     }
 
     /// Lanes that are not active may have their private copy of a cell overwritten, since an array
-    /// is only ever written under the mask that it was made under. [`Self::store_active`] spares them.
+    /// is mostly written under the mask that it was made under. [`Self::store_active`] spares them.
     pub(super) fn store(&mut self, place: &Array, value: &Cell) {
         if !place.varies() {
             let value = value.as_uniform().expect("a varying value has a place in every lane");

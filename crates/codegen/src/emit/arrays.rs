@@ -163,7 +163,14 @@ impl Emitter<'_, '_> {
         }
         let target = self.take_writable(array, self.varies(result));
         let place = self.view(&target, window);
-        self.write(&place, &source);
+        let is_masked = self.region.as_ref().is_some_and(|region| region.variance.masked_updates.contains(&result));
+        match &source {
+            Value::Cell(cell) if is_masked => self.store_active(&place, cell),
+            Value::Array(row) if is_masked => {
+                self.each_cell(&place, row, &|this, place, cell| this.store_active(place, cell));
+            }
+            _ => self.write(&place, &source),
+        }
         self.release(spare);
         target
     }

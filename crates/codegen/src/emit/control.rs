@@ -4,6 +4,7 @@ use raido_ir::{Block, Check, CheckKind, Op, Operand, Piece, Prim, Var};
 
 use super::Emitter;
 use super::value::{Array, Cell, Value};
+use crate::analysis::lineage::makes;
 use crate::c::{Atom, join, string_literal};
 
 impl Emitter<'_, '_> {
@@ -88,7 +89,7 @@ impl Emitter<'_, '_> {
     }
 
     fn uniform_branch(&mut self, condition: Atom, blocks: [&Block; 2], variables: &[Value]) {
-        let held: Vec<Var> = self.dying.drain(..).map(|(array, _)| array).collect();
+        let held = self.take_dying();
         let arm = |this: &mut Self, block: &Block| {
             this.block(block, held.clone(), |this| this.assign_operands(variables, &block.results))
         };
@@ -102,40 +103,67 @@ impl Emitter<'_, '_> {
         self.code.otherwise();
         let second = arm(self, blocks[1]);
         self.code.close();
-        self.note_exclusive(
-            variables,
-            &first.iter().zip(second).map(|(first, second)| first & second).collect::<Vec<_>>(),
-        );
+        self.note_exclusive(variables, &both(&first, &second));
     }
 
-    /// Runs each arm that some lane takes. Outer arrays stay whole, since the other arm may read them.
-    fn divergent_branch(&mut self, condition: &Cell, blocks: [&Block; 2], variables: &[Value]) {
-        let opposite = self.prim(Prim::Not, std::slice::from_ref(condition));
-        for (is_second, (block, taken)) in [false, true].into_iter().zip(blocks.into_iter().zip([condition, &opposite]))
-        {
-            let active = self.among_active(taken.clone());
-            if !block.stmts.is_empty() {
-                // Telling the C compiler that a library call is rare keeps it from spilling around one.
-                let is_rare = block.contains(|op| matches!(op, Op::Prim(Prim::Libm(_), _)));
-                self.code.open(format_args!(
-                    "if ({}({}))",
-                    if is_rare { "rd_unlikely" } else { "" },
-                    Self::any(&active)
-                ));
-            }
-            let finish = |this: &mut Self| {
-                for (variable, &result) in variables.iter().zip(&block.results) {
-                    let mut value = this.cell(result);
-                    if is_second {
-                        value = this.select(condition, variable.cell(), &value);
-                    }
-                    this.assign_cell(variable.cell(), &value);
-                }
-            };
-            self.masked(Some(active), |this| this.block(block, Vec::new(), finish));
-            if !block.stmts.is_empty() {
-                self.code.close();
-            }
+    /// Runs each arm that some lane takes. An arm that updates arrays comes second, and may then do so in place.
+    fn divergent_branch(&mut self, condition: &Cell, mut blocks: [&Block; 2], variables: &[Value]) {
+        let mut taken = [condition.clone(), self.prim(Prim::Not, std::slice::from_ref(condition))];
+        let (arrays, cells): (Vec<usize>, Vec<usize>) =
+            (0..variables.len()).partition(|&at| matches!(variables[at], Value::Array(_)));
+        if arrays.iter().any(|&at| makes(blocks[0], at)) {
+            blocks.reverse();
+            taken.reverse();
         }
+        let [first, second] = blocks;
+        self.arm(first, &taken[0], Vec::new(), |this| {
+            for &at in &cells {
+                this.assign_cell(variables[at].cell(), &this.cell(first.results[at]));
+            }
+        });
+        if !first.stmts.is_empty() {
+            self.code.close();
+        }
+
+        let array_variables: Vec<Value> = arrays.iter().map(|&at| variables[at].clone()).collect();
+        let arrays_of = |block: &Block| arrays.iter().map(|&at| block.results[at]).collect::<Vec<_>>();
+        let held = if arrays.is_empty() { Vec::new() } else { self.take_dying() };
+        let mut exclusive = self.arm(second, &taken[1], held.clone(), |this| {
+            for &at in &cells {
+                let value = this.select(&taken[0], variables[at].cell(), &this.cell(second.results[at]));
+                this.assign_cell(variables[at].cell(), &value);
+            }
+            this.assign_operands(&array_variables, &arrays_of(second))
+        });
+        if !second.stmts.is_empty() {
+            if !arrays.is_empty() {
+                self.code.otherwise();
+                let skipped = Block { stmts: Vec::new(), results: arrays_of(first) };
+                let also = self.block(&skipped, held, |this| this.assign_operands(&array_variables, &skipped.results));
+                exclusive = both(&exclusive, &also);
+            }
+            self.code.close();
+        }
+        self.note_exclusive(&array_variables, &exclusive);
     }
+
+    /// Prints an arm under its mask. One with statements is left within a test that some lane takes it.
+    fn arm<T>(&mut self, block: &Block, taken: &Cell, held: Vec<Var>, finish: impl FnOnce(&mut Self) -> T) -> T {
+        let active = self.among_active(taken.clone());
+        if !block.stmts.is_empty() {
+            // Telling the C compiler that a library call is rare keeps it from spilling around one.
+            let is_rare = block.contains(|op| matches!(op, Op::Prim(Prim::Libm(_), _)));
+            self.code.open(format_args!("if ({}({}))", if is_rare { "rd_unlikely" } else { "" }, Self::any(&active)));
+        }
+        self.masked(Some(active), |this| this.block(block, held, finish))
+    }
+
+    /// The arrays whose last use is the branch, for its arms to release.
+    fn take_dying(&mut self) -> Vec<Var> {
+        self.dying.drain(..).map(|(array, _)| array).collect()
+    }
+}
+
+fn both(first: &[bool], second: &[bool]) -> Vec<bool> {
+    first.iter().zip(second).map(|(first, second)| first & second).collect()
 }

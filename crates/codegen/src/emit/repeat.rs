@@ -91,16 +91,19 @@ impl Emitter<'_, '_> {
     /// Runs until no lane goes on, and gives the values that each lane left the loop with.
     ///
     /// The variables themselves run on unmasked, which keeps the blends out of the chain of
-    /// operations that each iteration has to wait for.
+    /// operations that each iteration has to wait for. Arrays are updated under the mask instead.
     fn divergent_loop(
         &mut self,
         variables: &[Value],
         goes_on: impl Fn(&mut Self) -> Cell,
         iteration: impl FnOnce(&mut Self),
     ) -> Vec<Value> {
-        let declare = |variable: &Value| match variable.cell() {
-            Cell { ty, lanes: Lanes::Varying(registers) } => self.declare_lanes(*ty, registers[0].ty()).into(),
-            uniform => self.declare_cell(uniform.ty, true).into(),
+        let declare = |variable: &Value| match variable {
+            Value::Cell(Cell { ty, lanes: Lanes::Varying(registers) }) => {
+                self.declare_lanes(*ty, registers[0].ty()).into()
+            }
+            Value::Cell(uniform) => self.declare_cell(uniform.ty, true).into(),
+            array => array.clone(),
         };
         let finals: Vec<Value> = variables.iter().map(declare).collect();
         self.assign(&finals, variables);
@@ -114,13 +117,15 @@ impl Emitter<'_, '_> {
         }
         self.masked(Some(running.clone()), iteration);
         for (last, variable) in finals.iter().zip(variables) {
-            let kept = self.select(&running, variable.cell(), last.cell());
-            self.assign_cell(last.cell(), &kept);
+            if let (Value::Cell(last), Value::Cell(variable)) = (last, variable) {
+                let kept = self.select(&running, variable, last);
+                self.assign_cell(last, &kept);
+            }
         }
         let next = goes_on(self);
         let next = self.prim(Prim::And, &[running.clone(), next]);
         self.assign_cell(&running, &next);
         self.code.close();
-        finals
+        self.read(&finals)
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use raido_codegen::{LoopReport, Options, Target};
+use raido_codegen::{Generated, Options, Target};
 use raido_ir::{Entry, Program, Tensor};
 use raido_runtime::{Argument, Array, Compiler, Context, Library, ResultLayout};
 
@@ -25,8 +25,8 @@ fn options(target: Target, vectors: bool) -> Options {
     Options { target, threads: true, vectors, units: 2 }
 }
 
-pub fn reports(program: &Program) -> Vec<LoopReport> {
-    raido_codegen::generate(program, &options(Target::Avx2, true)).loops
+pub fn generate(program: &Program) -> Generated {
+    raido_codegen::generate(program, &options(Target::Avx2, true))
 }
 
 fn can_run(target: Target) -> bool {
@@ -50,10 +50,12 @@ pub fn builds(program: &Program) -> Vec<Built<'_>> {
         forms.extend([("clang", Avx2, true), ("gcc", Portable, true), ("clang", Avx512, true)]);
     }
     forms.retain(|&(_, target, _)| target == Portable || cfg!(target_arch = "x86_64"));
-    let build = |(compiler, target, vectors)| {
+    let build = |(compiler, target, vectors): (&str, _, _)| {
         let label = format!("{compiler}, {target:?}{}", if vectors { "" } else { ", scalar" });
         let units = raido_codegen::generate(program, &options(target, vectors)).units;
-        let object = Compiler::new(compiler).unwrap().build(&units).unwrap_or_else(|error| panic!("{label}: {error}"));
+        // `RAIDO_CC` stands in for gcc, so that the sanitizers can be turned on.
+        let command = std::env::var("RAIDO_CC").ok().filter(|_| compiler == "gcc").unwrap_or(compiler.to_owned());
+        let object = Compiler::new(&command).unwrap().build(&units).unwrap_or_else(|error| panic!("{label}: {error}"));
         if !can_run(target) {
             println!("skipped: {label} compiles, but this processor cannot run it");
             return None;

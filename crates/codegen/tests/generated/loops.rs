@@ -42,10 +42,14 @@ fn loops_agree_with_the_evaluator_and_keep_their_bits() {
     }
 }
 
+fn alone(program: &Program, name: &str) -> Program {
+    Program { entries: Vec::from_iter(program.entry(name).cloned()), ..program.clone() }
+}
+
 /// How deep the outermost vectorised loop of an entry point lies.
 fn vectorised_depth(program: &Program, name: &str) -> Option<usize> {
-    let alone = Program { entries: Vec::from_iter(program.entry(name).cloned()), ..program.clone() };
-    harness::reports(&alone).iter().filter(|report| report.vectorised).map(|report| report.depth).min()
+    let loops = harness::generate(&alone(program, name)).loops;
+    loops.iter().filter(|report| report.vectorised).map(|report| report.depth).min()
 }
 
 #[test]
@@ -66,6 +70,8 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "memory_of_each_lane",
         "small_integers",
         "filter_beyond_its_targets",
+        "insertion",
+        "best_rows",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
@@ -75,4 +81,21 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
     }
     assert_eq!(vectorised_depth(&program, "stencil"), Some(2));
     assert_eq!(vectorised_depth(&program, "histogram"), None);
+}
+
+#[test]
+fn loops_take_the_forms_that_make_them_fast() {
+    let program = harness::parse(LOOPS);
+    let forms = [
+        ("long_stores", "rd_stream("),
+        ("halves_in_bulk", "rd_load_halves("),
+        ("byte_sums", "vu8 "),
+        // Lanes that mostly idle leave the loop to scalar code.
+        ("trial_division", " < 0)) goto retreat"),
+    ];
+    for (name, form) in forms {
+        let code = harness::generate(&alone(&program, name)).units.concat();
+        let (_support, functions) = code.rsplit_once("RD_SHARED ").unwrap();
+        assert!(functions.contains(form), "{name} lacks {form}");
+    }
 }

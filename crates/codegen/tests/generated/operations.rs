@@ -95,7 +95,7 @@ fn every_operation_gives_the_bits_of_apply() {
             cases.push((ty, add_entry(&mut program, ty, &operations(ty), true)));
         }
     }
-    assert!(harness::reports(&program).iter().all(|report| report.vectorised));
+    assert!(harness::generate(&program).loops.iter().all(|report| report.vectorised));
     let builds = harness::builds(&program);
     for (at, (ty, prims)) in cases.into_iter().enumerate() {
         let values = samples(ty);
