@@ -16,7 +16,7 @@ use crate::{gem, manual, wheel};
 const TOOLS: [Tool; 2] = [("make --version", "make"), ("bundle --version", "bundler")];
 
 const COMMAND_PAGES: [&str; 2] = ["docs/command.md", "docs/c-library.md"];
-const GEM_PAGES: [&str; 4] = ["docs/command.md", "docs/ruby.md", "docs/kernels.md", "docs/numo.md"];
+const GEM_PAGES: [&str; 3] = ["docs/command.md", "docs/ruby.md", "docs/kernels.md"];
 
 /// What belongs to the checkout, and a user does not have. `.cargo/config.toml` sets all but the first.
 const WORKSPACE_VARIABLES: [&str; 4] =
@@ -93,7 +93,7 @@ fn gem_package(steps: &mut Steps, home: &Home) -> Option<()> {
     let package = gem::package(steps)?;
     let mut install = command("gem install --local --no-document --bindir");
     home.run(steps, "gem install", install.arg(home.programs()).arg(package).env("GEM_HOME", &home.0))?;
-    home.try_pages(steps, &GEM_PAGES, &[("GEM_HOME", &home.0)])
+    home.try_pages(steps, &[&GEM_PAGES[..], &["docs/numo.md"]].concat(), &[("GEM_HOME", &home.0)])
 }
 
 fn gemfile(steps: &mut Steps, home: &Home) -> Option<()> {
@@ -102,6 +102,8 @@ fn gemfile(steps: &mut Steps, home: &Home) -> Option<()> {
     for line in ["bundle config set --local path gems", "bundle install", "bundle binstubs raido"] {
         home.run(steps, line, &mut command(line))?;
     }
+    let unchanged = "ruby -rbundler/setup -rraido/numo";
+    home.run(steps, unchanged, command(unchanged).arg(root().join("xtask/manual/app.rb")))?;
     home.try_pages(steps, &GEM_PAGES, &[("BUNDLE_GEMFILE", &gemfile), ("RUBYOPT", Path::new("-rbundler/setup"))])
 }
 
