@@ -34,7 +34,8 @@ impl Lowering<'_> {
         for (at, stmt) in stmts.iter().enumerate() {
             if !self.can_leave(&state.sizes, stmt) {
                 let is_free = is_cheap(&stmt.op) && state.waiting.is_empty();
-                if is_free { &mut state.context.prelude } else { &mut state.waiting }.push(stmt.clone());
+                let queue = if is_free { &mut state.context.prelude } else { &mut state.waiting };
+                queue.push(stmt.clone());
                 continue;
             }
             if !state.waiting.is_empty() {
@@ -83,10 +84,10 @@ impl Lowering<'_> {
                 self.code.targets.for_each_use(op, &mut |var| _ = needed.insert(var));
                 self.flush(state, needed)?;
                 let arrays = self.interchange(state, op)?;
-                stmt.results
-                    .iter()
-                    .zip(arrays)
-                    .try_for_each(|(&result, array)| self.rebind(&mut state.context, &state.sizes, result, array))
+                for (&result, array) in stmt.results.iter().zip(arrays) {
+                    self.rebind(&mut state.context, &state.sizes, result, array)?;
+                }
+                Ok(())
             }
         }
     }

@@ -148,10 +148,8 @@ impl Lowering<'_> {
                 }
                 versions.push((suits, version));
             }
-            versions.push((
-                true.into(),
-                self.version(|lowering| lowering.distribute(context.clone(), stmts, &[]).map(drop)),
-            ));
+            let distributed = self.version(|lowering| lowering.distribute(context.clone(), stmts, &[]).map(drop));
+            versions.push((true.into(), distributed));
             self.choose(versions)
         }
     }
@@ -167,10 +165,8 @@ impl Lowering<'_> {
 
     fn threads(&mut self, context: &Context, stmts: &[Stmt]) -> Lowered {
         let mut versions = Vec::from_iter(self.transposition(context, stmts));
-        versions.push((
-            true.into(),
-            self.version(|lowering| lowering.launch(context, stmts, Form::Thread, "a thread for each cell")),
-        ));
+        let plain = self.version(|lowering| lowering.launch(context, stmts, Form::Thread, "a thread for each cell"));
+        versions.push((true.into(), plain));
         self.choose(versions)
     }
 
@@ -203,10 +199,8 @@ impl Lowering<'_> {
 
         let mut versions = Vec::new();
         if !context.is_root() {
-            versions.push((
-                by_threads,
-                self.version(|lowering| lowering.launch(context, stmts, Form::Thread, "a thread for each row")),
-            ));
+            let rows = self.version(|lowering| lowering.launch(context, stmts, Form::Thread, "a thread for each row"));
+            versions.push((by_threads, rows));
         }
         let strategy = if context.is_root() { "one group" } else { "a group for each row" };
         versions.push((by_groups, self.version(|lowering| lowering.launch(context, stmts, Form::Group, strategy))));

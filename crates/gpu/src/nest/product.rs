@@ -2,7 +2,7 @@
 //!
 //! A plain matrix product can go to the library. Any other is computed in [`super::tiles`].
 
-use raido_ir::{Axis, Monoid, Op, Operand, Par, Prim, ScalarType, Stmt, Var, Window};
+use raido_ir::{Axis, Block, Monoid, Op, Operand, Par, Prim, ScalarType, Stmt, Var, Window};
 
 use super::{Context, Lowered, Version};
 use crate::Step;
@@ -121,15 +121,13 @@ impl Lowering<'_> {
         let is_plain = all.iter().all(|stmt| is_cheap(&stmt.op) && !has_check(&stmt.op)) && !has_check(&stmts[at].op);
         let bytes: usize = totals.iter().map(|&total| self.code.vars[total].elem.bytes()).sum();
         let is_small = bytes <= TOTAL_BYTES && inputs.len() <= STATEMENTS;
-        if !is_plain
-            || !is_small
-            || is_map(par)
-            || scans(&par.body.stmts).next().is_some()
-            || after.iter().any(|stmt| is_parallel(&stmt.op))
-        {
+        let only_reduces = !is_map(par) && scans(&par.body.stmts).next().is_none();
+        let is_last_loop = !after.iter().any(|stmt| is_parallel(&stmt.op));
+        if !(is_plain && is_small && only_reduces && is_last_loop) {
             return None;
         }
-        let captured = Op::Par(Par { body: Default::default(), extent: Operand::index(0), ..par.clone() }).free_vars();
+        let (sinks, extent) = (par.sinks.clone(), Operand::index(0));
+        let captured = Par { index: par.index, extent, body: Block::default(), sinks, origins: Vec::new() }.free_vars();
         let local = crate::code::bound_in(&before);
         if captured.iter().any(|var| local.contains(var) || context.levels.iter().any(|level| level.index == *var)) {
             return None;

@@ -17,10 +17,8 @@ impl Lowering<'_> {
         let body = context.body(&self.code, stmts);
         let targets = &self.code.targets;
         let last = context.levels.len() - 1;
-        if body
-            .iter()
-            .any(|stmt| has_loop(&stmt.op) || matches!(stmt.op, Op::Blank(_) | Op::Opaque(_) | Op::Flatten(_)))
-        {
+        let makes_array = |op: &Op| matches!(op, Op::Blank(_) | Op::Opaque(_) | Op::Flatten(_));
+        if body.iter().any(|stmt| has_loop(&stmt.op) || makes_array(&stmt.op)) {
             return None;
         }
         let unchecked = body.iter().position(|stmt| has_check(&stmt.op)).unwrap_or(body.len());

@@ -152,8 +152,8 @@ impl Printer<'_> {
                     cells[axis + 1..].iter().fold("cell".to_owned(), |cell, extent| format!("{cell} / {extent}"));
                 if axis == 0 { format!("({quotient})") } else { format!("({quotient} % {})", cells[axis]) }
             };
-            let (indices, unit): (Vec<String>, _) =
-                ((0..cells.len()).map(index).collect(), &target.strides[cells.len() - 1]);
+            let indices: Vec<String> = (0..cells.len()).map(index).collect();
+            let unit = &target.strides[cells.len() - 1];
             say!(printer, "{}[{}] = {};", target.base, scaled("cell", unit), source.cell(&indices));
         });
         self.barrier();

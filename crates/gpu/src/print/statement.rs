@@ -75,11 +75,11 @@ impl Printer<'_> {
         self.scope(&format!("if (!{})", atom(check.condition)), |printer| {
             say!(printer, "const u32 iteration = {};", printer.iteration);
             say!(printer, "note(status + 1, iteration, {});", printer.kernel.checks[check]);
-            let values = check
-                .message
-                .iter()
-                .filter_map(|piece| if let Piece::Value(value) = piece { Some(*value) } else { None });
-            for (at, value) in values.map(atom).take(MESSAGE_VALUES).enumerate() {
+            let values = check.message.iter().filter_map(|piece| match piece {
+                Piece::Value(value) => Some(atom(*value)),
+                Piece::Text(_) => None,
+            });
+            for (at, value) in values.take(MESSAGE_VALUES).enumerate() {
                 say!(printer, "note(status + {}, iteration, (u32){value});", 2 + 2 * at);
                 say!(printer, "note(status + {}, iteration, (u32)((u64){value} >> 32));", 3 + 2 * at);
             }
@@ -158,12 +158,9 @@ impl Printer<'_> {
     }
 
     fn counting(&self, index: Var, bound: Operand) -> String {
-        format!(
-            "for ({} {index} = 0; {index} < {}; {index}++)",
-            c_type(self.kernel.elem(index)),
-            atom(bound),
-            index = name(index)
-        )
+        let ty = c_type(self.kernel.elem(index));
+        let index = name(index);
+        format!("for ({ty} {index} = 0; {index} < {}; {index}++)", atom(bound))
     }
 
     /// A parallel loop within one thread.
@@ -194,11 +191,8 @@ impl Printer<'_> {
 
     /// Declares a tuple of variables, as neutral elements.
     pub(super) fn state(&mut self, monoid: &Monoid) -> Vec<String> {
-        monoid
-            .neutral
-            .iter()
-            .map(|&neutral| self.local(c_type(self.kernel.elem(neutral)), "state", &atom(neutral)))
-            .collect()
+        let declare = |&neutral: &Operand| self.local(c_type(self.kernel.elem(neutral)), "state", &atom(neutral));
+        monoid.neutral.iter().map(declare).collect()
     }
 
     pub(super) fn set(&mut self, places: &[String], values: &[String]) {
@@ -208,12 +202,9 @@ impl Printer<'_> {
     /// Applies an operator.
     pub(super) fn combine(&mut self, monoid: &Monoid, results: &[String], left: &[String], right: &[String]) {
         self.scope("", |printer| {
-            monoid
-                .op
-                .params
-                .iter()
-                .zip(left.iter().chain(right))
-                .for_each(|(&param, value)| printer.define(param, value));
+            for (&param, value) in monoid.op.params.iter().zip(left.iter().chain(right)) {
+                printer.define(param, value);
+            }
             printer.stmts(&monoid.op.body.stmts);
             printer.set(results, &atoms(&monoid.op.body.results));
         });
