@@ -282,3 +282,19 @@ def test_rows_and_results_share_one_pass():
         return weights / total, np.log(total)
 
     assert sum(line.startswith("loop") for line in softmax.explain(np.ones((64, 100))).splitlines()) == 1
+
+
+def test_compiled_remainders_are_exact(run_python):
+    script = """
+        import numpy as np
+        import raido
+        rng = np.random.default_rng(0)
+        for kind in (np.float32, np.float64):
+            divisors = np.append(rng.normal(size=9000), [0, np.inf, np.finfo(kind).smallest_subnormal]).astype(kind)
+            with np.errstate(invalid="ignore"):
+                multiples = divisors * np.floor(2 ** rng.uniform(0, 60, 9003)).astype(kind)
+                cells = np.stack([multiples, np.nextafter(multiples, 0), np.nextafter(multiples, np.inf)])
+                expected = np.fmod(cells, divisors)
+            print(np.array_equal(raido.fuse(np.fmod)(cells, divisors), expected, equal_nan=True), end="")
+    """
+    assert run_python(script, os.environ | {"RAIDO_TIER": "compile"}) == "TrueTrue"

@@ -40,13 +40,22 @@ RD_OUTLINE f64 rd_lgamma(f64 x) { return lgamma_r(x, &(int){0}); }
 RD_SIGNED_DIVISION(i32, u32)
 RD_SIGNED_DIVISION(i64, u64)
 
-#define RD_FLOAT_MODULO(T, fmod)                                  \
-  RD_INLINE T rd_mod_##T(T a, T b) {                              \
-    T rest = fmod(a, b);                                          \
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;  \
+/* The library's fmod works bit by bit. A quotient below `whole` is right or one too large, and either
+   leaves a rest that a fused multiply-add gives exactly. */
+#define RD_FLOAT_MODULO(T, f, whole)                                                      \
+  RD_INLINE T rd_rem_##T(T a, T b) {                                                      \
+    T x = __builtin_fabs##f(a), y = __builtin_fabs##f(b), quotient = x / y;               \
+    if (rd_unlikely(!(quotient < whole && y < __builtin_inf##f())))                       \
+      return __builtin_fmod##f(a, b);                                                     \
+    T rest = __builtin_fma##f(-(T)(i64)quotient, y, x);                                   \
+    return __builtin_copysign##f(rest < 0 ? rest + y : rest, a);                          \
+  }                                                                                       \
+  RD_INLINE T rd_mod_##T(T a, T b) {                                                      \
+    T rest = rd_rem_##T(a, b);                                                            \
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;                          \
   }
-RD_FLOAT_MODULO(f32, __builtin_fmodf)
-RD_FLOAT_MODULO(f64, __builtin_fmod)
+RD_FLOAT_MODULO(f32, f, 0x1p24f)
+RD_FLOAT_MODULO(f64, , 0x1p53)
 
 RD_INLINE u64 rd_pow_u64(u64 base, u64 exponent) {
   u64 power = 1;

@@ -27,7 +27,7 @@ pub fn expression(prim: Prim, ty: ScalarType, args: &[Atom]) -> String {
         Prim::Min => format!("rd_unlikely({a} != {a}) ? {b} : rd_min({b}, {a})"),
         Prim::Max => format!("rd_unlikely({a} != {a}) ? {b} : rd_max({b}, {a})"),
         Prim::Mod => format!("rd_mod_{ty}({a}, {b})"),
-        Prim::Rem => builtin("fmod"),
+        Prim::Rem => format!("rd_rem_{ty}({a}, {b})"),
         Prim::Abs => builtin("fabs"),
         Prim::Sqrt => builtin("sqrt"),
         Prim::Floor => builtin("floor"),
