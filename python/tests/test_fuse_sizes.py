@@ -154,6 +154,52 @@ def test_column_major_arguments_give_column_major_results():
     assert results[0].flags.f_contiguous
 
 
+@pytest.mark.parametrize("name", FOR_ANY_SIZE)
+def test_column_major_arguments_of_any_size(name):
+    function = FOR_ANY_SIZE[name]
+    fused = raido.fuse(function)
+    for count in (10, 3, 300):
+        x = np.asfortranarray(rows(count))
+        assert_same(fused(x), function(x), name)
+
+
+def test_column_major_arguments_are_read_in_order():
+    def by_axis(axis):
+        def function(x):
+            weights = np.exp(x - x.max(axis, keepdims=True))
+            return weights / weights.sum(axis, keepdims=True), weights.sum(), np.diff(x, axis=axis).cumsum(axis)
+
+        return raido.fuse(function)
+
+    x = rows(90, 70)
+    assert_same_bits([result.T for result in by_axis(0)(x.T)], by_axis(1)(x))
+    assert by_axis(0).explain(x.T) == by_axis(1).explain(x)
+
+
+@pytest.mark.parametrize("seed", range(1000 if IS_FULL else 30))
+def test_random_program_on_a_column_major_argument(seed):
+    function, x, source = random_program(seed)
+    gradient = raido.grad(lambda x: sum(np.sin(part / 9).sum() for part in function(x)))
+    both = raido.fuse(lambda x: [*function(x), gradient(x)])
+    for ours, theirs in zip(both(np.asfortranarray(x)), both(np.ascontiguousarray(x)), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-7, err_msg=source, strict=True)
+
+
+def test_arithmetic_on_numbers_is_repeated_only_when_they_change():
+    fused, scale = raido.fuse(lambda x, scale: x * (scale * scale)), np.float64(1e200)
+    with np.errstate(over="ignore"):
+        fused(np.zeros(0), scale)
+    with np.errstate(over="raise"):
+        assert fused(np.zeros(0), scale).size == 0
+    assert fused(np.zeros(0), scale / 1e199).size == 0 and fused(np.ones(1), np.float64(3)) == 9
+
+
+def test_a_product_with_a_small_matrix_is_fused():
+    rotated = raido.fuse(lambda points, rotation: points @ rotation + 1)
+    assert "library call" not in rotated.explain(rows(1000, 3), rows(3, 3))
+    assert "library call" in rotated.explain(rows(1000, 30), rows(30, 30))
+
+
 def test_masked_arrays_are_imported_by_their_users(run_python):
     script = """
         import sys

@@ -40,6 +40,12 @@ def test_against_central_differences(formula):
     assert_allclose(dv, differences(lambda v: function(X, v), V), rtol=1e-5, atol=1e-6)
 
 
+def test_special_functions():
+    special = pytest.importorskip("scipy.special")
+    slope = raido.grad(lambda v: (special.gammaln(v) + special.erf(v)).sum())
+    assert_allclose(slope(V), special.digamma(V) + 2 / np.sqrt(np.pi) * np.exp(-V * V))
+
+
 def test_through_assignments_and_long_loops():
     def function(u):
         for _ in range(60):

@@ -1,6 +1,6 @@
 """Stand-ins for scalars, whose values may change from call to call without a new trace.
 
-Arithmetic among them is done by Python again on every call. A comparison makes its outcome a condition of the trace,
+Arithmetic among them is done by Python again when one changes. A comparison makes its outcome a condition of the trace,
 and a use as an axis, a size or a count makes the value one.
 """
 
@@ -50,7 +50,7 @@ def lift_number(trace: Trace, operand: Operand) -> Any:
 def call_on_numbers(function: Callable[..., Any], *numbers: Any) -> Any:
     trace = current(next((number.trace for number in numbers if type(number) is Number), None))
     operands = [number.operand if type(number) is Number else trace.constant(number) for number in numbers]
-    return lift_number(trace, trace.call(function, *operands))
+    return lift_number(trace, trace.arithmetic(function, *operands))
 
 
 class Number(StandIn):

@@ -39,7 +39,7 @@ def _record(kind: type, names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
 
 class Results:
     def __init__(self, capture: Capture, returned: object, is_on_host: bool) -> None:
-        self._capture, self._trace, self._is_on_host = capture, capture.trace, is_on_host
+        self._capture, self._trace = capture, capture.trace
         self.terms: list[Term] = []
         self.instructions: list[Instruction] = []
         self._places: dict[int, Pending] = {}
@@ -47,6 +47,9 @@ class Results:
         effects = [self._call(_require, self._cells(holds), self._constant(message)) for holds, message in requirements]
         effects += [self._write(array) for array in capture.arrays if array.storage.is_written]
         result = self._value(returned)
+        self._are_transposed = [False] * len(self.terms)
+        if is_on_host and self._trace.has_transposes:
+            self.terms, self._are_transposed = self._trace.recorder.by_columns(self.terms)
         for effect in effects:
             effect()
         self.operand = result()
@@ -65,16 +68,14 @@ class Results:
         return self._instruction("call", self._constant(function), *operands)
 
     def _cells(self, array: Tracer) -> Pending:
-        number, term = len(self.terms), array.term
+        number = len(self.terms)
+        self.terms.append(array.term)
 
         def computed() -> Operand:
             return len(self._trace.registers) + number
 
-        if self._is_on_host and self._trace.has_transposes and self._trace.recorder.is_by_columns(term):
-            self.terms.append(term.permute(range(array.ndim)[::-1]))
-            return functools.cache(self._instruction("attribute", computed, self._constant("T")))
-        self.terms.append(term)
-        return computed
+        turned_back = self._instruction("attribute", computed, self._constant("T"))
+        return functools.cache(lambda: turned_back() if self._are_transposed[number] else computed())
 
     def _write(self, array: Tracer) -> Pending:
         """The kernels read every array as it was, which is right only if no other overlaps one that is written."""

@@ -117,6 +117,12 @@ class Trace:
     def call(self, function: Callable[..., Any], *operands: Operand) -> Operand:
         return self._fill(function(*map(self.__getitem__, operands)), "call", self.constant(function), *operands)
 
+    def arithmetic(self, function: Callable[..., Any], *operands: Operand) -> Operand:
+        """A call on numbers, which is not made again while they are the same objects."""
+        values = [self[operand] for operand in operands]
+        result, seen = function(*values), [self.constant(value) for value in values]
+        return self._fill(result, "arithmetic", self.constant(function), operands, seen, self.constant(result))
+
     def item(self, container: Operand, key: object) -> Operand:
         return self._fill(self[container][key], "item", container, self.constant(key))
 

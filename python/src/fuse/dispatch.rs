@@ -8,7 +8,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use rustc_hash::FxHashMap;
 
 use super::replay::{Call, Replay, Resized};
-use crate::error::Result;
+use crate::error::{Result, contain};
 use crate::watch::lock;
 
 /// The credit at which a layout gets a trace of its own. A call earns one, and one more for each [`CELLS_A_CREDIT`].
@@ -48,6 +48,22 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
+    /// The result, unless the call needs a new trace.
+    #[inline]
+    fn replayed<'py>(&self, call: Call<'_, 'py>) -> Result<Option<Bound<'py, PyAny>>> {
+        let replays = self.replays.bind(call.args.py());
+        for (at, replay) in replays.iter().enumerate() {
+            let Some(result) = replay.cast::<Replay>()?.get().attempt(call)? else { continue };
+            // Another thread may have changed the list while the kernel ran.
+            if at > 0 && replays.get_item(at).is_ok_and(|still| still.is(&replay)) {
+                replays.set_item(at, replays.get_item(at / 2)?)?;
+                replays.set_item(at / 2, replay)?;
+            }
+            return Ok(Some(result));
+        }
+        self.resized(call)
+    }
+
     /// The result of a trace that was made for other sizes, unless the call is to have its own.
     #[inline(never)]
     fn resized<'py>(&self, call: Call<'_, 'py>) -> Result<Option<Bound<'py, PyAny>>> {
@@ -77,18 +93,8 @@ impl Dispatcher {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> Result<Bound<'py, PyAny>> {
-        let (py, replays) = (this.py(), this.get().replays.bind(this.py()));
-        let call = Call { args, kwargs };
-        for (at, replay) in replays.iter().enumerate() {
-            let Some(result) = replay.cast::<Replay>()?.get().attempt(call)? else { continue };
-            // Another thread may have changed the list while the kernel ran.
-            if at > 0 && replays.get_item(at).is_ok_and(|still| still.is(&replay)) {
-                replays.set_item(at, replays.get_item(at / 2)?)?;
-                replays.set_item(at / 2, replay)?;
-            }
-            return Ok(result);
-        }
-        if let Some(result) = this.get().resized(call)? {
+        let py = this.py();
+        if let Some(result) = contain(|| this.get().replayed(Call { args, kwargs }))? {
             return Ok(result);
         }
         let kwargs = kwargs.cloned().unwrap_or_else(|| PyDict::new(py));

@@ -25,6 +25,13 @@ pub type Operand = isize;
 pub enum Instruction {
     // These fill the next register.
     Call(Operand, Vec<Operand>),
+    /// A call that depends on its operands alone. While they are the objects that were `seen`, so is its result.
+    Arithmetic {
+        function: Operand,
+        operands: Vec<Operand>,
+        seen: Vec<Operand>,
+        result: Operand,
+    },
     Item(Operand, Operand),
     Attribute(Operand, Operand),
     Tuple(Vec<Operand>),
@@ -55,6 +62,10 @@ impl Instruction {
         let (dtype, shape) = (|| dtype_of(&fields.get_item(2)?), || fields.get_item(3)?.extract::<Vec<usize>>());
         Ok(match &*fields.get_item(0)?.extract::<String>()? {
             "call" => Self::Call(operand(1)?, (2..fields.len()).map(operand).collect::<PyResult<_>>()?),
+            "arithmetic" => {
+                let (operands, seen) = (fields.get_item(2)?.extract()?, fields.get_item(3)?.extract()?);
+                Self::Arithmetic { function: operand(1)?, operands, seen, result: operand(4)? }
+            }
             "item" => Self::Item(operand(1)?, operand(2)?),
             "attribute" => Self::Attribute(operand(1)?, operand(2)?),
             "tuple" => Self::Tuple((1..fields.len()).map(operand).collect::<PyResult<_>>()?),
@@ -79,6 +90,16 @@ enum Argument {
     Number([u64; 2], DType),
 }
 
+#[inline]
+fn words_of(number: &Bound<'_, PyAny>, dtype: DType) -> PyResult<[u64; 2]> {
+    if dtype == DType::F64 {
+        return Ok([number.extract::<f64>()?.to_bits(), 0]);
+    }
+    let mut bytes = [[0; 8]; 2];
+    value_of(number, dtype)?.write(dtype, bytes.as_flattened_mut());
+    Ok(bytes.map(u64::from_ne_bytes))
+}
+
 fn number_in(words: [u64; 2], dtype: DType) -> Value {
     Value::read(dtype, words.map(u64::to_ne_bytes).as_flattened())
 }
@@ -101,8 +122,8 @@ pub struct Machine<'a, 'py> {
     py: Python<'py>,
     fit: Fit,
     constants: &'a [Py<PyAny>],
-    registers: SmallVec<[Bound<'py, PyAny>; 16]>,
-    arguments: SmallVec<[Argument; 8]>,
+    registers: SmallVec<[Bound<'py, PyAny>; 64]>,
+    arguments: SmallVec<[Argument; 16]>,
 }
 
 impl<'a, 'py> Machine<'a, 'py> {
@@ -127,11 +148,17 @@ impl<'a, 'py> Machine<'a, 'py> {
     }
 
     /// Whether its check, if it has one, holds.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, instruction: &Instruction) -> PyResult<bool> {
         let has_class = |object: Operand, class: *mut _| self.get(object).get_type_ptr().cast() == class;
         let value = match *instruction {
             Instruction::Call(function, ref operands) => self.get(function).call1(self.tuple(operands)?)?,
+            Instruction::Arithmetic { function, ref operands, ref seen, result } => {
+                match operands.iter().zip(seen).all(|(&ours, &theirs)| self.get(ours).is(self.get(theirs))) {
+                    true => self.get(result).clone(),
+                    false => self.get(function).call1(self.tuple(operands)?)?,
+                }
+            }
             Instruction::Item(container, key) => self.get(container).get_item(self.get(key))?,
             Instruction::Attribute(object, name) => self.get(object).getattr(self.get(name).cast::<PyString>()?)?,
             Instruction::Tuple(ref operands) => self.tuple(operands)?.into_any(),
@@ -168,10 +195,7 @@ impl<'a, 'py> Machine<'a, 'py> {
                 return Ok(is_like);
             }
             Instruction::Number(number, dtype) => {
-                let mut bytes = [0; 16];
-                value_of(self.get(number), dtype)?.write(dtype, &mut bytes);
-                let word = |at: usize| u64::from_ne_bytes(std::array::from_fn(|byte| bytes[at + byte]));
-                self.arguments.push(Argument::Number([word(0), word(8)], dtype));
+                self.arguments.push(Argument::Number(words_of(self.get(number), dtype)?, dtype));
                 return Ok(true);
             }
         };
@@ -194,7 +218,7 @@ impl<'a, 'py> Machine<'a, 'py> {
 
     #[inline]
     pub fn call_on_host(&mut self, function: &array::Function) -> Result<()> {
-        struct Firsts(SmallVec<[*const u8; 8]>);
+        struct Firsts(SmallVec<[*const u8; 16]>);
         // SAFETY: the cells are only read, while this thread waits.
         unsafe impl Sync for Firsts {}
         let mut firsts = Firsts(SmallVec::new());

@@ -26,6 +26,23 @@ impl Recorder {
     ) -> Result<Term> {
         Term::recorded(&mut self.graph, &self.tape, operands, step)
     }
+
+    /// The same for a step that makes several terms, and a finding which the tape checks again.
+    fn record_several<T: PartialEq + Clone + Send + Sync + 'static>(
+        &mut self,
+        operands: &[&Term],
+        step: impl Fn(&mut array::Recorder, &[Expr]) -> array::Result<(Vec<Expr>, T)> + Send + Sync + 'static,
+    ) -> Result<(Vec<Term>, T)> {
+        let outcome = contain(|| Ok(step(&mut self.graph, &expressions(operands))?));
+        let (made, finding) = outcome.inspect_err(|_| self.tape.abandon())?;
+        let expected = finding.clone();
+        let action: Action = Box::new(move |graph, operands, values| {
+            let (made, finding) = step(graph, operands).ok()?;
+            (finding == expected).then(|| values.extend(made))
+        });
+        let numbers = self.tape.apply(action, sources(operands), made.len())..;
+        Ok((numbers.zip(made).map(|(number, term)| Term::on_tape(term, &self.tape, number)).collect(), finding))
+    }
 }
 
 #[pymethods]
@@ -45,9 +62,9 @@ impl Recorder {
         Ok(self.graph.parameters_of(&term.expression)?)
     }
 
-    /// Whether the arrays that a term is computed from, cell by cell, are column-major.
-    fn is_by_columns(&self, term: &Term) -> Result<bool> {
-        Ok(self.graph.is_by_columns(&term.expression)?)
+    /// Terms that read column-major arrays in order, and whether each is the transpose of its result.
+    fn by_columns(&mut self, results: Terms) -> Result<(Vec<Term>, Vec<bool>)> {
+        self.record_several(&borrowed(&results), |graph, results| Ok(graph.by_columns(results)?.into_iter().unzip()))
     }
 
     fn shortened(&mut self, long: &Term) -> Result<Term> {
@@ -70,16 +87,10 @@ impl Recorder {
     }
 
     fn gradients(&mut self, variables: Terms, result: &Term) -> Result<Vec<Term>> {
-        let differentiate = |graph: &mut array::Recorder, terms: &[Expr]| graph.gradients(&terms[1..], &terms[0]);
         let operands = [vec![result], borrowed(&variables)].concat();
-        let gradients = contain(|| Ok(differentiate(&mut self.graph, &expressions(&operands))?));
-        let gradients = gradients.inspect_err(|_| self.tape.abandon())?;
-        let action: Action = Box::new(move |graph, operands, values| {
-            values.extend(differentiate(graph, operands).ok()?);
-            Some(())
-        });
-        let numbers = self.tape.apply(action, sources(&operands), gradients.len())..;
-        Ok(numbers.zip(gradients).map(|(number, gradient)| Term::on_tape(gradient, &self.tape, number)).collect())
+        let (gradients, ()) =
+            self.record_several(&operands, |graph, terms| Ok((graph.gradients(&terms[1..], &terms[0])?, ())))?;
+        Ok(gradients)
     }
 
     /// A function for the tracer itself to call. Its result may depend on any shape, to which the trace is then tied.

@@ -1,8 +1,8 @@
 //! Repeats a traced call without running its Python code.
 //!
-//! A trace leaves two short programs for the [`Machine`]. The first fetches whatever else the function has read, repeats
-//! its arithmetic on scalars, checks that all is as it was when it was traced, and binds the kernel's parameters. The
-//! second makes the function's result from the kernel's.
+//! A trace leaves two short programs for the [`Machine`]. The first fetches whatever else the function has read,
+//! repeats its arithmetic on scalars, checks that all is as it was when it was traced, and binds the kernel's
+//! parameters. The second makes the function's result from the kernel's.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use raido::array;
 use super::machine::{Fit, Instruction, Machine, Operand};
 use super::recorder::Function;
 use super::tape::Recipe;
-use crate::error::Result;
+use crate::error::{Result, contain};
 
 /// The arguments of a call.
 #[derive(Clone, Copy)]
@@ -129,7 +129,8 @@ impl Replay {
         args: &Bound<'py, PyTuple>,
         kwargs: &Bound<'py, PyDict>,
     ) -> Result<Option<(Bound<'py, PyAny>,)>> {
-        Ok(self.attempt(Call { args, kwargs: Some(kwargs) })?.map(|result| (result,)))
+        let result = contain(|| self.attempt(Call { args, kwargs: Some(kwargs) }))?;
+        Ok(result.map(|result| (result,)))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {

@@ -3,45 +3,15 @@
 //! The compiler differentiates one kernel's IR. A recording spans several kernels and the library calls between them,
 //! and a gradient that is a graph is scheduled by rows like any other, with the same bits in both tiers.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
-
-use raido_ir::Math::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::embed::{embed, zeros};
-use super::{Id, Library, Recorder, id};
-use crate::Operation::{self, *};
+use super::partials::{Adjoint, of_operation};
+use super::{Id, Library, Recorder, expr, id};
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Term};
 use crate::reduce::Folding;
 use crate::{DType, Expr, Over, Reduction, Result};
-
-#[derive(Clone)]
-struct Adjoint {
-    cells: Expr,
-    /// Whether a choice has made some cells zero. What was not chosen may be NaN, and has to add nothing.
-    is_chosen: bool,
-}
-
-impl Adjoint {
-    fn with(&self, cells: Expr) -> Self {
-        Self { cells, ..*self }
-    }
-
-    fn times(&self, partial: impl Into<Expr>) -> Self {
-        let product = &self.cells * partial.into();
-        // A zero adjoint alone is not enough: the product has a derivative there.
-        self.with(if self.is_chosen { (self.cells.eq(0) & product.is_nan()).choose(0, &product) } else { product })
-    }
-
-    fn only(&self, condition: Expr) -> Self {
-        Self { cells: condition.choose(&self.cells, 0), is_chosen: true }
-    }
-}
-
-fn expr(term: &Term) -> Expr {
-    Expr(Ok(term.clone()))
-}
 
 fn axis_list(axes: impl Iterator<Item = usize>) -> Over {
     Over::axes(&axes.map(|axis| axis as isize).collect::<Vec<_>>()[..]).keep_axes()
@@ -52,7 +22,8 @@ fn unstretched(cells: Expr, shape: &[usize]) -> Result<Expr> {
     let wide = cells.shape()?;
     let added = wide.len() - shape.len();
     let stretched = || (0..wide.len()).filter(|&axis| wide[axis] != 1 && (axis < added || shape[axis - added] == 1));
-    Ok(if stretched().next().is_some() { cells.sum(axis_list(stretched())) } else { cells.clone() }.reshape(shape))
+    let summed = if stretched().next().is_some() { cells.sum(axis_list(stretched())) } else { cells.clone() };
+    Ok(summed.reshape(shape))
 }
 
 impl Recorder {
@@ -66,11 +37,14 @@ impl Recorder {
         let mut order = Vec::new();
         for term in self.postorder(std::slice::from_ref(result)) {
             if term.dtype.is_inexact() && self.operands(term).iter().any(|operand| active.contains(&id(operand))) {
-                order.extend(active.insert(id(term)).then(|| term.clone()));
+                let is_variable = !active.insert(id(term));
+                if !is_variable {
+                    order.push(term.clone());
+                }
             }
         }
-        if let Some(term) = variables.iter().copied().chain(&order).chain([result]).find(|term| !term.dtype.is_float())
-        {
+        let mut involved = variables.iter().copied().chain(&order).chain([result]);
+        if let Some(term) = involved.find(|term| !term.dtype.is_float()) {
             refuse!(Type, "derivatives are taken of, for and through real floats, not {}", term.dtype);
         }
 
@@ -83,8 +57,8 @@ impl Recorder {
                 let Some(mut share) = self.share(term, &operands, at, &adjoint)? else { continue };
                 share.cells = unstretched(share.cells, &operand.shape)?.cast(operand.dtype);
                 if let Some(earlier) = adjoints.remove(&id(operand)) {
-                    share =
-                        Adjoint { cells: earlier.cells + share.cells, is_chosen: earlier.is_chosen | share.is_chosen };
+                    share.cells = earlier.cells + share.cells;
+                    share.is_chosen |= earlier.is_chosen;
                 }
                 adjoints.insert(id(operand), Adjoint { cells: self.shortened(share.cells), ..share });
             }
@@ -140,12 +114,8 @@ impl Recorder {
             let cells = if *walked == **shape { adjoint.clone() } else { unstretched(applied(), &walked)? };
             return embed(&cells.0?, &slices, &nothing);
         }
-        self.call(
-            Library::ScatterAdd,
-            source.dtype,
-            &source.shape,
-            vec![nothing, gather.positions(shape)?, applied().0?],
-        )
+        let operands = vec![nothing, gather.positions(shape)?, applied().0?];
+        self.call(Library::ScatterAdd, source.dtype, &source.shape, operands)
     }
 }
 
@@ -172,74 +142,4 @@ fn of_reduction(operand: &Term, folding: &Folding, term: &Term, adjoint: &Adjoin
         }
         _ => spread(seed),
     })
-}
-
-/// `None` where the derivative is zero.
-fn of_operation(
-    operation: Operation,
-    term: &Term,
-    operands: &[Term],
-    at: usize,
-    adjoint: &Adjoint,
-) -> Result<Option<Adjoint>> {
-    let (y, a, b) = (expr(term), expr(&operands[0]), expr(&operands[operands.len() - 1]));
-    let (own, other) = if at == 0 { (&a, &b) } else { (&b, &a) };
-    let partial = match (operation, at) {
-        (Add | Cast(_) | Real | Conjugate | Fract, _) | (Subtract | Modulo | Remainder, 0) | (MultiplyAdd, 2) => {
-            return Ok(Some(adjoint.clone()));
-        }
-        (Subtract | Negate, _) => return Ok(Some(adjoint.with(-&adjoint.cells))),
-        (Choose, _) => return Ok(Some(adjoint.only(if at == 1 { a } else { !a }))),
-        (Minimum | Maximum | MinimumNumber | MaximumNumber, _) => {
-            return Ok(Some(adjoint.only(if at == 0 { a.eq(&y) } else { a.ne(&y) })));
-        }
-        (Floor | Ceil | Trunc | Round | RoundAway | Sign | FloorDivide | Quotient | Logb | Imag | Angle, _) => {
-            return Ok(None);
-        }
-        (CopySign, 1) => return Ok(None),
-        (Multiply, _) => other.clone(),
-        (MultiplyAdd, _) => expr(&operands[1 - at]),
-        (Divide, 0) => b.recip(),
-        (Divide, _) => -(y / b),
-        (Modulo, _) => -a.floor_div(b),
-        (Remainder, _) => -a.trunc_div(b),
-        (Power | TruncatedPower | Math(Pow), 0) => b.eq(0).choose(0, &b * a.pow(&b - 1)),
-        (Power | TruncatedPower | Math(Pow), _) => a.gt(0).choose(y * a.log(), 0),
-        (Abs, _) => a.sign(),
-        (CopySign, _) => a.sign() * y.sign(),
-        (Square | AbsSquared, _) => a * 2,
-        (Reciprocal, _) => -y.square(),
-        (Sqrt, _) => 0.5 / y,
-        (ReciprocalSqrt, _) => -0.5 * y / a,
-        (LogAddExp, _) => (own - y).exp(),
-        (Math(Exp), _) => y,
-        (Math(Exp2), _) => y * LN_2,
-        (Exp10, _) => y * LN_10,
-        (Math(Expm1), _) => y + 1,
-        (Math(Log), _) => a.recip(),
-        (Math(Log2), _) => (a * LN_2).recip(),
-        (Math(Log10), _) => (a * LN_10).recip(),
-        (Math(Log1p), _) => (a + 1).recip(),
-        (Math(Sin), _) => a.cos(),
-        (Math(Cos), _) => -a.sin(),
-        (Math(Tan), _) => y.square() + 1,
-        (Math(Sinh), _) => a.cosh(),
-        (Math(Cosh), _) => a.sinh(),
-        (Math(Tanh), _) => 1 - y.square(),
-        (Math(Asin), _) => (1 - a.square()).rsqrt(),
-        (Math(Acos), _) => -(1 - a.square()).rsqrt(),
-        (Math(Atan), _) => (a.square() + 1).recip(),
-        (Math(Asinh), _) => (a.square() + 1).rsqrt(),
-        (Math(Acosh), _) => (a.square() - 1).rsqrt(),
-        (Math(Atanh), _) => (1 - a.square()).recip(),
-        (Math(Atan2), _) => (if at == 0 { b.clone() } else { -&a }) / (a.square() + b.square()),
-        (Math(Hypot), _) => own / y,
-        (Math(Cbrt), _) => (y.square() * 3).recip(),
-        (Math(Ldexp), _) => Expr::scalar(1, term.dtype).ldexp(b),
-        (Math(Erf), _) => (-a.square()).exp() * FRAC_2_SQRT_PI,
-        (Math(Erfc), _) => (-a.square()).exp() * -FRAC_2_SQRT_PI,
-        (Math(function), _) => refuse!(Type, "{function:?} has no derivative in a recorded function"),
-        _ => refuse!(Type, "{operation:?} has no derivative in a recorded function"),
-    };
-    Ok(Some(adjoint.times(partial)))
 }

@@ -31,7 +31,7 @@ impl Gather {
         self.unclamped_indices().map(layout).collect()
     }
 
-    pub(super) fn is_reshape(&self, shape: &[usize]) -> bool {
+    pub fn is_reshape(&self, shape: &[usize]) -> bool {
         let is_whole = self.is_flat && self.border.is_none() && self.source.size() == shape.iter().product();
         is_whole && self.affine_indices(shape).is_some_and(|at| at[0].offset == 0 && at[0].is_row_major(shape))
     }

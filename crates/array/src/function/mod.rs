@@ -4,8 +4,10 @@
 //! calls. `run` cuts it at those calls into kernels, which `lower::fused` schedules as a whole.
 
 mod adjoint;
+mod columns;
 mod direct;
 mod embed;
+mod partials;
 mod run;
 
 use std::slice::from_ref;
@@ -25,6 +27,8 @@ pub use run::Function;
 const LONGEST_CHAIN: u16 = 150;
 /// A product of matrices with at most this many terms is quicker as a sum than through the library.
 const SMALL_PRODUCT: usize = 2048;
+/// So is one with a factor of at most this many cells, such as a rotation, whose copying by the library never pays.
+const SMALL_FACTOR: usize = 32;
 
 /// The address of a node, which names it while it lives.
 pub(crate) type Id = usize;
@@ -129,6 +133,10 @@ pub struct Recorder {
     is_direct: bool,
 }
 
+fn expr(term: &Term) -> Expr {
+    Expr(Ok(term.clone()))
+}
+
 fn terms(expressions: &[Expr]) -> Result<Vec<Term>> {
     expressions.iter().map(|expression| expression.0.clone()).collect()
 }
@@ -188,7 +196,8 @@ impl Recorder {
             }
             [left, right] => refuse!(Shape, "shapes {left:?} and {right:?} have no matrix product"),
         };
-        let is_small = rows.saturating_mul(depth).saturating_mul(columns) <= SMALL_PRODUCT;
+        let is_small = rows.saturating_mul(depth).saturating_mul(columns) <= SMALL_PRODUCT
+            || depth.saturating_mul(rows.min(columns)) <= SMALL_FACTOR;
         if dtype.is_inexact() && !is_small && rows > 1 && columns > 1 {
             batch.extend([rows, columns]);
             return Ok(Expr(self.call(Library::Matmul, dtype, &batch, vec![left.0.clone()?, right.0.clone()?])));
@@ -204,22 +213,6 @@ impl Recorder {
             true => summed(right.swap_axes(-1, -2), left.swap_axes(-1, -2)).swap_axes(-1, -2),
             false => summed(left.clone(), right.clone()),
         })
-    }
-
-    /// Whether an expression is quicker to compute transposed: it reads column-major arrays cell by cell, and no others.
-    pub fn is_by_columns(&self, expression: &Expr) -> Result<bool> {
-        let result = expression.term()?;
-        let long_axes: Vec<usize> = (0..result.rank()).filter(|&axis| result.shape[axis] > 1).collect();
-        let [first, .., last] = long_axes[..] else { return Ok(false) };
-        let cell_by_cell = |term: &'_ Term| matches!(term.kind, Kind::Map(..)) && term.shape == result.shape;
-        let read = postorder(from_ref(result), |term| if cell_by_cell(term) { term.kind.operands() } else { vec![] });
-        let arrays = read.into_iter().filter(|term| term.shape == result.shape && !cell_by_cell(term));
-        let mut orders = arrays.filter_map(|term| match self.layout_of(term) {
-            Some(Layout { strides, .. }) if strides[first] == 0 || strides[last] == 0 => None,
-            Some(Layout { strides, .. }) => Some(strides[first].abs() < strides[last].abs()),
-            None => Some(false),
-        });
-        Ok(orders.next() == Some(true) && orders.all(|is_by_columns| is_by_columns))
     }
 
     /// The layout of a term that is in memory, or a strided view of one.

@@ -8,7 +8,7 @@ use raido_device::Device;
 use raido_runtime::Span;
 use smallvec::SmallVec;
 
-use super::{Library, Place, Places, Recorder, id, resolve, terms};
+use super::{Library, Place, Places, Recorder, expr, id, resolve, terms};
 use crate::array::Writing;
 use crate::error::refuse;
 use crate::graph::{Kind, Node, Term};
@@ -67,9 +67,9 @@ impl Planner {
         if !terms.is_empty() {
             let Fused { program, signature, inputs, work } =
                 lower_fused(terms, &self.places, self.function.home.is_some())?;
-            let (plan, shapes) =
-                (Prepared::new(program, signature, work)?, terms.iter().map(|term| term.shape.clone()));
-            self.function.steps.push(Step::Kernel(Kernel { plan, inputs, shapes: shapes.collect() }));
+            let plan = Prepared::new(program, signature, work)?;
+            let shapes = terms.iter().map(|term| term.shape.clone()).collect();
+            self.function.steps.push(Step::Kernel(Kernel { plan, inputs, shapes }));
             self.function.work = self.function.work.saturating_add(work);
         }
         Ok(terms.iter().map(|term| self.place(term)).collect())
@@ -108,7 +108,7 @@ impl Recorder {
             Function { parameters, constants: Vec::new(), steps: Vec::new(), results: Vec::new(), home, work: 0 };
         let mut planner = Planner { function, places: self.places.clone(), slots: self.parameters.len() };
         for &term in order.iter().filter(|term| matches!(term.kind, Kind::Stored(..))) {
-            let constant = Expr(Ok(term.clone())).to_device(home)?;
+            let constant = expr(term).to_device(home)?;
             if constant.has_mask() {
                 refuse!(Type, "a recorded function reads no masked arrays: give the values and the mask apart");
             }
@@ -128,7 +128,9 @@ impl Recorder {
             let is_own = self.calls.get(&id(result)).is_none_or(|call| call.library != Library::Keep);
             let slot = planner.places.get(&id(result)).map(|place| place.slot);
             let slot = slot.filter(|&slot| is_own && slot >= first_made && !slots.contains(&Some(slot)));
-            remaining.extend(slot.is_none().then(|| result.clone()));
+            if slot.is_none() {
+                remaining.push(result.clone());
+            }
             slots.push(slot);
         }
         let mut made = planner.kernel(&remaining)?.into_iter();
@@ -171,9 +173,8 @@ impl Function {
         if arguments.len() != self.parameters.len() {
             refuse!(Value, "the function takes {} arguments, not {}", self.parameters.len(), arguments.len());
         }
-        for (at, (argument, Parameter { dtype, shape, layout, .. })) in
-            arguments.iter().zip(&self.parameters).enumerate()
-        {
+        for (at, argument) in arguments.iter().enumerate() {
+            let Parameter { dtype, shape, layout, .. } = &self.parameters[at];
             let agree = |strides: &[i64]| {
                 argument.is_empty()
                     || (0..shape.len()).all(|axis| shape[axis] == 1 || strides[axis] == layout.strides[axis])
@@ -204,9 +205,9 @@ impl Function {
                     let inputs: Vec<_> = inputs.iter().map(|&(slot, dtype)| (array(slot), dtype)).collect();
                     // SAFETY: each slot holds an array with the layout that the kernel was made for.
                     let roots = unsafe { plan.call_on(self.home, &inputs) }?;
-                    slots.extend(
-                        roots.into_iter().zip(shapes).map(|(root, shape)| Some(Array::of_root(root, copied(shape)))),
-                    );
+                    for (root, shape) in roots.into_iter().zip(shapes) {
+                        slots.push(Some(Array::of_root(root, copied(shape))));
+                    }
                 }
                 Step::Call(library, views) => {
                     let operand = |(place, shape): &(Place, Shape)| {
@@ -236,7 +237,7 @@ impl Function {
             // SAFETY: the caller's promise.
             return unsafe { self.run_at(firsts) }.map(|results| results.into_iter().for_each(take));
         };
-        let mut spans = SmallVec::<[Span; 8]>::new();
+        let mut spans = SmallVec::<[Span; 16]>::new();
         for &(slot, _) in &kernel.inputs {
             spans.push(match self.parameters.get(slot) {
                 Some(Parameter { dtype, layout, length, .. }) => Span {
