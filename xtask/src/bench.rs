@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use crate::steps::{Steps, root, target_folder};
-use crate::{python, rust, tools};
+use crate::folders::{root, target_folder};
+use crate::steps::Steps;
+use crate::{rust, tools, venv};
 
 /// Each door, and the package that it needs.
 const PACKAGES: [(&str, &str); 6] = [
@@ -41,7 +42,7 @@ pub fn run(options: &[String]) -> ExitCode {
     let mut names = options.iter().filter_map(|option| option.split('=').next());
     let needs_no_build = names.any(|name| ["--built", "--redraw", "--help", "-h"].contains(&name));
     if tools::install(&mut steps, &[tools::TIME, tools::GCC])
-        && let Some(python) = python::environment(&mut steps, &folder, &["benchmarks/requirements.txt"])
+        && let Some(python) = venv::create(&mut steps, &folder, &["benchmarks/requirements.txt"])
         && (needs_no_build || build(&mut steps, options))
     {
         // Not a step: the paths among the options start from the caller's folder.
@@ -59,7 +60,7 @@ pub fn run(options: &[String]) -> ExitCode {
 
 /// The harness's own tests, which run a few rows on the dev build.
 pub fn test(steps: &mut Steps) {
-    let Some((python, built)) = python::test_environment(steps).zip(rust::build(steps)) else { return };
+    let Some((python, built)) = venv::for_tests(steps).zip(rust::build(steps)) else { return };
     let mut tests = Command::new(python);
     tests.args(["-B", "-m", "unittest", "harness.tests"]).env("PYTHONPATH", root().join("benchmarks"));
     steps.run("the benchmark's harness", tests.env("RAIDO_TEST_BUILT", built).env("CARGO_TARGET_DIR", target_folder()));

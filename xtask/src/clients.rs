@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use crate::steps::{Steps, cache};
-use crate::{python, rust};
+use crate::folders::cache;
+use crate::steps::Steps;
+use crate::{rust, venv};
 
 const TESTS: &str = "crates/raido/tests/clients";
 
@@ -14,7 +15,7 @@ pub fn test(steps: &mut Steps, full: bool) {
 }
 
 pub fn run(steps: &mut Steps, title: &str, file: &str, full: bool) {
-    let Some(python) = python::test_environment(steps) else { return };
+    let Some(python) = venv::for_tests(steps) else { return };
     let Some(programs) = rust::build_programs(steps, full) else { return };
     let mut tests = Command::new(&python);
     tests.arg("-B").arg(format!("{TESTS}/{file}")).envs(full.then_some(("RAIDO_TEST_FULL", "1")));

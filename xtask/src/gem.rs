@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::steps::{Steps, command, copy, fresh_folder, root, target_folder};
+use crate::folders::{copy, fresh_folder, root, target_folder};
+use crate::steps::{Steps, command};
 use crate::tools;
 
 /// What lies at the top of the gem: from the gem's folder, and from the workspace's.

@@ -8,8 +8,9 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Command;
 
-use crate::steps::{Steps, command, copy, fresh_folder, root, target_folder};
-use crate::{python, rust};
+use crate::folders::{copy, fresh_folder, root, target_folder};
+use crate::steps::{Steps, command};
+use crate::{rust, venv};
 
 const SOURCES: &str = "benchmarks/gpu";
 const MOST_BUNDLE_BYTES: u64 = 50_000_000;
@@ -63,9 +64,9 @@ const SETUPS: [Setup; 3] = [
 const NOT_FOR_DEVICES: &str = "tiers:: devices:: sums_do_not_depend long_sums_stay_accurate scans_go_along_any_axis";
 
 pub fn install_nvrtc(steps: &mut Steps) -> bool {
-    let line = format!("{} --requirement {SOURCES}/requirements.txt --target {NVRTC}", python::PIP_INSTALL);
+    let line = format!("{} --requirement {SOURCES}/requirements.txt --target {NVRTC}", venv::PIP_INSTALL);
     root().join(NVRTC).exists()
-        || python::test_environment(steps).is_some_and(|python| steps.run(&line, &mut python::module(&python, &line)))
+        || venv::for_tests(steps).is_some_and(|python| steps.run(&line, &mut venv::module(&python, &line)))
 }
 
 /// Writes the folder that is carried to a machine with a GPU.

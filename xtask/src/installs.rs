@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::python::{self, PIP_INSTALL};
-use crate::steps::{Steps, cache, command, copy, fresh_folder, path_with, root};
+use crate::folders::{cache, copy, fresh_folder, root};
+use crate::steps::{Steps, command, path_with};
 use crate::tools::{self, Tool};
+use crate::venv::{self, PIP_INSTALL};
 use crate::{gem, manual, wheel};
 
 const TOOLS: [Tool; 2] = [("make --version", "make"), ("bundle --version", "bundler")];
@@ -108,10 +109,10 @@ fn gemfile(steps: &mut Steps, home: &Home) -> Option<()> {
 }
 
 fn pip_install(steps: &mut Steps, home: &Home, source: OsString) -> Option<()> {
-    let python = python::environment(steps, &home.0, &[])?;
-    home.run(steps, &format!("pip install {}", source.display()), python::module(&python, PIP_INSTALL).arg(&source))?;
+    let python = venv::create(steps, &home.0, &[])?;
+    home.run(steps, &format!("pip install {}", source.display()), venv::module(&python, PIP_INSTALL).arg(&source))?;
     // These have only what the package itself asks for. The other page needs Dask.
     home.try_pages(steps, &["docs/command.md", "docs/python-fuse.md"], &[])?;
-    python::environment(steps, &home.0, &["python/tests/requirements.txt"])?;
+    venv::create(steps, &home.0, &["python/tests/requirements.txt"])?;
     home.try_pages(steps, &["docs/python.md"], &[])
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod clients;
+mod folders;
 mod gem;
 mod gpu;
 mod installs;
@@ -13,6 +14,7 @@ mod rust;
 mod sanitizers;
 mod steps;
 mod tools;
+mod venv;
 mod wheel;
 
 use std::process::ExitCode;
@@ -52,7 +54,7 @@ type Part = (&'static str, fn(&mut Steps, bool));
 const PARTS: [Part; 11] = [
     ("rust", rust::test),
     ("ruby", ruby::test),
-    ("python", wheel::test),
+    ("python", python::test),
     ("manual", |steps, _| _ = manual::test(steps)),
     ("programs", rust::test_programs),
     ("clients", clients::test),

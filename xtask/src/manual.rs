@@ -17,8 +17,9 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
-use crate::steps::{Steps, command, copy, fresh_folder, path_with, root, target_folder};
-use crate::{gpu, python, ruby, wheel};
+use crate::folders::{copy, fresh_folder, root, target_folder};
+use crate::steps::{Steps, command, path_with};
+use crate::{gpu, python, ruby, venv};
 
 /// The starts of the command lines that other parts of the tests stand for.
 const RUN_ELSEWHERE: [&str; 13] = [
@@ -64,7 +65,7 @@ type Setting = [(&'static str, OsString)];
 
 /// Tries every page on the dev build.
 pub fn test(steps: &mut Steps) -> Option<()> {
-    let (python, package, extension) = (python::test_environment(steps)?, wheel::build(steps)?, ruby::build(steps)?);
+    let (python, package, extension) = (venv::for_tests(steps)?, python::build(steps)?, ruby::build(steps)?);
     let setting = [
         ("PATH", path_with(&[&target_folder().join("debug"), python.parent()?])),
         ("PYTHONPATH", package.into()),
@@ -178,7 +179,8 @@ impl Session<'_> {
         bash.arg("-c").arg(format!("{SHELL_PRELUDE}\n{script}")).current_dir(self.folder).stdin(Stdio::null());
         let Output { status, stdout, .. } = gpu::with_pocl(&mut bash, false).envs(self.setting.to_vec()).output()?;
         let printed = String::from_utf8_lossy(&stdout);
-        if if shown.is_empty() { status.success() } else { printed.trim_end() == shown } {
+        let is_as_shown = if shown.is_empty() { status.success() } else { printed.trim_end() == shown };
+        if is_as_shown {
             return Ok(());
         }
         Err(io::Error::other(format!(

@@ -1,7 +1,8 @@
 //! The oldest supported Rust, and aarch64. rustup is not asked for either, so that the user's toolchains stay as they are.
 
 use crate::clients;
-use crate::steps::{Steps, command, path_with, target_folder};
+use crate::folders::target_folder;
+use crate::steps::{Steps, command, path_with};
 use crate::tools::{self, Tool};
 
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");

@@ -1,43 +1,49 @@
-//! Python's virtual environments, and the lints of the benchmarks and of the NumPy tests.
+//! The Python package's tests, and the lints of all the project's Python.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
-use crate::steps::{Steps, command, target_folder};
-use crate::tools;
+use crate::folders::{fresh_folder, root};
+use crate::steps::Steps;
+use crate::venv::{self, module};
+use crate::{gpu, rust};
 
 const BENCHMARKS: &str = "benchmarks/harness benchmarks/arrays/peers benchmarks/python benchmarks/gpu";
 const NUMPY_TESTS: &str = "crates/array/tests/numpy";
 
-pub const PIP_INSTALL: &str = "pip install --quiet --disable-pip-version-check";
-
-/// `line` is a module and its arguments, apart by spaces.
-pub fn module(python: &Path, line: &str) -> Command {
-    let mut command = Command::new(python);
-    command.arg("-m").args(line.split(' '));
-    command
+pub fn test(steps: &mut Steps, full: bool) {
+    let Some(python) = venv::for_tests(steps) else { return };
+    for line in ["ruff format --check", "ruff check", "mypy"] {
+        steps.run(line, &mut module(&python, line));
+    }
+    let Some(folder) = build(steps) else { return };
+    for line in ["mypy.stubtest raido._native --mypy-config-file pyproject.toml", "pytest --quiet"] {
+        let mut check = module(&python, line);
+        check.env("PYTHONPATH", &folder).env("RAIDO_TEST_OPENCL", "1").envs(full.then_some(("RAIDO_TEST_FULL", "1")));
+        steps.run(line, gpu::with_pocl(&mut check, full));
+    }
 }
 
-/// The Python of the virtual environment in `folder`, with the packages that the files `requirements` list.
-pub fn environment(steps: &mut Steps, folder: &Path, requirements: &[&str]) -> Option<PathBuf> {
-    let python = folder.join("bin/python");
-    let exists = folder.join("bin/pip").exists()
-        || tools::install(steps, &[tools::PYTHON])
-            && steps.run("python3 -m venv", command("python3 -m venv").arg(folder));
-    let line = requirements.iter().fold(PIP_INSTALL.to_owned(), |line, file| format!("{line} --requirement {file}"));
-    (exists && (requirements.is_empty() || steps.run(&line, &mut module(&python, &line)))).then_some(python)
+/// Gives a folder from which the package can be imported: links to its sources, beside a new build of the extension.
+pub fn build(steps: &mut Steps) -> Option<PathBuf> {
+    let built = rust::build(steps)?;
+    let package = built.join("python/raido");
+    steps.attempt("lay out the package", || {
+        fresh_folder(&package)?;
+        for entry in fs::read_dir(root().join("python/raido"))? {
+            let path = entry?.path();
+            if let Some(name) = path.file_name().filter(|_| path.extension().is_none_or(|suffix| suffix != "so")) {
+                symlink(&path, package.join(name))?;
+            }
+        }
+        fs::copy(built.join("libraido_python.so"), package.join("_native.abi3.so")).map(|_| built.join("python"))
+    })
 }
 
-/// The one environment of all the tests and lints.
-pub fn test_environment(steps: &mut Steps) -> Option<PathBuf> {
-    static PYTHON: std::sync::OnceLock<Option<PathBuf>> = std::sync::OnceLock::new();
-    let requirements = ["python/tests/requirements.txt", "crates/raido/tests/clients/requirements.txt"];
-    PYTHON.get_or_init(|| environment(steps, &target_folder().join("python-venv"), &requirements)).clone()
-}
-
-/// Gives the Python that it has used, which has NumPy.
-pub fn lint(steps: &mut Steps) -> Option<PathBuf> {
-    let python = test_environment(steps)?;
+/// Lints the Python outside the package. Gives the interpreter that it has used, which has NumPy.
+pub fn lint_scripts(steps: &mut Steps) -> Option<PathBuf> {
+    let python = venv::for_tests(steps)?;
     for tool in ["ruff format --check --config", "ruff check --config", "mypy --config-file"] {
         let line = format!("{tool} benchmarks/pyproject.toml {BENCHMARKS} {NUMPY_TESTS}");
         steps.run(&line, &mut module(&python, &line));

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::steps::{Steps, cache, command, copy, fresh_folder, root, target_folder};
+use crate::folders::{cache, copy, fresh_folder, root, target_folder};
+use crate::steps::{Steps, command};
 use crate::{gem, rust, tools};
 
 /// The newest version that the gem supports. Debian has the oldest.

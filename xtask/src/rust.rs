@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::folders::{cache, target_folder};
 use crate::python;
-use crate::steps::{Steps, cache, command, target_folder, works};
+use crate::steps::{Steps, command, works};
 
 const COMPILERS: [&str; 2] = ["gcc", "clang"];
 const TARGETS: [&str; 3] = ["avx512", "avx2", "portable"];
@@ -32,7 +33,7 @@ pub fn test(steps: &mut Steps, full: bool) {
     if !works("cargo fmt --version") || !works("cargo clippy --version") {
         steps.run_line("rustup component add rustfmt clippy");
     }
-    let python = python::lint(steps);
+    let python = python::lint_scripts(steps);
     steps.run_line("cargo fmt --all --check");
     steps.run_line("cargo clippy --locked --workspace --all-features --all-targets -- --deny warnings");
     let line = "cargo test --locked --workspace --all-features --no-fail-fast";

@@ -3,8 +3,9 @@
 
 use std::process::Command;
 
-use crate::steps::{Steps, cache, command, root};
-use crate::{python, ruby, wheel};
+use crate::folders::{cache, root};
+use crate::steps::{Steps, command};
+use crate::{python, ruby, venv};
 
 const SANITIZED: &str = "crates/raido/tests/sanitized.sh";
 
@@ -12,7 +13,7 @@ const SANITIZED: &str = "crates/raido/tests/sanitized.sh";
 const RUST_TESTS: [&str; 3] = ["--test generated", "--test array", "--test fuzz generated::"];
 
 pub fn test(steps: &mut Steps) -> Option<()> {
-    let (python, package, extension) = (python::test_environment(steps)?, wheel::build(steps)?, ruby::build(steps)?);
+    let (python, package, extension) = (venv::for_tests(steps)?, python::build(steps)?, ruby::build(steps)?);
     let mut run = |title: &str, command: &mut Command| {
         steps.run(&format!("{title}, under the sanitizers"), command.env("RAIDO_CACHE", cache()));
     };
