@@ -170,6 +170,7 @@ impl Variance {
             (Prim::Add, &[a, b]) => step(a)?.checked_add(step(b)?),
             (Prim::Sub, &[a, b]) => step(a)?.checked_sub(step(b)?),
             (Prim::Mul, &[a, Operand::Const(factor)]) => step(a)?.checked_mul(factor.as_int()? as i64),
+            (Prim::Mul, &[a, b]) => (step(a)? == 0 && step(b)? == 0).then_some(0),
             (Prim::Mod | Prim::Rem, &[a, b]) if !self.varies(b) => step(a).filter(|step| (0..=2).contains(step)),
             (Prim::Div | Prim::Quot, &[a, b @ Operand::Var(_)]) if !self.varies(b) => {
                 (0..=2).contains(&step(a)?).then_some(0)

@@ -10,6 +10,8 @@ use crate::differentiate::expr::{Expr, e};
 const REACH: usize = 24;
 /// The most float arithmetic that a term repeats to save a store and a load.
 const REPEATED_COST: u32 = 4;
+/// The same in an outermost loop, whose arrays may be far larger than the cache.
+const OUTERMOST_REPEATED_COST: u32 = 16;
 
 pub struct Scope {
     /// The index of the loop whose body it is.
@@ -78,11 +80,12 @@ impl Scope {
         Some(Affine { offset: Expr::Apply(*prim, offsets), step })
     }
 
-    /// Those in `stored` are stored in any case.
-    pub fn capture(&self, term: &Term, stored: &[Var], vars: &Vars) -> Capture {
+    /// Those in `stored` are stored in any case. `depth` is the number of parallel loops around this one.
+    pub fn capture(&self, term: &Term, stored: &[Var], depth: usize, vars: &Vars) -> Capture {
+        let most = if depth == 0 { OUTERMOST_REPEATED_COST } else { REPEATED_COST };
         // A term with loops of its own would repeat the arithmetic in each of their iterations.
         let allowance = |var| {
-            if term.axes.is_empty() && term.sums.is_empty() && !stored.contains(&var) { REPEATED_COST } else { 0 }
+            if term.axes.is_empty() && term.sums.is_empty() && !stored.contains(&var) { most } else { 0 }
         };
         let mut capture = Capture::default();
         let mut seen = FxHashSet::default();

@@ -178,7 +178,7 @@ impl Sweep<'_, '_> {
                 sums::reopen_sum(self.b, &mut term, &used_once, &scope);
                 match self.follow(&scope, par, &term) {
                     Some((start, axis)) => {
-                        let capture = scope.capture(&term, &[], &self.b.vars);
+                        let capture = scope.capture(&term, &[], self.depth, &self.b.vars);
                         departures.push(Departure { root: var, term, start, axis, capture });
                     }
                     None => body.stmts.extend(self.collect(|sweep| sweep.send(var, term)).0),
@@ -188,7 +188,7 @@ impl Sweep<'_, '_> {
         // What one term has stored, no other computes again.
         let stored = stored_by(&departures);
         for departure in &mut departures {
-            departure.capture = scope.capture(&departure.term, &stored, &self.b.vars);
+            departure.capture = scope.capture(&departure.term, &stored, self.depth, &self.b.vars);
         }
         // The rank of the widest row that a term needs stored, if it can leave as it is.
         let widest = |sweep: &Self, Departure { term, capture, .. }: &Departure| {
