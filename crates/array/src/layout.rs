@@ -163,6 +163,14 @@ pub(crate) fn check_stretches(shape: &[usize], target: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a list of `count` things, unless there is one for each axis.
+pub(crate) fn check_one_each(count: usize, what: &str, shape: &[usize]) -> Result<()> {
+    if count != shape.len() {
+        refuse!(Axis, "{count} {what} are not one for each axis of shape {shape:?}");
+    }
+    Ok(())
+}
+
 /// An axis that may count from the end.
 #[inline]
 pub(crate) fn resolve_axis(axis: isize, rank: usize) -> Result<usize> {

@@ -3,7 +3,7 @@
 use super::Array;
 use crate::error::refuse;
 use crate::layout::resolve_axis;
-use crate::{Expr, Index, Result};
+use crate::{Expr, Index, Result, device};
 
 impl Array {
     /// The parts one after another along an axis, in the type that they have in common.
@@ -19,7 +19,11 @@ impl Array {
             }
             (dtype, shape[axis]) = (dtype.promote(part.dtype), shape[axis].saturating_add(part.shape[axis]));
         }
-        let joined = crate::device::beside(&parts, || Self::zeros(dtype, shape))?;
+        let joined = match device::are_in_use() {
+            true => device::beside(&parts, || Self::zeros(dtype, shape))?,
+            // Every cell is about to be assigned.
+            false => Self::build_bytes(dtype, shape, |_| Ok(()))?,
+        };
         let (mut subscripts, mut start) = (vec![Index::from(..); axis + 1], 0);
         for part in parts {
             let stop = start + part.shape[axis];

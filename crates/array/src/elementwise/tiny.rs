@@ -7,7 +7,7 @@
 
 use std::mem::MaybeUninit;
 
-use raido_eval::block::{GROUP, Stream, kernel};
+use raido_eval::block::{GROUP, Stream, kernel, word_of};
 
 use super::Operation;
 use crate::graph::{Kind, Node};
@@ -185,7 +185,9 @@ impl Task<'_> {
             unsafe {
                 // The last group is padded with a cell that is there, or is all of a uniform operand.
                 let last = source.map_or(0, |_| groups - 1);
-                copy.add(last * GROUP * bytes).cast::<[u64; GROUP]>().write([repeated(cell, bytes); GROUP]);
+                copy.add(last * GROUP * bytes)
+                    .cast::<[u64; GROUP]>()
+                    .write([word_of(u64::from_le_bytes(cell), bytes); GROUP]);
                 source.inspect(|&first| copy.copy_from_nonoverlapping(first, length * bytes));
             }
             streams[at] = Stream { start: copy, advance: source.map_or(0, |_| GROUP * bytes) };
@@ -240,13 +242,6 @@ unsafe fn first_cell(first: *const u8, bytes: usize) -> [u8; 8] {
             _ => first.cast::<u64>().read(),
         }
     })
-}
-
-/// A word that is filled with a cell of `bytes`.
-#[inline]
-fn repeated(cell: [u8; 8], bytes: usize) -> u64 {
-    const ONES: [u64; 4] = [0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x0000_0001_0000_0001, 1];
-    u64::from_le_bytes(cell) * ONES[bytes.trailing_zeros() as usize]
 }
 
 /// An array with the shape of `model`.

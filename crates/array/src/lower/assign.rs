@@ -1,8 +1,8 @@
 //! Assignment: follows a view down to its stored cell, and writes there.
 
-use raido_ir::{Block, Monoid, Op, Operand, Order, Prim, ScalarType, Sink, Type, Var};
+use raido_ir::{Block, Op, Operand, Prim, ScalarType, Sink, Type, Var};
 
-use super::code::{nest, part_positions};
+use super::code::{componentwise, nest, part_positions};
 use super::{Cell, Code, Emit, Lookup, ORIGIN, Point, Signature, Space};
 use crate::plan::key::Action;
 use crate::{DType, Operation};
@@ -83,9 +83,7 @@ impl Writer<'_> {
     fn winners(&self, code: &mut Code, target: Var) -> Var {
         let (length, table) = (code.dim(target, 0), Type::array(ScalarType::I64, 1));
         let length = code.prim(Prim::Max, &[length, Operand::index(1)]);
-        let op =
-            code.lambda(&[Type::INDEX; 2], |code, pair| vec![code.prim(Prim::Max, &[pair[0].into(), pair[1].into()])]);
-        let latest = Monoid { op, neutral: vec![Operand::index(-1)], order: Order::Commutative };
+        let latest = componentwise(code, Prim::Max, vec![Operand::index(-1)]);
         let blank = code.push_one(Op::Blank(vec![length]), table);
         [None, Some(latest)].into_iter().fold(blank, |winners, combine| {
             let (handle, clears) = (code.fresh(table), combine.is_none());

@@ -2,7 +2,8 @@
 
 use raido_ir::Prim::{self, Add, And, Convert, Mul, Ne, Not, Or, Select, Sub};
 use raido_ir::{
-    Builder, Check, CheckKind, MAX_RANK, Monoid, Op, Operand, OriginId, Par, Piece, Scalar, ScalarType, Sink, Type, Var,
+    Builder, Check, CheckKind, MAX_RANK, Monoid, Op, Operand, Order, OriginId, Par, Piece, Scalar, ScalarType, Sink,
+    Type, Var,
 };
 
 use crate::DType;
@@ -280,6 +281,35 @@ pub(super) fn nest(
         nest(code, extents, index, Vec::new(), body);
         Vec::new()
     })
+}
+
+/// The monoid on tuples like `neutral`, which `combine` joins.
+pub(crate) fn monoid(
+    code: &mut Code,
+    neutral: Vec<Operand>,
+    order: Order,
+    combine: impl FnOnce(&mut Code, &[Operand], &[Operand]) -> Vec<Operand>,
+) -> Monoid {
+    let types: Vec<Type> = neutral.iter().chain(&neutral).map(|&value| code.type_of(value)).collect();
+    let op = code.lambda(&types, |code, params| {
+        let params: Vec<Operand> = params.iter().map(|&param| param.into()).collect();
+        let (left, right) = params.split_at(neutral.len());
+        combine(code, left, right)
+    });
+    Monoid { op, neutral, order }
+}
+
+/// The commutative monoid that applies `prim` to each component.
+pub(super) fn componentwise(code: &mut Code, prim: Prim, neutral: Vec<Operand>) -> Monoid {
+    monoid(code, neutral, Order::Commutative, |code, left, right| {
+        left.iter().zip(right).map(|(&a, &b)| code.prim(prim, &[a, b])).collect()
+    })
+}
+
+/// The combination of `values` with those of the open loop's earlier iterations.
+pub(crate) fn running(code: &mut Code, monoid: Monoid, values: Vec<Operand>) -> Vec<Operand> {
+    let types: Vec<Type> = values.iter().map(|&value| code.type_of(value)).collect();
+    code.push(Op::Scan { monoid, values }, &types).into_iter().map(Operand::Var).collect()
 }
 
 pub(super) fn count_blocks(code: &mut Code, length: Operand, size: Operand) -> Operand {

@@ -1,8 +1,8 @@
 //! Derivatives: the stages between an `Open` step and its end become a function of the IR.
 
-use raido_ir::{Derivative, Lambda, Mode, Op, Operand, Scalar, Type, Var};
+use raido_ir::{Derivative, Lambda, Mode, Op, Operand, Prim, Scalar, Type, Var};
 
-use super::{Code, Emit, Lowering, Output};
+use super::{Code, Emit, Lowering, Output, unsigned_like};
 
 #[derive(Default)]
 pub(super) struct Functions {
@@ -18,9 +18,23 @@ struct Function {
 }
 
 impl Functions {
-    pub fn are_open(&self) -> bool {
-        !self.open.is_empty()
+    /// How many are open.
+    pub fn depth(&self) -> usize {
+        self.open.len()
     }
+}
+
+/// A float whose first derivative is taken to be that of `stand_in`, which is then never computed.
+pub(super) fn with_derivative_of(code: &mut Code, value: Operand, stand_in: Operand) -> Operand {
+    let ty = code.type_of(value);
+    // A primal without arguments passes no derivative back to the integers that it reads, as it would to floats.
+    let bits = code.prim(Prim::Bitcast(unsigned_like(ty.elem)), &[value]);
+    let (primal, adjoint) =
+        (code.lambda(&[], |_, _| vec![bits]), code.lambda(&[code.type_of(bits)], |_, _| Vec::new()));
+    let frozen = code.push_one(Op::CustomAdjoint { primal, adjoint, tape: 0, args: Vec::new() }, code.type_of(bits));
+    let primal = code.lambda(&[ty], |code, _| vec![code.prim(Prim::Bitcast(ty.elem), &[frozen.into()])]);
+    let adjoint = code.lambda(&[ty], |_, seed| vec![seed[0].into()]);
+    code.push_one(Op::CustomAdjoint { primal, adjoint, tape: 0, args: vec![stand_in] }, ty).into()
 }
 
 impl Lowering<'_> {

@@ -50,9 +50,9 @@ impl<'a> Field<'a> {
         cell
     }
 
-    /// Whether the IR that reads it is going to be differentiated.
-    pub(super) fn is_differentiated(self) -> bool {
-        matches!(self.source, Source::Steps(space) if space.lowering.functions.are_open())
+    /// How many times the IR that reads it may be differentiated.
+    pub(super) fn derivatives(self) -> usize {
+        if let Source::Steps(space) = self.source { space.lowering.functions.depth() } else { 0 }
     }
 
     /// The type that its cells have been converted from, where that is known.

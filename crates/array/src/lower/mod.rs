@@ -30,8 +30,8 @@ use code::{flatten, load};
 use derivative::Functions;
 use field::Field;
 
-pub(crate) use code::stack;
 pub use code::{Cell, Code, Emit, ORIGIN, Output};
+pub(crate) use code::{monoid, running, stack};
 pub(crate) use fused::{Fused, lower_fused};
 pub use operation::value as cell_value;
 pub(crate) use reducer::Folder;
@@ -190,9 +190,13 @@ fn from_bits(code: &mut Code, word: Operand, ty: ScalarType) -> Operand {
     if !ty.is_float() {
         return code.convert(word, ty);
     }
-    let unsigned = [ScalarType::U16, ScalarType::U32, ScalarType::U64][ty.bytes().ilog2() as usize - 1];
-    let bits = code.convert(word, unsigned);
+    let bits = code.convert(word, unsigned_like(ty));
     code.prim(Prim::Bitcast(ty), &[bits])
+}
+
+/// The type of a float's bits.
+fn unsigned_like(float: ScalarType) -> ScalarType {
+    [ScalarType::U16, ScalarType::U32, ScalarType::U64][float.bytes().ilog2() as usize - 1]
 }
 
 impl<'a> Space<'a> {
@@ -244,7 +248,7 @@ impl<'a> Point<'a> {
                 for &operand in operands {
                     cells.push(self.cell(code, operand));
                 }
-                operation::apply(code, operation, step.dtype, &cells, lowering.functions.are_open())
+                operation::apply(code, operation, step.dtype, &cells, lowering.functions.depth() > 0)
             }
             _ => self.gathered(code, id),
         };

@@ -1,11 +1,15 @@
 //! Spells out the trees of [`crate::reduce::Tree`] as loops.
 
-use raido_ir::{Block, Monoid, Op, Operand, Order, Prim, ScalarType, Type};
+use raido_ir::{Block, Operand, Order, Prim, ScalarType};
 
-use super::code::{block, count_blocks};
+use super::code::{block, componentwise, count_blocks};
+use super::derivative::with_derivative_of;
 use super::reducer::{Folder, State};
 use super::{Code, Emit, Field, ORIGIN, Output, stack};
-use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, NARROW_BLOCK, SWEEP, Tree};
+use crate::reduce::{BLOCK, COLUMN_BLOCK, LANES, NARROW_LANES, SWEEP, Tree};
+
+/// A few columns take turns to be searched in so many rows, which stay in the cache meanwhile.
+const SEARCHED_ROWS: i64 = 512;
 
 /// Gives the state at a position.
 type Source<'a> = &'a dyn Fn(&mut Code, Operand) -> State;
@@ -49,7 +53,11 @@ impl<'a> Reduce<'a> {
         let cells = code.times(self.outer.size, length);
         let store = |code: &mut Code, total: &dyn Fn(&mut Code, &[Operand]) -> State| {
             code.store(&self.kept.extents, |code, kept| {
-                let state = total(code, kept);
+                let mut state = total(code, kept);
+                if self.has_plain_derivative(tree) {
+                    let plain = self.plain(code, kept);
+                    state[0] = with_derivative_of(code, state[0], plain[0]);
+                }
                 self.folder.finish(code, &state, cells, limits)
             })
         };
@@ -57,10 +65,12 @@ impl<'a> Reduce<'a> {
             Tree::Serial => {
                 store(code, &|code, kept| self.serial(code, zero, length, &self.along_run(kept, &[], zero)))
             }
-            Tree::Lanes => store(code, &|code, kept| self.lanes(code, zero, length, &self.along_run(kept, &[], zero))),
+            Tree::Lanes => store(code, &|code, kept| match self.folder.of_extreme() {
+                Some(extreme) if !self.has_columns() => self.located_in_block(code, kept, extreme),
+                _ => self.lanes(code, zero, length, &self.along_run(kept, &[], zero)),
+            }),
             Tree::Blocks | Tree::DenseBlocks if self.has_columns() => {
-                let blocks = count_blocks(code, length, Operand::index(NARROW_BLOCK));
-                let totals = self.blocks_of_columns(code, blocks, tree == Tree::DenseBlocks);
+                let (blocks, totals) = self.blocks_of_columns(code, tree == Tree::DenseBlocks);
                 store(code, &|code, kept| {
                     let (leading, column) = kept.split_at(kept.len() - 1);
                     self.in_groups(code, blocks, &|code, at| read(code, &totals, &[leading, &[at], column].concat()))
@@ -95,6 +105,26 @@ impl<'a> Reduce<'a> {
         }
     }
 
+    /// Whether it is a sum whose derivative had best not follow the blocks and lanes, which hide the order of its reads.
+    fn has_plain_derivative(&self, tree: Tree) -> bool {
+        let has_lanes = matches!(tree, Tree::Lanes | Tree::Blocks | Tree::DenseBlocks) && !self.has_columns();
+        has_lanes && self.folder.adds_reals() && self.space.derivatives() == 1
+    }
+
+    /// The same total but for rounding, from a loop over the runs and one along each.
+    fn plain(&self, code: &mut Code, kept: &[Operand]) -> State {
+        let zero = Operand::index(0);
+        let of_run = |code: &mut Code, run| {
+            let outer = code.unravel(run, &self.outer.extents);
+            self.unordered(code, zero, self.run.size, &self.along_run(kept, &outer, zero))
+        };
+        if self.outer.numbers.is_empty() {
+            of_run(code, zero)
+        } else {
+            self.unordered(code, zero, self.outer.size, &of_run)
+        }
+    }
+
     /// The states of the cells of one run, whose first has the position `first`.
     fn along_run(&self, kept: &[Operand], outer: &[Operand], first: Operand) -> impl Fn(&mut Code, Operand) -> State {
         move |code, at| {
@@ -112,6 +142,10 @@ impl<'a> Reduce<'a> {
         code.fold(count, from(start, source), |code| self.folder.monoid(code, Order::Serial))
     }
 
+    fn unordered(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
+        code.fold(count, from(start, source), |code| self.folder.monoid(code, Order::Commutative))
+    }
+
     /// Folds the totals of blocks: each [`COLUMN_BLOCK`] of them in order, and then those.
     fn in_groups(&self, code: &mut Code, blocks: Operand, totals: Source) -> State {
         let size = Operand::index(COLUMN_BLOCK);
@@ -125,7 +159,7 @@ impl<'a> Reduce<'a> {
     /// Folds at most a block of cells whose order cannot show.
     fn in_any_order(&self, code: &mut Code, start: Operand, count: Operand, source: Source) -> State {
         if !self.folder.adds_small_integers() {
-            return code.fold(count, from(start, source), |code| self.folder.monoid(code, Order::Commutative));
+            return self.unordered(code, start, count, source);
         }
         // A block of them cannot overflow 32 bits, of which a vector holds twice as many.
         let cell = |code: &mut Code, step| {
@@ -133,7 +167,8 @@ impl<'a> Reduce<'a> {
             state.into_iter().map(|part| code.convert(part, ScalarType::I32)).collect()
         };
         let neutral = self.folder.neutral();
-        let totals = code.fold(count, cell, |code| sums_of_words(code, neutral.len()));
+        let zeros = vec![Operand::Const(0i32.into()); neutral.len()];
+        let totals = code.fold(count, cell, |code| componentwise(code, Prim::Add, zeros));
         totals.into_iter().zip(neutral).map(|(total, like)| code.convert(total, code.type_of(like).elem)).collect()
     }
 
@@ -146,24 +181,16 @@ impl<'a> Reduce<'a> {
             return runs(code, &|code, source| self.in_any_order(code, start, count, source));
         }
         self.serial(code, Operand::index(0), Operand::index(LANES), &|code, lane| {
-            let first = code.plus(start, lane);
-            runs(code, &|code, source| self.lane(code, first, count, [lane, Operand::index(1)], source))
+            runs(code, &|code, source| self.lane(code, start, count, lane, source))
         })
     }
 
-    /// The total of the lane that starts at `first`, of `count` cells. The lane has the number `place / width`.
+    /// The total of one lane of a block.
     ///
     /// The last row of lanes ends with the last cell, so that it is a whole vector and within the run, which is longer
     /// than a row. Its first lanes hold cells of the row before, and are left out.
-    fn lane(
-        &self,
-        code: &mut Code,
-        first: Operand,
-        count: Operand,
-        [place, width]: [Operand; 2],
-        source: Source,
-    ) -> State {
-        let lanes = Operand::index(LANES);
+    fn lane(&self, code: &mut Code, start: Operand, count: Operand, lane: Operand, source: Source) -> State {
+        let (lanes, first) = (Operand::index(LANES), code.plus(start, lane));
         let last = code.minus(count, Operand::index(1));
         let rows = code.prim(Prim::Quot, &[last, lanes]);
         let total = self.serial(code, Operand::index(0), rows, &|code, row| {
@@ -173,17 +200,16 @@ impl<'a> Reduce<'a> {
         let (done, distance) = (code.times(rows, lanes), code.minus(count, lanes));
         let overlap = code.minus(done, distance);
         // The code generator would cut the vector at a comparison of signed indices.
-        let bounds = [code.times(overlap, width), place].map(|index| code.convert(index, ScalarType::U32));
+        let bounds = [overlap, lane].map(|index| code.convert(index, ScalarType::U32));
         let is_new = code.prim(Prim::Le, &bounds);
         let with_last = |code: &mut Code| {
             let cell = from(first, source)(code, distance);
             self.folder.combine(code, &total, &cell)
         };
-        if self.space.is_differentiated() {
+        if self.space.derivatives() > 0 {
             // A cell that is computed and not chosen has an adjoint of zero, which an infinite slope turns into NaN.
             let then = code.block(with_last);
-            let results = code.branch(is_new, then, Block { stmts: Vec::new(), results: total });
-            return results.into_iter().map(Operand::Var).collect();
+            return guarded(code, is_new, then, total);
         }
         let longer = with_last(code);
         longer.into_iter().zip(total).map(|(new, old)| code.prim(Prim::Select, &[is_new, new, old])).collect()
@@ -195,33 +221,61 @@ impl<'a> Reduce<'a> {
         self.outer.numbers.is_empty() && self.kept.numbers.last().is_some_and(|&last| last + 1 == rank)
     }
 
-    /// The arrays of each block's total for each column. The columns take turns within a block, which is then
-    /// read from memory once.
-    fn blocks_of_columns(&self, code: &mut Code, blocks: Operand, is_dense: bool) -> State {
-        let (zero, (leading, width)) = (Operand::index(0), self.kept.extents.split_at(self.kept.extents.len() - 1));
-        let is_dense = is_dense && self.run.numbers == [self.space.extents.len() - 2] && !self.folder.locates();
+    /// The number of blocks, and the arrays of each one's total for each column.
+    fn blocks_of_columns(&self, code: &mut Code, is_dense: bool) -> (Operand, State) {
+        let (zero, lanes) = (Operand::index(0), Operand::index(NARROW_LANES));
+        let (leading, width) = self.kept.extents.split_at(self.kept.extents.len() - 1);
+        let is_dense = is_dense && self.run.numbers == [self.space.extents.len() - 2];
+        let size = Operand::index(if self.folder.locates() { SEARCHED_ROWS } else { NARROW_LANES * COLUMN_BLOCK });
+        let blocks = count_blocks(code, self.run.size, size);
         let totals = stack(code, &[leading, &[blocks]].concat(), |code, index| {
             let (leading, number) = index.split_at(leading.len());
-            let (start, count) = block(code, number[0], self.run.size, Operand::index(NARROW_BLOCK));
-            // Dense rows run on into each other, so a column beyond the width is one of a later row.
-            let partials = is_dense.then(|| {
-                let places = code.times(width[0], Operand::index(LANES));
-                let partials = code.nest(&[places], &[ORIGIN], |code, place| {
-                    let kept = [leading, place].concat();
-                    self.lane(code, start, count, [place[0], width[0]], &self.along_run(&kept, &[], zero))
-                });
-                // Fused with its reader, this loop would take one column at a time.
-                let keep = |array| code.push_one(Op::Opaque(array), code.type_of(array)).into();
-                partials.into_iter().map(keep).collect::<State>()
-            });
+            let (start, count) = block(code, number[0], self.run.size, size);
+            let partials =
+                (!self.folder.locates()).then(|| self.lanes_of_columns(code, leading, [start, count], is_dense));
             let totals = code.nest(width, &[ORIGIN], |code, column| match &partials {
-                None => self.lanes(code, start, count, &self.along_run(&[leading, column].concat(), &[], zero)),
-                Some(partials) => self.serial(code, zero, Operand::index(LANES), &|code, lane| {
-                    let place = code.ravel(&[lane, column[0]], &[Operand::index(LANES), width[0]]);
+                None => self.unordered(code, start, count, &self.along_run(&[leading, column].concat(), &[], zero)),
+                Some(partials) if is_dense => self.serial(code, zero, lanes, &|code, lane| {
+                    let place = code.ravel(&[lane, column[0]], &[lanes, width[0]]);
                     read(code, partials, &[place])
                 }),
+                Some(partials) => {
+                    self.serial(code, zero, lanes, &|code, lane| read(code, partials, &[column[0], lane]))
+                }
             });
             totals.into_iter().map(|total| (total, width.to_vec())).collect()
+        });
+        (blocks, totals.into_iter().map(Operand::Var).collect())
+    }
+
+    /// The arrays of the total of each lane of each column. All take a step together, so that memory is read in order.
+    ///
+    /// Dense rows run on into each other, so a column beyond the width is one of a later lane, and one axis serves.
+    fn lanes_of_columns(
+        &self,
+        code: &mut Code,
+        leading: &[Operand],
+        [start, count]: [Operand; 2],
+        is_dense: bool,
+    ) -> State {
+        let (lanes, width) = (Operand::index(NARROW_LANES), self.kept.extents[leading.len()]);
+        let shape = if is_dense { vec![code.times(lanes, width)] } else { vec![width, lanes] };
+        let steps = count_blocks(code, count, lanes);
+        let neutral = code.nest(&shape, &[ORIGIN], |_, _| self.folder.neutral());
+        let totals = code.for_loop(steps, neutral, ORIGIN, |code, step, totals| {
+            let totals: State = totals.iter().map(|&total| total.into()).collect();
+            let (done, rows) = block(code, step.into(), count, lanes);
+            let (first, places) = (code.plus(start, done), if is_dense { code.times(rows, width) } else { rows });
+            code.nest(&shape, &[ORIGIN], |code, place| {
+                let (before, kept) = (read(code, &totals, place), [leading, &place[..1]].concat());
+                let row = if is_dense { first } else { code.plus(first, place[1]) };
+                let has_cell = code.prim(Prim::Lt, &[place[place.len() - 1], places]);
+                let with_cell = code.block(|code| {
+                    let cell = self.along_run(&kept, &[], Operand::index(0))(code, row);
+                    self.folder.combine(code, &before, &cell)
+                });
+                guarded(code, has_cell, with_cell, before)
+            })
         });
         totals.into_iter().map(Operand::Var).collect()
     }
@@ -235,13 +289,28 @@ impl<'a> Reduce<'a> {
             let state = values.lanes(code, start, count, &values.along_run(kept, &[], zero));
             self.folder.lift_extreme(code, extreme, &state, number[0])
         });
-        let of_block = |code: &mut Code, number| read(code, &extremes, &[number]);
-        let mut best = code.fold(blocks, of_block, |code| self.folder.monoid(code, Order::Commutative));
+        let mut best = self.unordered(code, zero, blocks, &|code, number| read(code, &extremes, &[number]));
         // Where every cell is skipped no block is the best, and any will do.
         let last = code.minus(blocks, Operand::index(1));
         let number = code.prim(Prim::Min, &[best[1], last]);
         let (start, count) = block(code, number, length, size);
         best[..2].copy_from_slice(&self.lanes(code, start, count, &self.along_run(kept, &[], zero))[..2]);
+        best
+    }
+
+    /// Finds the extreme of one block, and then the first cell that has it. Neither pass waits for its comparisons.
+    fn located_in_block(&self, code: &mut Code, kept: &[Operand], extreme: Folder) -> State {
+        let (zero, length, values) = (Operand::index(0), self.run.size, Self { folder: extreme, ..self.clone() });
+        let state = values.lanes(code, zero, length, &values.along_run(kept, &[], zero));
+        let mut best = self.folder.lift_extreme(code, extreme, &state, zero);
+        let nowhere = Operand::Const(i32::MAX.into());
+        let place = |code: &mut Code, step| {
+            let own = self.along_run(kept, &[], zero)(code, step);
+            let (ties, step) = (self.folder.ties(code, &own, &best), code.convert(step, ScalarType::I32));
+            vec![code.prim(Prim::Select, &[ties, step, nowhere])]
+        };
+        let first = code.fold(length, place, |code| componentwise(code, Prim::Min, vec![nowhere]));
+        best[1] = code.convert(first[0], ScalarType::I64);
         best
     }
 
@@ -308,12 +377,10 @@ fn from(start: Operand, source: Source) -> impl Fn(&mut Code, Operand) -> State 
     }
 }
 
-/// The monoid that adds so many `i32`s.
-fn sums_of_words(code: &mut Code, count: usize) -> Monoid {
-    let op = code.lambda(&vec![Type::scalar(ScalarType::I32); 2 * count], |code, params| {
-        (0..count).map(|at| code.prim(Prim::Add, &[params[at].into(), params[count + at].into()])).collect()
-    });
-    Monoid { op, neutral: vec![Operand::Const(0i32.into()); count], order: Order::Commutative }
+/// What `then` gives where the condition holds. It is not run elsewhere.
+fn guarded(code: &mut Code, condition: Operand, then: Block, otherwise: State) -> State {
+    let results = code.branch(condition, then, Block { stmts: Vec::new(), results: otherwise });
+    results.into_iter().map(Operand::Var).collect()
 }
 
 /// The state at an index of arrays of its components.

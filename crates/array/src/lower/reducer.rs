@@ -2,10 +2,10 @@
 //!
 //! The tuple is the reduction's own state, followed by a count of the cells where that is needed.
 
-use raido_ir::{Monoid, Operand, Order, Prim, Scalar, ScalarType, Type};
+use raido_ir::{Monoid, Operand, Order, Prim, Scalar, ScalarType};
 
 use super::formula::formula;
-use super::{Cell, Code, Emit, Field, operation};
+use super::{Cell, Code, Emit, Field, monoid, operation};
 use crate::reduce::{Masking, Reducer};
 use crate::{DType, Operation, Reduction::*};
 
@@ -50,6 +50,16 @@ impl Folder {
     pub fn adds_small_integers(self) -> bool {
         let is_wide = self.dtype.is_integer() && self.dtype.bytes() == 8;
         self.reducer.reduction == Count || (self.reducer.reduction == Sum && is_wide && self.has_small_cells)
+    }
+
+    /// Whether its state starts with a sum of real floats.
+    pub fn adds_reals(self) -> bool {
+        matches!(self.reducer.reduction, Sum | Mean) && self.dtype.is_float()
+    }
+
+    /// Whether any grouping of the cells gives the same bits, as long as their order is kept.
+    pub fn is_associative(self) -> bool {
+        self.is_exact() || matches!(self.reducer.reduction, Min | Max)
     }
 
     /// The same without a minimum count.
@@ -172,14 +182,23 @@ impl Folder {
         })
     }
 
-    pub fn monoid(self, code: &mut Code, order: Order) -> Monoid {
-        let neutral = self.neutral();
-        let types: Vec<Type> = neutral.iter().chain(&neutral).map(|&value| code.type_of(value)).collect();
-        let op = code.lambda(&types, |code, params| {
-            let params: Vec<Operand> = params.iter().map(|&param| param.into()).collect();
-            self.combine(code, &params[..neutral.len()], &params[neutral.len()..])
+    /// For one that locates: whether a cell's state has the best value, and has not been skipped.
+    pub fn ties(self, code: &mut Code, own: &[Operand], best: &[Operand]) -> Operand {
+        let tie = formula(code, &[own[0], own[1], best[0], Operand::index(i64::MAX)], |values| {
+            let &[value, position, best, nowhere] = values else { unreachable!("there are four values") };
+            let is_best = if self.dtype.is_float() && !self.reducer.skip_nan {
+                // Any NaN makes the best one.
+                value.eq(best) | value.is_nan()
+            } else {
+                value.eq(best)
+            };
+            vec![if self.has_masked_cells { is_best & position.lt(nowhere) } else { is_best }]
         });
-        Monoid { op, neutral, order }
+        tie[0]
+    }
+
+    pub fn monoid(self, code: &mut Code, order: Order) -> Monoid {
+        monoid(code, self.neutral(), order, |code, left, right| self.combine(code, left, right))
     }
 
     /// The result for a state that has been through `cells` cells, skipped ones included.

@@ -1,8 +1,8 @@
 //! Scans along one axis. Floats are combined in order, so each running sum is that of a plain loop.
 
-use raido_ir::{Monoid, Op, Operand, Order, Sink, Type, Var};
+use raido_ir::{Op, Operand, Order, Sink, Type, Var};
 
-use super::code::{block, count_blocks, nest, part_positions, stack};
+use super::code::{block, count_blocks, nest, part_positions, running, stack};
 use super::reduce::read;
 use super::reducer::{Folder, State};
 use super::{Code, Emit, Field, ORIGIN, Output};
@@ -30,8 +30,8 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Field, axis: usize,
             code.store(space.extents, alone).cells
         }
         Some((_, [])) => {
-            let monoid = folder
-                .monoid(code, if folder.is_exact() || is_for_device { Order::Associative } else { Order::Serial });
+            let order = if folder.is_associative() || is_for_device { Order::Associative } else { Order::Serial };
+            let monoid = folder.monoid(code, order);
             let running = |code: &mut Code, index: &[Operand]| {
                 let state = lift(code, index);
                 let state = running(code, monoid, state);
@@ -46,11 +46,6 @@ pub(super) fn scan(code: &mut Code, reducer: Reducer, space: Field, axis: usize,
         space.cell(code, index).masked.map(|masked| (masked, Vec::new())).into_iter().collect()
     };
     Output { dtype, cells, mask: has_mask.then(|| stack(code, space.extents, masks)[0]) }
-}
-
-fn running(code: &mut Code, monoid: Monoid, values: State) -> State {
-    let types: Vec<Type> = values.iter().map(|&value| code.type_of(value)).collect();
-    code.push(Op::Scan { monoid, values }, &types).into_iter().map(Operand::Var).collect()
 }
 
 /// The flat cells of a scan along an axis that is not the last, each of which is scattered to its place.

@@ -150,7 +150,13 @@ impl<'a> Description<'a> {
     }
 
     #[inline]
-    fn store(&mut self, term: &'a Term) -> Result<u32> {
+    fn store(&mut self, mut term: &'a Term) -> Result<u32> {
+        // Stored cells have no shape, and the source's own axes are walked without a division.
+        while let Kind::Gather(gather) = &term.kind
+            && gather.is_reshape(&term.shape)
+        {
+            term = &gather.source;
+        }
         let space = self.space(term, ANY)?;
         Ok(self.push(Action::Store, term.dtype, &[space.step], &[]))
     }

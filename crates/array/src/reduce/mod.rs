@@ -12,7 +12,7 @@ use crate::graph::{Kind, Node, Term};
 use crate::layout::{Shape, resolve_axes};
 use crate::{DType, Expr, Result};
 
-pub(crate) use tree::{BLOCK, COLUMN_BLOCK, LANES, NARROW_BLOCK, Role, SWEEP, Tree};
+pub(crate) use tree::{BLOCK, COLUMN_BLOCK, LANES, NARROW_LANES, Role, SWEEP, Tree};
 
 /// A way to fold many cells into one. All skip masked cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,15 @@ pub enum Reduction {
     Any,
     /// How many cells are not skipped.
     Count,
+}
+
+impl Reduction {
+    pub(crate) fn check_has_scan(self) -> Result<()> {
+        if matches!(self, Self::Mean | Self::ArgMin | Self::ArgMax) {
+            refuse!(Value, "{self:?} has no scan");
+        }
+        Ok(())
+    }
 }
 
 /// The axes of a reduction or a scan, and its policies.
@@ -245,10 +254,7 @@ fn reduce(operand: &Term, reduction: Reduction, over: &Over) -> Result<Term> {
 }
 
 fn scan(operand: &Term, reduction: Reduction, over: &Over) -> Result<Term> {
-    use Reduction::*;
-    if matches!(reduction, Mean | ArgMin | ArgMax) {
-        refuse!(Value, "{reduction:?} has no scan");
-    }
+    reduction.check_has_scan()?;
     let (operand, axes) = match over.axes {
         None => (crate::view::reshape(operand, &[operand.size()])?, 1),
         Some(_) => (operand.clone(), over.axis_set(operand.rank())?),

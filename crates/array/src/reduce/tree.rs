@@ -10,8 +10,8 @@ pub(crate) const LANES: i64 = 16;
 pub(crate) const BLOCK: i64 = 4096;
 /// The same down a column.
 pub(crate) const COLUMN_BLOCK: i64 = 64;
-/// The same for a few columns, whose block is read several times and has to stay in the cache.
-pub(crate) const NARROW_BLOCK: i64 = 512;
+/// The lanes of each of a few columns, whose partial results are kept in memory.
+pub(crate) const NARROW_LANES: i64 = 128;
 pub(crate) const SWEEP: i64 = 4;
 /// The fewest cells in a row and in a column for sweeps: rows of a page or more, and blocks for several threads.
 const SWEPT: usize = 512;
@@ -28,7 +28,8 @@ pub(crate) enum Tree {
     /// One block: across [`LANES`] lanes, and then the lanes in order. The last cells go to the last lanes.
     Lanes,
     /// Each block as in `Lanes`, and then the blocks' totals as in `Columns`. A block is a part of one run,
-    /// or as many whole runs as fit, each of which adds its own total to every lane.
+    /// or as many whole runs as fit, each of which adds its own total to every lane. Where a few columns are kept,
+    /// each has [`NARROW_LANES`].
     Blocks,
     /// The same tree, where the operands' last two axes could be walked as one. The lanes of a few columns
     /// then lie side by side.

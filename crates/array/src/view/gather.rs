@@ -1,5 +1,7 @@
 //! The views whose indices are computed: from other arrays, or by wrapping and clamping.
 
+use std::ops::Range;
+
 use smallvec::smallvec;
 
 use super::positions::true_positions;
@@ -7,8 +9,8 @@ use super::strided::{Walk, broadcast_to, reshape, restride};
 use crate::elementwise::{Operation, convert, map, tiny};
 use crate::error::refuse;
 use crate::graph::{Gather, Kind, Node, Term, Terms};
-use crate::layout::{Layout, Shape, broadcast, copied, resolve_axis};
-use crate::{DType, Expr, Result, Value, plan};
+use crate::layout::{Layout, Shape, broadcast, check_one_each, checked_size, copied, resolve_axis};
+use crate::{DType, Expr, MAX_RANK, Result, Value, plan};
 
 /// What lies beyond the ends of an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,11 +51,10 @@ pub(super) fn gather(gather: Gather, shape: Shape) -> Result<Term> {
 
 /// A view of `shape` whose index `i` along axis `k` is the source's `i + starts[k]`, on or off its ends.
 pub(super) fn extend(source: &Term, shape: Shape, starts: &[i64], boundary: Boundary) -> Result<Term> {
-    use Operation::{Abs, Add, And, Less, LessEqual, Maximum, Minimum, Modulo, Subtract};
-    let with = |operation, term: &Term, number: i64| map(operation, smallvec![term.clone(), Node::integer(number)]);
+    use Operation::{And, Less, LessEqual};
     let (mut indices, mut inside) = (Terms::new(), None);
     for (axis, (&start, &extent)) in starts.iter().zip(&source.shape).enumerate() {
-        let (extent, last) = (extent as i64, extent as i64 - 1);
+        let extent = extent as i64;
         let Some(end) = i64::try_from(shape[axis]).ok().and_then(|count| start.checked_add(count)) else {
             refuse!(Memory, "the indices of shape {shape:?} overflow");
         };
@@ -62,15 +63,7 @@ pub(super) fn extend(source: &Term, shape: Shape, starts: &[i64], boundary: Boun
             indices.push(index);
             continue;
         }
-        indices.push(match boundary {
-            Boundary::Wrap => with(Modulo, &index, extent.max(1))?,
-            Boundary::Reflect => {
-                let phase = with(Modulo, &index, last.saturating_mul(2).max(1))?;
-                let distance = map(Abs, smallvec![with(Add, &phase, -last)?])?;
-                map(Subtract, smallvec![Node::integer(last), distance])?
-            }
-            Boundary::Nearest | Boundary::Fill(_) => with(Minimum, &with(Maximum, &index, 0)?, last)?,
-        });
+        indices.push(brought_inside(&index, start..end, extent, boundary)?);
         for test in [map(LessEqual, smallvec![Node::integer(0), index.clone()])?, with(Less, &index, extent)?] {
             inside = Some(match inside {
                 Some(others) => map(And, smallvec![others, test])?,
@@ -91,16 +84,43 @@ pub(super) fn extend(source: &Term, shape: Shape, starts: &[i64], boundary: Boun
     gather(Gather { source: source.clone(), indices, is_flat: false, border }, shape)
 }
 
-fn check_one_each(count: usize, source: &Node, what: &str) -> Result<()> {
-    if count != source.rank() {
-        refuse!(Axis, "{count} {what} are not one for each axis of shape {:?}", source.shape);
+fn with(operation: Operation, index: &Term, number: i64) -> Result<Term> {
+    map(operation, smallvec![index.clone(), Node::integer(number)])
+}
+
+/// The index within an axis that stands for one in the range `reach`.
+///
+/// Where that is at most one period away there is no division, so that whole vectors are loaded between the ends.
+fn brought_inside(index: &Term, reach: Range<i64>, extent: i64, boundary: Boundary) -> Result<Term> {
+    use Operation::{Abs, Add, Choose, Less, Maximum, Minimum, Modulo, Subtract};
+    let last = extent - 1;
+    let is_within = |margin: i64| reach.start >= -margin && reach.end <= extent.saturating_add(margin);
+    let nearest = || with(Minimum, &with(Maximum, index, 0)?, last);
+    match boundary {
+        Boundary::Nearest | Boundary::Fill(_) => nearest(),
+        Boundary::Wrap if is_within(extent) => {
+            let crossings = [(reach.start < 0, 0, [extent, 0]), (reach.end > extent, extent, [0, -extent])];
+            crossings.into_iter().filter(|crossing| crossing.0).try_fold(index.clone(), |moved, (_, end, moves)| {
+                let [before, after] = moves.map(Node::integer);
+                map(Add, smallvec![moved, map(Choose, smallvec![with(Less, index, end)?, before, after])?])
+            })
+        }
+        Boundary::Wrap => with(Modulo, index, extent.max(1)),
+        Boundary::Reflect if is_within(last) => {
+            let nearest = nearest()?;
+            map(Add, smallvec![nearest.clone(), map(Subtract, smallvec![nearest, index.clone()])?])
+        }
+        Boundary::Reflect => {
+            let phase = with(Modulo, index, last.saturating_mul(2).max(1))?;
+            let distance = map(Abs, smallvec![with(Add, &phase, -last)?])?;
+            map(Subtract, smallvec![Node::integer(last), distance])
+        }
     }
-    Ok(())
 }
 
 /// The view whose cell `i` is the source's `i + direction · offsets`.
 pub(super) fn displace(source: &Term, offsets: &[isize], direction: i64, boundary: Boundary) -> Result<Term> {
-    check_one_each(offsets.len(), source, "offsets")?;
+    check_one_each(offsets.len(), "offsets", &source.shape)?;
     let start = |(&offset, &extent): (&isize, &usize)| {
         let (offset, extent) = (offset as i128 * i128::from(direction), extent as i128);
         // Far offsets give the cells of nearer ones, which cannot overflow.
@@ -114,7 +134,7 @@ pub(super) fn displace(source: &Term, offsets: &[isize], direction: i64, boundar
 }
 
 pub(super) fn pad(source: &Term, widths: &[(usize, usize)], boundary: Boundary) -> Result<Term> {
-    check_one_each(widths.len(), source, "widths")?;
+    check_one_each(widths.len(), "widths", &source.shape)?;
     let widen =
         |(&(before, after), extent): (&(usize, usize), &usize)| extent.saturating_add(before).saturating_add(after);
     let starts: Vec<i64> = widths.iter().map(|&(before, _)| (before as i64).wrapping_neg()).collect();
@@ -122,21 +142,37 @@ pub(super) fn pad(source: &Term, widths: &[(usize, usize)], boundary: Boundary) 
 }
 
 pub(super) fn block(source: &Term, starts: &[i64], shape: &[usize], boundary: Boundary) -> Result<Term> {
-    check_one_each(starts.len(), source, "starts")?;
-    check_one_each(shape.len(), source, "extents")?;
+    check_one_each(starts.len(), "starts", &source.shape)?;
+    check_one_each(shape.len(), "extents", &source.shape)?;
     extend(source, shape.into(), starts, boundary)
 }
 
 pub(super) fn tile(source: &Term, counts: &[usize]) -> Result<Term> {
-    check_one_each(counts.len(), source, "counts")?;
-    let shape = counts.iter().zip(&source.shape).map(|(count, extent)| extent.saturating_mul(*count)).collect();
+    check_one_each(counts.len(), "counts", &source.shape)?;
+    let shape: Shape = counts.iter().zip(&source.shape).map(|(count, extent)| extent.saturating_mul(*count)).collect();
+    let walks = counts.iter().enumerate().flat_map(|(axis, &count)| [Walk::still(count), Walk::whole(source, axis)]);
+    if let Some(view) = merged(source, walks, &shape)? {
+        return Ok(view);
+    }
     extend(source, shape, &vec![0; counts.len()], Boundary::Wrap)
+}
+
+/// The cells of a strided view under `shape`, where an index along the last axis would need a division for each.
+fn merged(source: &Term, walks: impl Iterator<Item = Walk>, shape: &[usize]) -> Result<Option<Term>> {
+    let walks: Vec<Walk> = walks.filter(|walk| walk.extent != 1).collect();
+    let suits = shape.last() != source.shape.last() && checked_size(shape)? > 0 && walks.len() <= MAX_RANK;
+    suits.then(|| reshape(&restride(source, &[], &walks)?, shape)).transpose()
 }
 
 pub(super) fn repeat(source: &Term, count: usize, axis: isize) -> Result<Term> {
     let axis = resolve_axis(axis, source.rank())?;
     let mut shape = source.shape.clone();
     shape[axis] = shape[axis].saturating_mul(count);
+    let whole = |axis| Walk::whole(source, axis);
+    let walks = (0..=axis).map(whole).chain([Walk::still(count)]).chain((axis + 1..source.rank()).map(whole));
+    if let Some(view) = merged(source, walks, &shape)? {
+        return Ok(view);
+    }
     let mut indices = own_indices(&shape)?;
     let count = Node::integer(count.clamp(1, i64::MAX as usize) as i64);
     indices[axis] = map(Operation::Quotient, smallvec![indices[axis].clone(), count])?;

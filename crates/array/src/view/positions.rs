@@ -5,6 +5,8 @@ use crate::{Array, DType, Expr, Result};
 
 /// So many truths make a word of bits.
 const WORD: usize = 64;
+/// So few truths in a word are found one by one.
+const FEW: usize = 10;
 /// The cells that one thread takes at a time.
 const PART: usize = 1 << 16;
 
@@ -41,19 +43,47 @@ fn count(truths: &[u8]) -> usize {
 }
 
 /// Fills `positions`, of which there is one for each truth. A branch on each cell would be unpredictable.
-fn list(truths: &[u8], first: i64, positions: &mut [i64]) {
+fn list(truths: &[u8], first: i64, mut positions: &mut [i64]) {
     let (words, rest) = truths.as_chunks::<WORD>();
     let mut last = [0; WORD];
     last[..rest.len()].copy_from_slice(rest);
-    let mut slots = positions.iter_mut();
     for (word, start) in words.iter().chain([&last]).zip((first..).step_by(WORD)) {
         let mut bits = packed(word);
-        for slot in slots.by_ref().take(bits.count_ones() as usize) {
-            *slot = start + i64::from(bits.trailing_zeros());
-            bits &= bits - 1;
+        let count = bits.count_ones() as usize;
+        if count > FEW && positions.len() >= count + 8 {
+            list_by_bytes(bits, start, positions);
+        } else {
+            for slot in &mut positions[..count] {
+                *slot = start + i64::from(bits.trailing_zeros());
+                bits &= bits - 1;
+            }
         }
+        positions = &mut positions[count..];
     }
 }
+
+/// Writes the positions of the set bits, and spoils up to eight slots after them.
+fn list_by_bytes(bits: u64, first: i64, positions: &mut [i64]) {
+    let mut filled = 0;
+    for (byte, start) in bits.to_le_bytes().into_iter().zip((first..).step_by(8)) {
+        let (offsets, count) = &SET_BITS[usize::from(byte)];
+        positions[filled..][..8].iter_mut().zip(offsets).for_each(|(slot, offset)| *slot = start + offset);
+        filled += count;
+    }
+}
+
+/// The positions of each byte's set bits, and their number.
+static SET_BITS: [([i64; 8], usize); 256] = {
+    let (mut table, mut at) = ([([0; 8], 0); 256], 0);
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        let (offsets, count) = &mut table[byte];
+        offsets[*count] = bit as i64;
+        *count += byte >> bit & 1;
+        at += 1;
+    }
+    table
+};
 
 fn packed(truths: &[u8; WORD]) -> u64 {
     // The product has the low bit of each byte in its highest byte.

@@ -23,7 +23,12 @@ pub(super) struct Walk {
 type Walks = SmallVec<[Walk; 4]>;
 
 impl Walk {
-    pub const NEW: Self = Self { extent: 1, along: 0, step: 0 };
+    pub const NEW: Self = Self::still(1);
+
+    /// An axis along which each cell is repeated.
+    pub const fn still(extent: usize) -> Self {
+        Self { extent, along: 0, step: 0 }
+    }
 
     #[inline]
     pub fn whole(source: &Node, axis: usize) -> Self {

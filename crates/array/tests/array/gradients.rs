@@ -2,7 +2,7 @@
 
 use raido_array::*;
 
-use crate::tiers::{assert_refused, assert_shows, in_both_tiers};
+use crate::tiers::{assert_refused, assert_shows, bits, in_both_tiers, irregular};
 
 fn assert_matches_differences(shape: &[usize], function: impl Fn(Expr) -> Expr) {
     let x = ((Expr::positions(shape) * 1.3).sin() + 1.5).eval().unwrap();
@@ -47,6 +47,28 @@ fn gradients_nest() {
     in_both_tiers(|| {
         let [second] = grad([Array::from([1.0, 2.0])], |[x]| grad([x], |[x]| &x * &x * &x)[0].clone());
         assert_shows(second, "[6.0, 12.0]");
+        Ok(())
+    });
+}
+
+#[test]
+fn the_gradient_of_a_summed_stencil_is_one_pass_without_a_scatter() -> Result<()> {
+    let roughness = |x: &Expr| (x.slice(s![1..]) - x.slice(s![..-1]).square()).square().sum(..);
+    assert_matches_differences(&[5000], |x| roughness(&x));
+    let [gradient] = grad([Array::zeros(DType::F64, [5000])?], |[x]| roughness(&x));
+    let text = gradient.explain()?;
+    assert!(!text.contains("accumulate") && text.matches("loop: ").count() == 1, "{text}");
+    Ok(())
+}
+
+#[test]
+fn a_differentiated_sum_keeps_its_bits_and_its_second_derivative() {
+    let x = irregular(DType::F32, &[5000]);
+    in_both_tiers(|| {
+        let (value, _) = value_and_grad([&x], |[x]| x.square().sum(..));
+        assert_eq!(bits(&value), bits(&x.square().sum(..)));
+        let [second] = grad([Array::ones(DType::F64, [50])?], |[x]| grad([x], |[x]| x.sum(..).square())[0].clone());
+        assert_eq!(second.to_vec::<f64>()?, [100.0; 50]);
         Ok(())
     });
 }

@@ -61,7 +61,10 @@ fn sums_do_not_depend_on_strides_or_tiers() -> Result<()> {
 #[test]
 fn float_sums_take_each_cell_once_wherever_a_block_ends() {
     in_both_tiers(|| {
-        let ragged = (33..50).chain(4095..4099).chain([4112, 4113]).flat_map(|n| [(vec![n], 0), (vec![n, 5], 0)]);
+        let ragged = (33..50)
+            .chain(4095..4099)
+            .chain([4112, 4113, 8192, 8193, 16_500])
+            .flat_map(|n| [(vec![n], 0), (vec![n, 5], 0)]);
         let cases = CASES.map(|(shape, axes)| (shape.to_vec(), axes.to_vec()));
         for (shape, axes) in ragged.map(|(shape, axis)| (shape, vec![axis])).chain(cases) {
             let cells = with_tier(Tier::Interpret, || (counting(&shape) * 7919 % 1009).eval())?;
@@ -91,7 +94,7 @@ fn long_reductions_have_threads_and_read_whole_vectors() -> Result<()> {
     for reduction in [cells.sum(..), cells.argmax(..), narrow.sum(0)] {
         let text = reduction.explain()?;
         let loops: Vec<&str> = text.lines().filter(|line| line.contains("loop: ")).collect();
-        assert!(loops[0].contains("in chunks") && loops[1].contains("16 lanes at a time"), "{text}");
+        assert!(loops[0].contains("in chunks") && loops[1].contains("on its own axis"), "{text}");
     }
     Ok(())
 }
@@ -108,6 +111,26 @@ fn a_long_search_for_an_extreme_minds_masks_nans_and_ties() {
             (holed.argmax(Over::all().skip_nan()), "5000"),
             (late.argmax(..), "9001"),
             (late.argmin(Over::all().min_count(4000)), "_"),
+            ((&holed * f64::NAN).argmin(Over::all().skip_nan()), "0"),
+        ];
+        let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
+        assert_eq!(results.map(|result| result.to_string()), cases.map(|(_, expected)| expected));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_search_within_one_block_minds_masks_nans_and_ties() {
+    in_both_tiers(|| {
+        let (places, lowest) = (Expr::positions([100]), f64::NEG_INFINITY);
+        let peaks = (places.eq(50) | places.eq(90)).choose(1.0, lowest).eval()?;
+        let holed = (places.eq(82) | places.eq(99)).choose(f64::NAN, &peaks).eval()?;
+        let late = peaks.masked_where(places.lt(91)).eval()?;
+        let cases = [
+            (holed.argmax(..), "82"),
+            (holed.argmax(Over::all().skip_nan()), "50"),
+            (late.argmax(..), "91"),
+            (late.argmin(Over::all().min_count(10)), "_"),
             ((&holed * f64::NAN).argmin(Over::all().skip_nan()), "0"),
         ];
         let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
@@ -186,6 +209,26 @@ fn scans_go_along_any_axis() {
         assert_eq!(long.cumsum(0).slice(s![-1]).item(), Ok(total));
         Ok(())
     });
+}
+
+#[test]
+fn a_running_extreme_has_threads_and_the_bits_of_a_plain_loop() {
+    let cell = |at: usize| match at {
+        ..90_000 => [-0.0, 0.0, -1.0][at * at % 7 % 3],
+        150_000 => f64::NAN,
+        _ => (at * 7919 % 1009 + at / 100) as f64,
+    };
+    let cells = Array::from_iter((0..160_000).map(cell));
+    let step = |best: &mut f64, cell: f64| {
+        *best = if cell > *best || cell.is_nan() { cell } else { *best };
+        Some(*best)
+    };
+    let expected = Array::from_iter((0..cells.len()).map(cell).scan(f64::NEG_INFINITY, step));
+    in_both_tiers(|| {
+        assert!(bits(&cells.cummax(0)) == bits(&expected.lazy()));
+        Ok(())
+    });
+    assert!(cells.cummax(0).explain().unwrap().contains("in chunks"));
 }
 
 #[test]

@@ -89,6 +89,47 @@ fn closures_make_stencils_and_arrays() {
 }
 
 #[test]
+fn wrapped_and_reflected_indices_are_right_however_far_they_reach() {
+    in_both_tiers(|| {
+        let cells = counting(&[40]);
+        for (before, after) in [(1, 0), (0, 1), (39, 39), (40, 40), (41, 0), (0, 41), (200, 200)] {
+            let indices = -(before as i64)..40 + after as i64;
+            let padded = |boundary| cells.pad([(before, after)], boundary)?.to_vec::<i64>();
+            assert_eq!(padded(Boundary::Wrap)?, Vec::from_iter(indices.clone().map(|at| at.rem_euclid(40))));
+            assert_eq!(
+                padded(Boundary::Reflect)?,
+                Vec::from_iter(indices.map(|at| 39 - (at.rem_euclid(78) - 39).abs()))
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn rolls_tiles_and_reshapes_are_copied_without_a_division() -> Result<()> {
+    let a = counting(&[30, 40]).lazy();
+    let views =
+        [a.roll(7, 1), a.pad([(2, 2); 2], Boundary::Reflect), a.tile([2, 3]), a.repeat(3, 1), a.transpose().flatten()];
+    for view in views {
+        let text = view.explain()?;
+        assert!(!["mod(", "quot(", "rem("].iter().any(|division| text.contains(division)), "{text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn tiles_and_repeats_take_any_number_of_axes() -> Result<()> {
+    with_tier(Tier::Interpret, || {
+        let small = counting(&[2, 2]);
+        assert_view!(small.tile([1, 2]).repeat(2, 0), "[[0, 1, 0, 1], [0, 1, 0, 1], [2, 3, 2, 3], [2, 3, 2, 3]]");
+        assert_view!(small.tile([0, 2]), "[]");
+        assert_eq!(counting(&[2; 9]).tile([2; 9])?.get([3, 2, 2, 2, 2, 2, 2, 2, 3])?, Value::Int(257));
+        assert_eq!(counting(&[2; MAX_RANK]).repeat(3, -1)?.get([-1; MAX_RANK])?, Value::Int(65_535));
+        Ok(())
+    })
+}
+
+#[test]
 fn a_repeated_stencil_does_not_grow_exponentially() {
     let step = |cells: Expr, _| cells.stencil(Boundary::Wrap, |near| near.at([-1]) + near.at([0]) + near.at([1]));
     assert_eq!((0..30).fold(Array::from([1i64, 0, 0, 0, 0]).lazy(), step).sum(..).item(), Ok(3i64.pow(30)));
@@ -125,7 +166,7 @@ fn long_axes_are_printed_by_their_ends() {
 
 #[test]
 fn true_cells_are_listed_across_words_and_parts() -> Result<()> {
-    for (length, period) in [(0, 1), (63, 2), (64, 1), (130, 129), (70_001, 3)] {
+    for (length, period) in [(0, 1), (63, 2), (64, 1), (130, 129), (200, 1), (1000, 7), (70_001, 3)] {
         let expected: Vec<i64> = (0..length as i64).step_by(period).collect();
         let truths = (Expr::positions([length]) % period).eq(0);
         assert_eq!(truths.nonzero()?.to_vec::<i64>()?, expected);

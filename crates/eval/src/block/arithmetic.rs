@@ -169,8 +169,9 @@ impl Lockstep<'_> {
 }
 
 /// A word filled with copies of a cell of `size` bytes.
+#[inline]
 pub fn word_of(bits: u64, size: usize) -> u64 {
-    bits * [0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x0000_0001_0000_0001, 1][size.ilog2() as usize]
+    bits * [0x0101_0101_0101_0101, 0x0001_0001_0001_0001, 0x0000_0001_0000_0001, 1][size.trailing_zeros() as usize]
 }
 
 fn apply_to(prim: Prim, operands: &[Typed<'_>], bits: impl Fn(usize) -> u64) -> u64 {

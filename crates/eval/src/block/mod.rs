@@ -30,6 +30,7 @@ use self::machine::Machine;
 use self::schedule::Routine;
 use crate::failure::{Failure, FailureKind, Outcome, fail};
 
+pub use self::arithmetic::word_of;
 pub use self::kernels::{Stream, kernel};
 pub use self::lanes::GROUP;
 

@@ -5,6 +5,10 @@ use raido_ir::{Block, Function, Op, Order, Par, Sink, Var, Vars};
 use super::lanes::{BLOCK, Cost, VECTOR};
 use crate::lifetimes::Plan;
 
+/// What [`Tuner`] takes for a few iterations, and for the work of a long one.
+const FEW: i64 = 16;
+const LONG: u64 = 16 * BLOCK as u64;
+
 /// What the text of a `Par` allows.
 #[derive(Clone, Copy, Default)]
 pub struct Freedom {
@@ -14,7 +18,7 @@ pub struct Freedom {
     pub threads: bool,
     /// It holds another `Par`, which might use the lanes better.
     pub is_nest: bool,
-    /// Its constant extent is a few whole vectors, so its text has been written to give it the lanes.
+    /// Its constant extent is one vector, so its text has been written to give it the lanes.
     pub fills_vectors: bool,
 }
 
@@ -82,10 +86,7 @@ fn freedom(par: &Par, vars: &Vars, ordered: &[Var]) -> Freedom {
                 Sink::Accumulate { .. } => false,
             }),
         is_nest: par.body.contains(|op| matches!(op, Op::Par(_))),
-        fills_vectors: par
-            .extent
-            .as_int()
-            .is_some_and(|extent| extent % VECTOR as i128 == 0 && extent <= 8 * VECTOR as i128),
+        fills_vectors: par.extent.as_int() == Some(VECTOR as i128),
     }
 }
 
@@ -131,10 +132,12 @@ impl Tuner {
     /// Learns from a step of `rows` of the loop's `extent` iterations.
     pub fn observe(&mut self, cost: Cost, rows: usize, extent: i64) {
         let each = cost.total() / rows as u64;
+        // A few long iterations could not repay a trial that fails.
+        let has_room = (self.width as i64) < extent.min(BLOCK as i64) && (extent >= FEW || cost.work < LONG);
         self.is_settled = true;
         if each >= self.previous.1 - self.previous.1 / 8 {
             self.width = self.previous.0;
-        } else if cost.waste > cost.work / 2 && (self.width as i64) < extent.min(BLOCK as i64) {
+        } else if cost.waste > cost.work / 2 && has_room {
             let width = if self.width == 1 { 16 } else { 8 * self.width };
             *self = Self { width, is_settled: false, previous: (self.width, each) };
         }

@@ -139,9 +139,9 @@ impl Lockstep<'_> {
         });
         // Short runs are all overhead, and long steps use a fraction of each cache line.
         let penalty = |&(extent, lane, memory): &Level| {
-            let cell = if lane == 1 && (memory == 0 || memory == 1) { 0 } else { 2 };
-            count / extent * DISPATCH / if extent == VECTOR { 16 } else { 4 }
-                + count * (cell + memory.unsigned_abs().saturating_mul(size).min(128) / 16)
+            let per_run = if extent == VECTOR { DISPATCH / 16 } else { DISPATCH / 4 };
+            let per_cell = if lane == 1 && (memory == 0 || memory == 1) { 1 } else { 3 };
+            count / extent * per_run + count * (per_cell + memory.unsigned_abs().saturating_mul(size).min(128) / 16)
         };
         levels.sort_by_key(penalty);
         self.spend(count, penalty(&levels[0]));

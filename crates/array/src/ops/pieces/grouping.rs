@@ -2,10 +2,10 @@
 //!
 //! The cells are put in the order of their labels, which makes each group a run, and put back afterwards.
 
-use raido_ir::{Monoid, Op, Operand, Order, Prim, Type};
+use raido_ir::{Monoid, Operand, Order, Prim};
 
 use crate::error::refuse;
-use crate::lower::Folder;
+use crate::lower::{Folder, monoid, running};
 use crate::ops::order::{differs_from_previous, inverse};
 use crate::ops::require_same_shape;
 use crate::reduce::{Reducer, folding, types};
@@ -57,8 +57,7 @@ impl Grouping {
 
     /// The running reduction of each group, under the policies of `over`. A masked cell shows the running value.
     pub fn scan(&self, cells: impl Into<Expr>, reduction: Reduction, over: impl Into<Over>) -> Result<Array> {
-        let running = scan_runs(&self.gathered(cells)?, &self.runs, reduction, &over.into())?;
-        self.restored(running, &self.order)
+        self.restored(scan_runs(&self.gathered(cells)?, &self.runs, reduction, &over.into())?, &self.order)
     }
 
     /// The cell that comes `steps` earlier in the same group, masked where there is none.
@@ -115,9 +114,7 @@ impl Grouping {
 
 /// A scan that starts afresh wherever the label changes.
 fn scan_runs(cells: &Expr, runs: &Expr, reduction: Reduction, over: &Over) -> Result<Expr> {
-    if matches!(reduction, Reduction::Mean | Reduction::ArgMin | Reduction::ArgMax) {
-        refuse!(Value, "{reduction:?} has no scan");
-    }
+    reduction.check_has_scan()?;
     let (folded, result) = types(reduction, cells.dtype()?, over)?;
     let cells = cells.cast(folded);
     let [first, second, third] = folding(reduction, cells.term()?, 0, over).reducer.to_bytes();
@@ -136,8 +133,7 @@ fn build(frame: &mut Frame<'_>) -> Vec<Output> {
     vec![frame.store(&operands.shape(0), |code, index| {
         let (cell, is_start) = (operands.cell(code, 0, index), operands.cell(code, 1, index).re);
         let values = [vec![is_start], folder.lift(code, cell, unused)].concat();
-        let types: Vec<Type> = values.iter().map(|&value| code.type_of(value)).collect();
-        let state: Vec<_> = code.push(Op::Scan { monoid, values }, &types).into_iter().map(Operand::Var).collect();
+        let state = running(code, monoid, values);
         folder.finish(code, &state[1..], unused, [unused; 2])
     })]
 }
@@ -145,15 +141,11 @@ fn build(frame: &mut Frame<'_>) -> Vec<Output> {
 /// The monoid on whether a stretch holds the start of a run, and the state since the last such start.
 fn restarting(code: &mut Code, folder: Folder) -> Monoid {
     let neutral = [vec![false.into()], folder.neutral()].concat();
-    let types: Vec<Type> = neutral.iter().chain(&neutral).map(|&value| code.type_of(value)).collect();
-    let op = code.lambda(&types, |code, params| {
-        let params: Vec<Operand> = params.iter().map(|&param| param.into()).collect();
-        let (left, right) = params.split_at(neutral.len());
+    monoid(code, neutral, Order::Serial, |code, left, right| {
         let mut state = vec![code.prim(Prim::Or, &[left[0], right[0]])];
         for (joined, &own) in folder.combine(code, &left[1..], &right[1..]).into_iter().zip(&right[1..]) {
             state.push(code.prim(Prim::Select, &[right[0], own, joined]));
         }
         state
-    });
-    Monoid { op, neutral, order: Order::Serial }
+    })
 }

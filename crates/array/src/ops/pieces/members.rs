@@ -1,9 +1,9 @@
 //! What pieces tell of their individual cells: the cell at a place, the first, the last, and how many differ.
 
-use super::{Groups, Pieces};
+use super::Pieces;
 use crate::ops::order::differs_from_previous;
 use crate::ops::{deferred, lanes};
-use crate::{Array, DType, Expr, Over, Reduction, Result, lexsort};
+use crate::{Expr, Over, Reduction};
 
 impl Pieces {
     /// The cell of each piece at a position such as [`Self::reduce`] gives. A masked position gives a masked cell.
@@ -54,14 +54,5 @@ impl Pieces {
             Some(groups) => groups.restore(groups.count_distinct(&self.cells).into()),
             None => self.in_slabs(of_lanes).into(),
         }
-    }
-}
-
-impl Groups {
-    fn count_distinct(&self, cells: &Expr) -> Result<Array> {
-        let order = lexsort([self.labels.broadcast_to(cells.shape()?), cells.clone()], -1)?;
-        let (sorted, labels) = (cells.take_along(order, -1), self.labels.cast(DType::I64).sort(0)?.lazy());
-        let is_new = (differs_from_previous(&sorted) | differs_from_previous(&labels)) & !sorted.is_masked();
-        Self { labels, ..self.clone() }.reduce(&is_new, Reduction::Sum, &Over::all().min_count(0))
     }
 }

@@ -1,20 +1,20 @@
 //! Dividing an array into moving windows, blocks or labelled groups, and reducing each of them.
 
 mod grouping;
+mod groups;
 mod members;
 mod sliding;
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
-use super::count::{counted, label_count};
-use super::scatter::{Coordinate, scatter};
-use super::{Quantiles, deferred, lanes, parallel};
+use super::{Quantiles, deferred, parallel};
 use crate::error::refuse;
-use crate::layout::{checked_size, resolve_axis};
+use crate::layout::{check_one_each, checked_size};
 use crate::reduce::types;
 use crate::{Array, Boundary, DType, Expr, Index, Over, Reduction, Result, s};
 
 pub use grouping::Grouping;
+use groups::{Groups, group_by};
 use sliding::Sliding;
 
 /// About how many cells of windows are copied at once to be put in order.
@@ -44,14 +44,6 @@ pub struct Pieces {
     sliding: Option<Sliding>,
 }
 
-#[derive(Clone, Debug)]
-struct Groups {
-    labels: Expr,
-    count: usize,
-    /// Where the groups go in a result, counted from its end.
-    axis: isize,
-}
-
 shared_methods! {
     /// The cells that a reduction with these axes and policies folds together.
     pub fn pieces(&self, over: impl Into<Over>) -> Pieces {
@@ -63,7 +55,11 @@ shared_methods! {
     /// `boundary` says what lies beyond the ends: [`Boundary::MASKED`] makes windows there smaller.
     /// With `None` only whole windows are kept, and the result shrinks. The cost of sums, products, means,
     /// extremes and counts does not grow with the window.
-    pub fn rolling(&self, offsets: impl AsRef<[RangeInclusive<isize>]>, boundary: impl Into<Option<Boundary>>) -> Pieces {
+    pub fn rolling(
+        &self,
+        offsets: impl AsRef<[RangeInclusive<isize>]>,
+        boundary: impl Into<Option<Boundary>>,
+    ) -> Pieces {
         rolling(self.lazy(), offsets.as_ref(), boundary.into()).unwrap_or_else(Pieces::failed)
     }
 
@@ -82,16 +78,9 @@ shared_methods! {
     }
 }
 
-fn require_one_each(count: usize, what: &str, shape: &[usize]) -> Result<()> {
-    if count != shape.len() {
-        refuse!(Axis, "{count} {what} are not one for each axis of shape {shape:?}");
-    }
-    Ok(())
-}
-
 fn rolling(cells: Expr, offsets: &[RangeInclusive<isize>], boundary: Option<Boundary>) -> Result<Pieces> {
     let shape = cells.shape()?.to_vec();
-    require_one_each(offsets.len(), "ranges of offsets", &shape)?;
+    check_one_each(offsets.len(), "ranges of offsets", &shape)?;
     if let Some(empty) = offsets.iter().find(|range| range.is_empty()) {
         refuse!(Value, "the window {empty:?} has no cells");
     }
@@ -119,7 +108,7 @@ fn rolling(cells: Expr, offsets: &[RangeInclusive<isize>], boundary: Option<Boun
 
 fn blocks(cells: Expr, sizes: &[usize]) -> Result<Pieces> {
     let shape = cells.shape()?;
-    require_one_each(sizes.len(), "sizes", shape)?;
+    check_one_each(sizes.len(), "sizes", shape)?;
     if sizes.contains(&0) {
         refuse!(Value, "blocks of shape {sizes:?} have no cells");
     }
@@ -128,17 +117,6 @@ fn blocks(cells: Expr, sizes: &[usize]) -> Result<Pieces> {
         sizes.iter().zip(shape).map(|(&size, &extent)| (0, extent.next_multiple_of(size) - extent)).collect();
     let whole = if widths.iter().all(|&width| width == (0, 0)) { cells } else { cells.pad(widths, Boundary::MASKED) };
     Ok(Pieces::of_windows(whole, &sizes, |size| size))
-}
-
-fn group_by(cells: Expr, labels: Expr, axis: isize, length: usize) -> Result<Pieces> {
-    let (shape, labelled) = (cells.shape()?, labels.shape()?);
-    let from_start = resolve_axis(axis, shape.len())?;
-    if labelled != [shape[from_start]] {
-        refuse!(Shape, "labels of shape {labelled:?} are not one for each place on axis {axis} of shape {shape:?}");
-    }
-    let axis = from_start as isize - shape.len() as isize;
-    let groups = Groups { count: label_count(&labels)?.max(length), labels, axis };
-    Ok(Pieces { groups: Some(groups), ..cells.move_axis(axis, -1).pieces(-1) })
 }
 
 macro_rules! reductions {
@@ -300,40 +278,5 @@ impl Pieces {
         }
         let slab = |number| of(&self.cells.slice(s![parallel::share(outer[0], slabs, number)]));
         Array::concatenate((0..slabs).map(slab).collect::<Result<Vec<_>>>()?, -(outer.len() as isize))
-    }
-}
-
-impl Groups {
-    /// Moves the groups from the last axis to their own.
-    fn restore(&self, result: Expr) -> Expr {
-        result.move_axis(-1, self.axis)
-    }
-
-    fn reduce(&self, cells: &Expr, reduction: Reduction, over: &Over) -> Result<Array> {
-        use Reduction::*;
-        let needs_cells = matches!(reduction, Mean | Min | Max | ArgMin | ArgMax);
-        let least = if reduction == Mean { over.ddof.saturating_add(1) } else { 1 };
-        let over = Over { min_count: over.min_count.or(needs_cells.then_some(least)), ..over.clone() };
-        let labels = Coordinate::labels(self.labels.broadcast_to(cells.shape()?), self.count);
-        scatter(cells, &[labels], reduction, &over)
-    }
-
-    fn var(&self, cells: &Expr, over: &Over) -> Result<Array> {
-        let (folded, result) = types(Reduction::Mean, cells.dtype()?, over)?;
-        let centres = self.reduce(cells, Reduction::Mean, &over.clone().accumulate_in(folded).ddof(0).min_count(0))?;
-        let (cells, own_centres) = (cells.cast(folded), centres.lazy().take(self.labels.cast(DType::I64), -1));
-        // With no group there is no centre to take.
-        let deviations = if self.count == 0 { cells } else { cells - own_centres };
-        self.reduce(&deviations.abs_squared(), Reduction::Mean, &over.clone().accumulate_in(result.real()))
-    }
-
-    fn quantile(&self, cells: &Expr, quantiles: &Quantiles, over: &Over) -> Result<Expr> {
-        let sizes = counted(&[Coordinate::labels(self.labels.clone(), self.count)])?.to_vec::<i64>()?;
-        let follow = |end: &mut usize, &size: &i64| Some(std::mem::replace(end, *end + size as usize)..*end);
-        let segments: Vec<Range<usize>> = sizes.iter().scan(0, follow).collect();
-        let order = self.labels.argsort(0)?.slice(s![..segments.last().map_or(0, |last| last.end)])?;
-        let shape = [lanes::split(cells.shape()?).0, &[self.count]].concat();
-        let found = quantiles.of_segments(cells.take(order, -1), &segments, over, &shape)?;
-        Ok(self.restore(found))
     }
 }
