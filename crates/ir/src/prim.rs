@@ -4,6 +4,7 @@
 //! wants an error for a zero divisor puts a check first. `f16` and `bf16` arithmetic is done in
 //! `f32` and rounded after each operation. [`crate::apply`] gives the values.
 
+use crate::Scalar;
 use crate::ScalarType::{self, Bool, I32};
 
 /// Defines an enum with the names that its variants have in the text form.
@@ -185,6 +186,21 @@ impl Prim {
     pub fn is_commutative(self) -> bool {
         use Prim::*;
         matches!(self, Add | Mul | Min | Max | And | Or | Xor | MulHi | Eq | Ne)
+    }
+
+    /// The neutral element of an associative operation.
+    pub fn neutral(self, ty: ScalarType) -> Scalar {
+        let (low, high) = ty.integer_range().unwrap_or((0, 1));
+        match self {
+            Self::Add if ty.is_float() => Scalar::from_float(ty, -0.0),
+            Self::Min if ty.is_float() => Scalar::from_float(ty, f64::INFINITY),
+            Self::Max if ty.is_float() => Scalar::from_float(ty, f64::NEG_INFINITY),
+            Self::Min => Scalar::from_int(ty, high),
+            Self::Max => Scalar::from_int(ty, low),
+            Self::Mul => Scalar::from_int(ty, 1),
+            Self::And => Scalar::from_int(ty, -1),
+            _ => Scalar::zero(ty),
+        }
     }
 
     /// Roughly how many additions the operation is worth.

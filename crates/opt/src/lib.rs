@@ -13,6 +13,7 @@ mod group;
 mod hoist;
 mod inline;
 mod outline;
+mod parallelise;
 mod pipeline;
 mod prune;
 mod rewrite;

@@ -9,6 +9,7 @@ use crate::group::group;
 use crate::hoist::{hoist, hoist_early};
 use crate::inline::inline;
 use crate::outline::outline;
+use crate::parallelise::parallelise;
 use crate::prune::prune;
 use crate::simplify::simplify;
 use crate::sink::sink;
@@ -31,6 +32,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("prune", Pass::Improve(prune)),
     ("differentiate", Pass::Differentiate),
     ("inline-derivatives", Pass::FollowUp(inline)),
+    ("parallelise", Pass::ForCpu(parallelise)),
+    ("simplify-loops", Pass::FollowUp(simplify)),
     ("hoist-early", Pass::Improve(hoist_early)),
     ("fuse", Pass::Improve(fuse)),
     ("hoist", Pass::Improve(hoist)),

@@ -10,6 +10,7 @@ mod across;
 mod arrays;
 mod control;
 mod convert;
+mod copies;
 pub mod function;
 mod lanes;
 mod mark;

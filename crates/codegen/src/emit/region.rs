@@ -13,13 +13,15 @@ use rustc_hash::FxHashMap;
 use super::Emitter;
 use super::par::{Reduction, Run};
 use super::value::{Array, Cell, Lanes, Value};
-use crate::analysis::plan::{Plan, SHORT_ROW};
+use crate::analysis::plan::{Plan, SHORT_ROW, TREE_LANES};
 use crate::analysis::variance::{Kind, Refusal, Variance, reduces_in_lanes};
 use crate::c::{Atom, CType, Width, join};
 
 /// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
 /// would cost too much memory, and the inner loops are long enough to be vectorised instead.
 const MOST_PRIVATE_BYTES: usize = 16 << 10;
+/// The same for an array with an axis too short for that.
+const MOST_PRIVATE_BYTES_IF_THIN: usize = 128 << 10;
 
 /// The turns of single lanes that vectors may waste before scalar code takes over.
 const CREDIT: usize = 2000;
@@ -87,8 +89,9 @@ impl Emitter<'_, '_> {
     pub(super) fn limit_private_size(&mut self, elem: ScalarType, shape: &[Atom]) {
         let horizon = self.region().horizon;
         let known = shape.iter().filter(|extent| extent.is_older_than(horizon));
-        let bytes = known.fold(format!("{}.0", elem.bytes()), |bytes, extent| format!("{bytes} * {extent}"));
-        self.require(format!("{bytes} <= {MOST_PRIVATE_BYTES}"));
+        let bytes = known.clone().fold(format!("{}.0", elem.bytes()), |bytes, extent| format!("{bytes} * {extent}"));
+        let is_thin = known.fold("0".to_owned(), |is_thin, extent| format!("{is_thin} | ({extent} < {TREE_LANES})"));
+        self.require(format!("{bytes} <= ({is_thin} ? {MOST_PRIVATE_BYTES_IF_THIN} : {MOST_PRIVATE_BYTES})"));
     }
 
     /// Computes the affine values for one index, in scalar code.

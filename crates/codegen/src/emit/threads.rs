@@ -16,7 +16,7 @@ use crate::analysis::variance::Refusal;
 use crate::c::{Atom, CType, join};
 
 /// Enough chunks for each thread to even out iterations of unequal cost.
-const CHUNKS_PER_THREAD: usize = 16;
+pub const CHUNKS_PER_THREAD: usize = 16;
 /// The most chunks where their number may not depend on the threads.
 const FIXED_CHUNKS: usize = 256;
 /// The same where each needs a copy of a histogram.
@@ -28,16 +28,11 @@ const LEAST_WORK: f64 = 32768.0;
 const UNKNOWN_TRIPS: f64 = 100.0;
 
 #[derive(Clone, Copy)]
-struct Chunks {
-    count: Atom,
-    length: Atom,
-}
-
-/// The copies of a histogram that the chunks after the first accumulate into.
-struct Copies {
-    handle: Var,
-    /// For each target, one padded row for each copy.
-    rows: Vec<Array>,
+pub struct Chunks {
+    pub count: Atom,
+    pub length: Atom,
+    /// Where the last one ends at the latest.
+    pub extent: Atom,
 }
 
 /// An estimate of work: a constant, and products with extents that are known at run time.
@@ -140,27 +135,19 @@ impl Emitter<'_, '_> {
         let scratch: Vec<&Array> =
             carries.iter().chain(&partials).chain(copies.iter().map(|copies| &copies.rows)).flatten().collect();
         let arrays: Vec<&Array> = stores.iter().chain(scratch.iter().copied()).collect();
-        self.task(par, chunks, chunks.count, &shared, &arrays, |this, chunk, [begin, end]| {
+        self.task(chunks, &shared, &arrays, |this, chunk, [begin, end]| {
             copies.iter().for_each(|copies| this.switch_to_copy(copies, chunk));
             let carries: Vec<Vec<Value>> = carries.iter().map(|rows| this.rows(&borrowed(rows), chunk)).collect();
             let totals = this.run(&Run { par, plan, stores, begin, end }, &carries);
-            this.end_streaming(stores, chunks.length, this.uniform(par.extent));
+            this.end_streaming(stores, chunks.length, chunks.extent);
             this.write_rows(&partials.concat(), chunk, &totals);
             this.release_all(&totals);
         });
-        copies.iter().for_each(|copies| self.merge_copies(copies, chunks));
+        copies.iter().for_each(|copies| self.merge_copies(copies, chunks, &shared));
         let fold = |((monoid, _), rows): ((&Monoid, _), &Vec<Array>)| self.fold_rows(monoid, rows, chunks, false);
         let totals = reductions(par).zip(&partials).flat_map(fold).collect();
         scratch.iter().for_each(|array| self.release(array.owner));
         totals
-    }
-
-    fn histograms(&self, par: &Par) -> Vec<(Var, Accumulator)> {
-        let accumulators = par.sinks.iter().filter_map(|sink| match sink {
-            Sink::Accumulate { handle, combine: Some(_), .. } => Some((*handle, self.accumulator(*handle))),
-            _ => None,
-        });
-        accumulators.collect()
     }
 
     fn chunks(&mut self, par: &Par, plan: Option<&Plan>, known: &[Var]) -> Chunks {
@@ -183,7 +170,7 @@ impl Emitter<'_, '_> {
         };
         let divides = if is_fixed { format!("{work} >= {LEAST_WORK}") } else { "worker->threads > 1".into() };
         let chunks =
-            Chunks { count: self.code.define(CType::INDEX, 1), length: self.code.define(CType::INDEX, extent) };
+            Chunks { count: self.code.define(CType::INDEX, 1), length: self.code.define(CType::INDEX, extent), extent };
         self.code.open(format_args!("if ({extent} > {granule} && {divides})"));
         self.code.assign(chunks.length, format_args!("rd_chunk_length({extent}, {work}, {most}, {granule})"));
         self.code.assign(chunks.count, format_args!("({extent} - 1) / {} + 1", chunks.length));
@@ -191,19 +178,17 @@ impl Emitter<'_, '_> {
         chunks
     }
 
-    /// Prints `body` as a function of the chunk and its range, and runs it for the first `count` chunks.
+    /// Prints `body` as a function of the chunk and its range, and runs it for each chunk.
     /// It can read the variables `shared` and the cells of `arrays`, and holds no reference to either.
-    fn task(
+    pub(super) fn task(
         &mut self,
-        par: &Par,
         chunks: Chunks,
-        count: Atom,
         shared: &[Var],
         arrays: &[&Array],
         body: impl FnOnce(&mut Self, Atom, [Atom; 2]),
     ) {
         let mut captured: Vec<Atom> = shared.iter().flat_map(|&var| self.value(var).borrowed().atoms()).collect();
-        captured.extend(arrays.iter().flat_map(|array| array.borrowed().atoms()).chain([chunks.length]));
+        captured.extend(arrays.iter().flat_map(|array| array.borrowed().atoms()).chain([chunks.length, chunks.extent]));
         let mut seen = FxHashSet::default();
         captured.retain(|&atom| matches!(atom, Atom::Local(..)) && seen.insert(atom));
 
@@ -213,10 +198,9 @@ impl Emitter<'_, '_> {
         self.code.line(format_args!("const struct {name} *shared = environment;"));
         captured.iter().for_each(|atom| self.code.line(format_args!("{} {atom} = shared->{atom};", atom.ty())));
         let begin = self.code.product(chunk, chunks.length);
-        let end = self.code.define(
-            CType::INDEX,
-            format_args!("{begin} + rd_min({}, {} - {begin})", chunks.length, self.uniform(par.extent)),
-        );
+        let end = self
+            .code
+            .define(CType::INDEX, format_args!("{begin} + rd_min({}, {} - {begin})", chunks.length, chunks.extent));
         self.rebound(shared, Value::borrowed, |this| body(this, chunk, [begin, end]));
         self.code.line("return 0;");
         let text = self.code.resume(caller);
@@ -227,8 +211,9 @@ impl Emitter<'_, '_> {
         ));
         self.module.define(format!("int {name}(rd_worker *worker, const void *environment, i64 {chunk})"), &text);
         self.code.line(format_args!(
-            "if (rd_run(worker, {name}, &(struct {name}){{{}}}, {count})) return 1;",
-            join(&captured, ", ")
+            "if (rd_run(worker, {name}, &(struct {name}){{{}}}, {})) return 1;",
+            join(&captured, ", "),
+            chunks.count
         ));
     }
 
@@ -242,11 +227,11 @@ impl Emitter<'_, '_> {
         neutral.iter().map(allocate).collect()
     }
 
-    fn rows(&mut self, arrays: &[Array], index: Atom) -> Vec<Value> {
+    pub(super) fn rows(&mut self, arrays: &[Array], index: Atom) -> Vec<Value> {
         arrays.iter().map(|array| self.row(array, &[Cell::uniform(index)])).collect()
     }
 
-    fn write_rows(&mut self, arrays: &[Array], index: Atom, values: &[Value]) {
+    pub(super) fn write_rows(&mut self, arrays: &[Array], index: Atom, values: &[Value]) {
         for (array, value) in arrays.iter().zip(values) {
             let place = self.place(array, &[Cell::uniform(index)]);
             self.write(&place, value);
@@ -278,9 +263,7 @@ impl Emitter<'_, '_> {
         let (first_pass, all_rows) = (totals_of_scans(par), carries.concat());
         let (plan, all_but_last) = (self.plan(&first_pass).ok(), self.code.sum(chunks.count, Atom::index(-1)));
         self.task(
-            par,
-            chunks,
-            all_but_last,
+            Chunks { count: all_but_last, ..chunks },
             shared,
             &all_rows.iter().collect::<Vec<_>>(),
             |this, chunk, [begin, end]| {
@@ -296,67 +279,6 @@ impl Emitter<'_, '_> {
             self.release_all(&totals);
         }
         carries
-    }
-
-    fn histogram_copies(&mut self, par: &Par, chunks: Chunks) -> Vec<Copies> {
-        let mut all = Vec::new();
-        for (handle, accumulator) in self.histograms(par) {
-            let count = self.code.sum(chunks.count, Atom::index(-1));
-            let allocate = |target: &Array| {
-                // Padded, so that no two threads write to one cache line.
-                let length =
-                    self.code.define(CType::INDEX, format_args!("{} * {} + 128", target.shape[0], target.strides[0]));
-                self.allocate_local(target.elem, &[count, length], false)
-            };
-            all.push(Copies { handle, rows: accumulator.targets.iter().map(allocate).collect() });
-        }
-        all
-    }
-
-    /// The histogram of a chunk: the real one for the first, and a copy for any other.
-    fn histogram_of(&mut self, copies: &Copies, chunk: Atom) -> Accumulator {
-        let mut accumulator = self.accumulator(copies.handle);
-        for (target, rows) in accumulator.targets.iter_mut().zip(&copies.rows) {
-            let cells = format!("{chunk} ? {} + ({chunk} - 1) * {} : {}", rows.cells, rows.strides[0], target.cells);
-            target.cells = self.code.define(target.cells.ty(), cells);
-        }
-        accumulator
-    }
-
-    /// The histogram with one axis for all its bins, and its neutral element.
-    fn bins(&mut self, accumulator: &Accumulator) -> (Vec<Array>, Vec<Value>) {
-        let neutral = accumulator.combine.as_ref().map(|monoid| self.values(&monoid.neutral)).unwrap_or_default();
-        let flatten = |(target, neutral): (&Array, &Value)| {
-            let bin_rank = if let Value::Array(bin) = neutral { bin.shape.len() } else { 0 };
-            let (leading, bin) = target.shape.split_at(target.shape.len() - bin_rank);
-            let count = leading.iter().fold(Atom::index(1), |count, &extent| self.code.product(count, extent));
-            self.dense(target.elem, Atom::Null, target.cells, &[&[count], bin].concat(), false)
-        };
-        (accumulator.targets.iter().zip(&neutral).map(flatten).collect(), neutral)
-    }
-
-    fn switch_to_copy(&mut self, copies: &Copies, chunk: Atom) {
-        let own = self.histogram_of(copies, chunk);
-        self.code.open(format_args!("if ({chunk})"));
-        let (bins, neutral) = self.bins(&own);
-        let bin = self.code.open_count(Atom::index(0), bins[0].shape[0]);
-        self.write_rows(&bins, bin, &neutral);
-        self.code.close();
-        self.code.close();
-        self.bind(copies.handle, Value::Handle(own));
-    }
-
-    fn merge_copies(&mut self, copies: &Copies, chunks: Chunks) {
-        let real = self.accumulator(copies.handle);
-        let real = Accumulator { targets: self.bins(&real).0, ..real };
-        let chunk = self.code.open_count(Atom::index(1), chunks.count);
-        let copy = self.histogram_of(copies, chunk);
-        let (bins, _) = self.bins(&copy);
-        let bin = self.code.open_count(Atom::index(0), bins[0].shape[0]);
-        let values = self.rows(&bins, bin);
-        self.deliver(&real, &[Cell::uniform(bin)], &values);
-        self.code.close();
-        self.code.close();
     }
 }
 

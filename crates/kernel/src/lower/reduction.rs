@@ -11,7 +11,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowering;
 use super::loops::Pass;
-use crate::code::Range;
 
 /// How a value that a parallel loop carries comes about.
 #[derive(Clone, Copy, PartialEq)]
@@ -128,20 +127,6 @@ impl Chain {
     }
 }
 
-fn neutral(operator: Prim, ty: ScalarType) -> Operand {
-    let Range { low, high } = Range::of_type(ty);
-    Operand::Const(match operator {
-        Prim::Add if ty.is_float() => Scalar::from_float(ty, -0.0),
-        Prim::Min if ty.is_float() => Scalar::from_float(ty, f64::INFINITY),
-        Prim::Max if ty.is_float() => Scalar::from_float(ty, f64::NEG_INFINITY),
-        Prim::Min => Scalar::from_int(ty, high),
-        Prim::Max => Scalar::from_int(ty, low),
-        Prim::Mul => Scalar::from_int(ty, 1),
-        Prim::And => Scalar::from_int(ty, -1),
-        _ => Scalar::zero(ty),
-    })
-}
-
 fn bits_of(ty: ScalarType) -> ScalarType {
     match ty {
         ScalarType::F32 => ScalarType::U32,
@@ -164,7 +149,7 @@ impl Lowering<'_> {
         let [a, b, result] = [(); 3].map(|()| self.code.vars.fresh(Type::scalar(ty)));
         let stmt = Stmt { results: vec![result], op: Op::Prim(operator, vec![a.into(), b.into()]) };
         let op = Lambda { params: vec![a, b], body: Block { stmts: vec![stmt], results: vec![result.into()] } };
-        Monoid { op, neutral: vec![neutral(operator, ty)], order }
+        Monoid { op, neutral: vec![operator.neutral(ty).into()], order }
     }
 
     /// Runs a copy of a pass as a `par`, and gives the values that it carries out.
@@ -187,10 +172,11 @@ impl Lowering<'_> {
                     let distance = builder.prim(Prim::Mul, &[index.into(), step]);
                     builder.prim(Prim::Add, &[initial, distance])
                 }
-                Accumulation::Regrouped(operator) => neutral(operator, builder.type_of(param).elem),
+                Accumulation::Regrouped(operator) => operator.neutral(builder.type_of(param).elem).into(),
                 Accumulation::InOrder(operator) => {
                     let is_first = builder.prim(Prim::Eq, &[index.into(), Operand::index(0)]);
-                    builder.prim(Prim::Select, &[is_first, initial, neutral(operator, builder.type_of(param).elem)])
+                    builder
+                        .prim(Prim::Select, &[is_first, initial, operator.neutral(builder.type_of(param).elem).into()])
                 }
             };
             let arguments: Vec<Operand> = [index.into()].into_iter().chain(carried().map(start)).collect();

@@ -1,11 +1,18 @@
 //! Rough sizes and costs of code.
 
-use raido_ir::{Block, Op};
+use raido_ir::{Block, Op, Par};
 
 /// The most iterations of a loop that is unrolled.
 pub const MAX_UNROLLED_STEPS: i128 = 32;
 /// What a loop of unknown length, or a call, multiplies its cost by.
 const ASSUMED_STEPS: u32 = 64;
+/// The work that is worth storing a cell and loading it again.
+const WORTH_STORING: u32 = 60;
+
+/// Whether a scan should read a producer's stored cells, since its two passes would each compute them.
+pub fn is_too_dear_to_scan(producer: &Par) -> bool {
+    Cost::of(&producer.body).work >= WORTH_STORING
+}
 
 /// Whether the time that `op` takes depends on more than its size.
 pub fn is_loop_or_call(op: &Op) -> bool {

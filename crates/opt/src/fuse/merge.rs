@@ -8,7 +8,7 @@ use raido_ir::{Block, Function, Op, Operand, Order, Par, Sink, Stmt, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
-use crate::analysis::cost::{Cost, is_loop_or_call};
+use crate::analysis::cost::{Cost, is_loop_or_call, is_too_dear_to_scan};
 use crate::analysis::updates::Updates;
 use crate::rewrite::{Replacements, has_scan, join_origins, row_window};
 
@@ -165,6 +165,7 @@ impl Siblings {
                 let delayed = self.delayed_between(earlier, later)?;
                 let fits = match aim {
                     Aim::ShareInputs => gain_from_sharing(first, second),
+                    _ if has_scan(second) && is_too_dear_to_scan(first) => false,
                     _ => reads_own_rows(second, first, results) && !chains_scans(first, results, second),
                 };
                 fits.then_some((earlier, delayed))

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
 use crate::analysis::cell::{Cell, stored_row};
+use crate::analysis::cost::is_too_dear_to_scan;
 use crate::analysis::updates::Updates;
 use crate::rewrite::{Replacements, has_scan, join_origins, only_stores, with_builder};
 
@@ -44,6 +45,7 @@ struct Level {
     /// The index and its bound; nothing for a `while` loop or an operator.
     counter: Option<(Var, Operand)>,
     is_parallel: bool,
+    scans: bool,
 }
 
 /// The reads of one block that take the same cell, or the same window, from the arrays of one producer.
@@ -69,6 +71,7 @@ struct Producer {
     position: usize,
     /// How many loops lie around it.
     height: usize,
+    suits_scans: bool,
     sites: Vec<Site>,
 }
 
@@ -137,7 +140,8 @@ impl<'a> Survey<'a> {
         for (at, inner) in stmt.op.blocks().into_iter().enumerate() {
             let counter = stmt.op.counted().filter(|_| at == 0).map(|(index, bound, _)| (index, bound));
             if !matches!(stmt.op, Op::If { .. }) {
-                self.levels.push(Level { counter, is_parallel: matches!(stmt.op, Op::Par(_)) });
+                let scans = matches!(&stmt.op, Op::Par(par) if has_scan(par));
+                self.levels.push(Level { counter, is_parallel: matches!(stmt.op, Op::Par(_)), scans });
             }
             self.block(inner);
             self.levels.truncate(height);
@@ -148,16 +152,20 @@ impl<'a> Survey<'a> {
             && !self.context.has_effects(&stmt.op)
         {
             self.first_results.extend(stmt.results.iter().map(|&result| (result, first)));
-            self.producers.insert(first, Producer { position: self.position, height, sites: Vec::new() });
+            let suits_scans = !is_too_dear_to_scan(par);
+            self.producers.insert(first, Producer { position: self.position, height, suits_scans, sites: Vec::new() });
         }
     }
 
     /// Adds a read to its producer's sites, if it is fit for that.
     fn note_read(&mut self, read: &Stmt, array: Var, block: usize) -> Option<()> {
         let first = *self.first_results.get(&array)?;
-        let height = self.producers.get(&first)?.height;
+        let &Producer { height, suits_scans, .. } = self.producers.get(&first)?;
         let (result, window) = (read.results[0], window_of(&read.op)?);
         let levels = &self.levels[height..];
+        if !suits_scans && levels.iter().any(|level| level.scans) {
+            return None;
+        }
         let counters: Vec<(Var, Operand)> = levels.iter().map(|level| level.counter).collect::<Option<_>>()?;
         let stays_parallel =
             levels.is_empty() || !window.axes.is_empty() || self.levels.iter().any(|level| level.is_parallel);

@@ -69,13 +69,17 @@ impl Simplifier<'_> {
         }
         let form = self.facts.wrapped(a);
         let &(index, factor) = form.terms.iter().max_by_key(|term| self.depth_of(term.0))?;
-        let is_moved = a != index.into() && self.is_counter(index);
-        if !is_moved || b.as_const().is_some() || !self.varies_more(index.into(), b) {
+        let is_near = match self.is_counter(index) {
+            true => a != index.into(),
+            false => form.terms.iter().all(|&(term, factor)| factor.abs() == 1 && !self.is_hash(term)),
+        };
+        if !is_near || b.as_const().is_some() || !self.varies_more(index.into(), b) {
             return None;
         }
         let offset = form.without(index);
         let is_fixed = offset.terms.iter().all(|term| self.varies_more(index.into(), term.0.into()));
-        if factor == 1 && is_fixed && self.facts.proves_below(index.into(), b) && self.facts.is_exact(a) {
+        let is_shifted = factor == 1 && is_fixed && self.is_counter(index);
+        if is_shifted && self.facts.proves_below(index.into(), b) && self.facts.is_exact(a) {
             // The offset is reduced outside the loop, which leaves at most one turn.
             let (offset, half) = (self.sum(ty, &offset), int(ty, 1 << (ty.bits() - 2)));
             if self.facts.proves_gap(b, half, 0) && self.facts.is_exact(offset) {
@@ -99,6 +103,17 @@ impl Simplifier<'_> {
         match self.facts.definition(var.into()) {
             Some((Convert(_), [Operand::Var(source), ..])) => self.is_counter(source),
             _ => self.is_par_index(var),
+        }
+    }
+
+    /// Whether `var` is computed in a way that scatters it far beyond any divisor.
+    fn is_hash(&self, var: Var) -> bool {
+        match self.facts.definition(var.into()) {
+            Some((Convert(_), [Operand::Var(source), ..])) => {
+                self.vars[source].elem.is_unsigned() || self.is_hash(source)
+            }
+            Some((Mul | Xor | Or | Shl | Shr, _)) => self.vars[var].elem.is_integer(),
+            _ => false,
         }
     }
 

@@ -285,3 +285,12 @@ fn a_flattened_array_of_constant_shape_is_split_only_once() {
         optimised(&source, &[[sample(&[40])]]).has(0, "flatten");
     }
 }
+
+#[test]
+fn a_scan_does_not_take_in_a_costly_map() {
+    let source = "entry fn main(m: [][]i64) {
+        sums = par i < dim(m, 0) -> store { yield par j < dim(m, 1) -> reduce commutative(0) add { yield m[i, j] } }
+        yield par i < dim(m, 0) -> store { yield scan(sums[i]) commutative(0) add }
+    }";
+    optimised(source, &[[sample(&[5, 3])]]).has_pars(3, 2);
+}

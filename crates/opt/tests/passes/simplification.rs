@@ -159,12 +159,12 @@ fn removes_dead_parts_of_statements() {
         sum, product, copy = par i < dim(xs, 0) -> reduce associative(0, 1) |a, b, c, d| { yield add(a, c), mul(b, d) }, store {
             yield xs[i], xs[i], i
         }
-        kept, spun, same = for j < k with kept = sum, spun = 1, same = k { yield xor(kept, same), shl(spun, kept), same }
+        kept, spun, same = for j < k with kept = sum, spun = 1, same = k { yield shl(kept, same), shl(spun, kept), same }
         yield kept
     }";
     optimised(source, &[[sample(&[6]), int(3)]]).is("entry fn main(xs: []i64, k: i64) {
             sum = par i < dim(xs, 0) -> reduce commutative(0) add { yield xs[i] }
-            yield for j < k with kept = sum { yield xor(kept, k) }
+            yield for j < k with kept = sum { yield shl(kept, k) }
         }");
 }
 
@@ -345,4 +345,38 @@ fn a_function_that_is_kept_knows_the_sizes_that_all_its_calls_pass() {
     let calls = [[sample(&[5]), int(5)], [sample(&[5]), int(4)]];
     optimised(&program("n"), &calls).has(0, "left").has(0, "right");
     optimised(&program("k"), &calls).has(0, "left").has(1, "right");
+}
+
+#[test]
+fn a_loop_that_only_folds_integers_is_a_reduction() {
+    let program = |body: &str| {
+        format!(
+            "entry fn main(xs: []i64, n: i64) {{
+                sum, most = for i < i32(n) with s = 7, m = 3 {{
+                    check bounds(lt(i64(i), dim(xs, 0)), \"index\")
+                    x = xs[i64(i)]
+                    yield {body}
+                }}
+                yield sum, most
+            }}"
+        )
+    };
+    let calls = [-1, 0, 9, 30].map(|steps| [sample(&[20]), int(steps)]);
+    optimised(&program("select(lt(x, 9), sub(add(s, x), 2), s), max(x, m)"), &calls).has_pars(1, 0);
+    for ordered in ["sub(x, s), m", "add(mul(s, 3), x), m", "add(s, m), max(x, m)", "select(lt(s, 9), add(s, x), s), m"]
+    {
+        optimised(&program(ordered), &calls).has_pars(0, 0);
+    }
+}
+
+#[test]
+fn a_copy_of_a_different_length_in_each_iteration_is_a_scatter() {
+    let source = "entry fn main(xs: []i64) {
+        yield par i < sub(dim(xs, 0), 8) -> store(20) {
+            length = and(xs[i], 7)
+            zeros = par j < 20 -> store { yield 0 }
+            yield update(zeros[19; 0: length by -2], xs[i; 0: length])
+        }
+    }";
+    optimised(source, &[[sample(&[20])]]).has(0, "update").has(1, "emit");
 }
