@@ -89,7 +89,8 @@ unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {
 /// The capsule of a row-major array on `device`, once the work that is queued there is done.
 pub fn export(py: Python<'_>, array: Array, device: Device) -> Result<Bound<'_, PyAny>> {
     let DeviceMemory { handle, offset } = py.detach(|| array.share_device_memory())?;
-    let (dtype, shape) = (array.dtype(), array.shape().iter().map(|&extent| extent as i64).collect::<Vec<_>>());
+    let dtype = array.dtype();
+    let shape = array.shape().iter().map(|&extent| extent as i64).collect::<Vec<_>>();
     let tensor = Tensor {
         data: handle as *mut c_void,
         place: place_of(device).into(),

@@ -59,7 +59,8 @@ pub enum Instruction {
 impl Instruction {
     pub fn parse(fields: &Bound<'_, PyTuple>) -> Result<Self> {
         let operand = |at: usize| fields.get_item(at)?.extract::<Operand>();
-        let (dtype, shape) = (|| dtype_of(&fields.get_item(2)?), || fields.get_item(3)?.extract::<Vec<usize>>());
+        let dtype = || dtype_of(&fields.get_item(2)?);
+        let shape = || fields.get_item(3)?.extract::<Vec<usize>>();
         Ok(match &*fields.get_item(0)?.extract::<String>()? {
             "call" => Self::Call(operand(1)?, (2..fields.len()).map(operand).collect::<PyResult<_>>()?),
             "arithmetic" => {
@@ -73,7 +74,8 @@ impl Instruction {
             "class" => Self::HasClass(operand(1)?, operand(2)?),
             "equals" => Self::Equals(operand(1)?, operand(2)?),
             "ndarray" => {
-                let (strides, is_contiguous) = (fields.get_item(4)?.extract()?, fields.get_item(5)?.extract()?);
+                let strides = fields.get_item(4)?.extract()?;
+                let is_contiguous = fields.get_item(5)?.extract()?;
                 Self::Ndarray { array: operand(1)?, dtype: dtype()?, shape: shape()?, strides, is_contiguous }
             }
             "device array" => Self::DeviceArray { array: operand(1)?, dtype: dtype()?, shape: shape()? },

@@ -133,7 +133,9 @@ impl<'a, 'py> Ndarray<'a, 'py> {
     fn borrow_as(self, dtype: DType) -> Result<Array> {
         let shift = dtype.bytes().trailing_zeros();
         let strides: SmallVec<[isize; 4]> = self.strides().iter().map(|stride| stride >> shift).collect();
-        let (first, shape, owner) = (self.first(), self.shape(), Box::new(self.0.clone().unbind()));
+        let first = self.first();
+        let shape = self.shape();
+        let owner = Box::new(self.0.clone().unbind());
         // SAFETY: the owner keeps the cells. As with NumPy's own functions, it is for the user to keep other
         // threads from writing them during an operation.
         Ok(unsafe { Array::from_foreign(Foreign { dtype, first, shape, strides: &strides, writable: false, owner }) }?)
@@ -195,7 +197,8 @@ pub unsafe fn from_buffer<'py>(
     dtype: DType,
     shape: &[usize],
 ) -> Result<Bound<'py, PyAny>> {
-    let (first, count) = (buffer.cells(), shape.iter().fold(1, |count: usize, &extent| count.wrapping_mul(extent)));
+    let first = buffer.cells();
+    let count = shape.iter().fold(1, |count: usize, &extent| count.wrapping_mul(extent));
     let base = Bound::new(py, Cells { _owner: Owner::Buffer(buffer), count })?.into_any();
     // SAFETY: the caller's promise, and the base keeps the buffer.
     unsafe { wrap(base, dtype, first, (shape, None), true) }
@@ -207,7 +210,9 @@ pub fn to_ndarray(py: Python<'_>, mut array: Array) -> Result<Bound<'_, PyAny>> 
     if array.device().is_some() || array.strides().is_none() {
         array = gil::run(py, array.len(), || array.lazy().to_device(None))?;
     }
-    let (dtype, shape, writable) = (array.dtype(), SmallVec::<[_; 4]>::from_slice(array.shape()), array.is_writable());
+    let dtype = array.dtype();
+    let shape = SmallVec::<[_; 4]>::from_slice(array.shape());
+    let writable = array.is_writable();
     let (first, strides) = array.with_address(|first, strides| {
         let strides = strides.iter().map(|stride| stride.wrapping_mul(dtype.bytes() as isize));
         (first.cast_mut(), strides.collect::<SmallVec<[_; 4]>>())
@@ -230,7 +235,8 @@ pub unsafe fn wrap<'py>(
     writable: bool,
 ) -> Result<Bound<'py, PyAny>> {
     let py = base.py();
-    let (class, descriptor) = (PyUntypedArray::type_object_raw(py), dtype_object(py, dtype)?.clone().into_dtype_ptr());
+    let class = PyUntypedArray::type_object_raw(py);
+    let descriptor = dtype_object(py, dtype)?.clone().into_dtype_ptr();
     let (rank, extents) = (shape.len() as i32, shape.as_ptr().cast_mut().cast());
     let strides = strides.map_or(null_mut(), |strides| strides.as_ptr().cast_mut());
     let (cells, flags) = (first.cast(), if writable { NPY_ARRAY_WRITEABLE } else { 0 });
@@ -247,8 +253,8 @@ pub unsafe fn wrap<'py>(
 /// NumPy's scalar, such as a `numpy.float32`, from the bytes of a cell.
 #[inline]
 pub fn scalar<'py>(py: Python<'py>, dtype: DType, cell: &[u8]) -> Result<Bound<'py, PyAny>> {
-    let (descriptor, cell) =
-        (dtype_object(py, dtype)?.as_dtype_ptr(), cell[..dtype.bytes()].as_ptr().cast_mut().cast());
+    let descriptor = dtype_object(py, dtype)?.as_dtype_ptr();
+    let cell = cell[..dtype.bytes()].as_ptr().cast_mut().cast();
     // SAFETY: the function copies one cell of the descriptor's type, and the slice has that many bytes.
     Ok(unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_Scalar(py, cell, descriptor, null_mut())) }?)
 }

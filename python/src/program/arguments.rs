@@ -64,7 +64,8 @@ pub struct Reader<'a, 'py> {
 impl<'py> Reader<'_, 'py> {
     pub fn read(&mut self, form: &Form, value: &Bound<'py, PyAny>, place: &Place) -> Result<()> {
         if DONATED.has(value)? {
-            let (value, is_consumed) = (value.getattr(intern!(value.py(), "value"))?, self.is_consumed);
+            let value = value.getattr(intern!(value.py(), "value"))?;
+            let is_consumed = self.is_consumed;
             return Reader { leaves: self.leaves, is_consumed, is_donated: true }.read_bare(form, &value, place);
         }
         self.read_bare(form, value, place)
@@ -136,7 +137,8 @@ impl<'py> Reader<'_, 'py> {
             return Ok(false);
         }
         let (py, start) = (value.py(), self.leaves.len());
-        let (name, payload) = (value.getattr(intern!(py, "name"))?, value.getattr(intern!(py, "payload"))?);
+        let name = value.getattr(intern!(py, "name"))?;
+        let payload = value.getattr(intern!(py, "payload"))?;
         let Some(tag) = sum.variants.iter().position(|other| name.eq(&other.name).unwrap_or(false)) else {
             return Ok(false);
         };

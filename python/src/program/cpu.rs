@@ -84,7 +84,9 @@ impl Code {
     ) -> Result<Result<Results<'py>, raido::Error>> {
         let passed = Passed::new(py, leaves)?;
         let run = |context: &mut Context| -> Outcome {
-            let ((entry, layouts), start, mut results) = (self.loaded.entry(index), Instant::now(), SmallVec::new());
+            let (entry, layouts) = self.loaded.entry(index);
+            let start = Instant::now();
+            let mut results = SmallVec::new();
             // SAFETY: the arguments have the entry point's types, the leaves keep their cells, and no other
             // argument overlaps one that is donated. The user keeps other threads from writing them.
             let outcome = unsafe { context.call_on_host(entry, &passed.arguments, layouts, |made| results.push(made)) };
@@ -222,7 +224,9 @@ fn pass(ndarray: &mut Bound<'_, PyAny>, ty: Type, is_donated: bool) -> Result<(H
     let Some(array) = Ndarray::of(ndarray).filter(|array| array.shape().len() == ty.rank) else {
         raise!(PyRuntimeError, "an argument was reshaped during the call")
     };
-    let (cells, shape, is_donated) = (array.first(), array.shape(), is_donated && array.is_writable());
+    let cells = array.first();
+    let shape = array.shape();
+    let is_donated = is_donated && array.is_writable();
     let length = shape.iter().product::<usize>() * dtype.bytes();
     Ok((HostArgument::Array { cells, shape: SmallVec::from_slice(shape), is_donated }, length))
 }

@@ -44,7 +44,8 @@ pub struct Variant {
 
 impl Form {
     pub fn new(py: Python<'_>, program: &Compiled, id: TypeId) -> Self {
-        let (exports, intern) = (&program.exports, |text: &str| PyString::intern(py, text).unbind());
+        let exports = &program.exports;
+        let intern = |text: &str| PyString::intern(py, text).unbind();
         let (ty, leaves) = (&exports[id], exports.leaves(id));
         let of_fields = |fields: &[Field], rank| {
             let names = || fields.iter().map(|field| field.name.as_str());

@@ -74,7 +74,8 @@ pub(super) fn embed(cells: &Term, slices: &[Slice], elsewhere: &Term) -> Result<
         return Ok(elsewhere.clone());
     }
     let still = Layout { offset: 0, strides: shape.iter().map(|_| 0).collect() };
-    let (mut indices, mut tests) = (Terms::from_elem(Node::position(shape, still.clone())?, cells.rank()), Vec::new());
+    let mut indices = Terms::from_elem(Node::position(shape, still.clone())?, cells.rank());
+    let mut tests = Vec::new();
     for (axis, &Slice { start, step, along }) in slices.iter().enumerate() {
         let (sign, spacing) = (step.signum(), step.abs());
         let last = along.map_or(0, |along| cells.shape[along] as i64 - 1);
@@ -82,9 +83,15 @@ pub(super) fn embed(cells: &Term, slices: &[Slice], elsewhere: &Term) -> Result<
         layout.strides[axis] = sign;
         let ([lowest, highest], earlier_tests) = (layout.reach(shape), tests.len());
         let distance = Expr(Node::position(shape, layout));
-        tests.extend((lowest < 0).then(|| distance.ge(0)));
-        tests.extend((highest > (last * spacing).into()).then(|| distance.le(last * spacing)));
-        tests.extend((spacing > 1).then(|| distance.fmod(spacing).eq(0)));
+        if lowest < 0 {
+            tests.push(distance.ge(0));
+        }
+        if highest > (last * spacing).into() {
+            tests.push(distance.le(last * spacing));
+        }
+        if spacing > 1 {
+            tests.push(distance.fmod(spacing).eq(0));
+        }
         let index = if spacing > 1 { distance.trunc_div(spacing) } else { distance };
         if let Some(along) = along {
             indices[along] = if tests.len() > earlier_tests { index.clip(0, last) } else { index }.0?;

@@ -251,7 +251,8 @@ fn resolve_by(term: &Term, own_place: &impl Fn(&Term) -> Option<Place>) -> Optio
     own_place(term).or_else(|| match &term.kind {
         Kind::Stage(operand) => resolve_by(operand, own_place),
         Kind::Gather(gather) if gather.border.is_none() => {
-            let (Place { slot, layout }, source) = (resolve_by(&gather.source, own_place)?, &gather.source);
+            let Place { slot, layout } = resolve_by(&gather.source, own_place)?;
+            let source = &gather.source;
             let layout = match gather.is_flat {
                 true if gather.is_reshape(&term.shape) => layout.reshaped(&source.shape, &term.shape)?,
                 true => return None,

@@ -260,7 +260,9 @@ impl Function {
     unsafe fn run_at(&self, firsts: &[*const u8]) -> Result<Vec<Array>> {
         let borrow = |(Parameter { dtype, shape, layout, .. }, first): (&Parameter, &*const u8)| {
             let strides: Vec<isize> = layout.strides.iter().map(|&stride| stride as isize).collect();
-            let (dtype, first, owner) = (*dtype, first.cast_mut(), Box::new(()));
+            let dtype = *dtype;
+            let first = first.cast_mut();
+            let owner = Box::new(());
             // SAFETY: the caller's promise. No result is a view of an argument, and only kernels read booleans.
             unsafe { Array::from_foreign(Foreign { dtype, first, shape, strides: &strides, writable: false, owner }) }
         };

@@ -165,7 +165,8 @@ impl Code {
         let Some(ty) = prim.result_type(&types) else { panic!("{prim:?} does not take {types:?}") };
         let outermost = args.iter().map(|&arg| self.level(arg)).max().unwrap_or(0);
         let leaves_loop = self.scopes[outermost + 1..].iter().any(|scope| scope.is_loop);
-        let (is_exact, is_cheap) = (!types.iter().any(|ty| ty.is_float()) && !ty.is_float(), prim.cost() <= 1);
+        let is_exact = !types.iter().any(|ty| ty.is_float()) && !ty.is_float();
+        let is_cheap = prim.cost() <= 1;
         let moves = if leaves_loop { is_exact || is_cheap } else { is_exact && is_cheap };
         let count = self.vars.count();
         let level = if moves { outermost } else { self.depth() };

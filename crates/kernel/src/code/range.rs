@@ -61,7 +61,8 @@ impl Code {
         if !ty.is_integer() || args.iter().any(|&arg| self.ty(arg).is_float()) {
             return None;
         }
-        let (a, b) = (self.range(args[args.len().saturating_sub(2)]), self.range(args[args.len() - 1]));
+        let a = self.range(args[args.len().saturating_sub(2)]);
+        let b = self.range(args[args.len() - 1]);
         let is_shift = b.low >= 0 && b.high < ty.bits().into();
         let range = match prim {
             Convert(_) => a,

@@ -74,7 +74,9 @@ impl Lowering<'_> {
         if a.dtype == DType::I64 {
             let difference = &self.code.poly(a.re) - &self.code.poly(b.re);
             let indices: BTreeSet<_> = difference.atoms().filter(|atom| self.counters.contains_key(atom)).collect();
-            self.compared.extend((!indices.is_empty()).then_some(indices));
+            if !indices.is_empty() {
+                self.compared.insert(indices);
+            }
         }
         let result = self.code.prim(prim, &[a.re, b.re]);
         self.result(DType::Bool, &[result], &[a, b])

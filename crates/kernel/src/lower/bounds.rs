@@ -97,7 +97,9 @@ impl<'a> Lowering<'a> {
         let indices = subscripts.iter().map(|subscript| subscript.value.re).collect();
         let mut cell = Cell { array: array.clone(), subscripts: indices, masked, is_inside: TRUE, safety: Some(0) };
         for (axis, &subscript) in subscripts.iter().enumerate() {
-            let (index, extent, name) = (subscript.value.re, array.extents[axis], &array.name);
+            let index = subscript.value.re;
+            let extent = array.extents[axis];
+            let name = &array.name;
             let is_walked = self.is_walked(array, subscript);
             let safety = self.prove(array, axis, subscript, is_walked, place);
             cell.safety = cell.safety.zip(safety).map(|(a, b)| a.max(b));
@@ -125,7 +127,9 @@ impl<'a> Lowering<'a> {
         let is_longer = self.code.le(checked, extent);
         let may_assume = self.spans.is_some() && !self.is_careful && self.code.level(extent) == 0;
         let is_covered = is_longer == TRUE || (may_assume && is_longer != FALSE && self.is_mutable(array));
-        self.events.extend(is_covered.then_some(Event::Assumption(is_longer)));
+        if is_covered {
+            self.events.push(Event::Assumption(is_longer));
+        }
         is_covered
     }
 

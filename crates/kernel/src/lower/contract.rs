@@ -223,12 +223,15 @@ impl<'a> Notation<'a> {
 impl<'a> Lowering<'a> {
     pub(super) fn contract(&mut self, named: Option<&[String]>) -> Result<()> {
         let block = self.frame.callee.block;
-        let (notation, place) = (Notation::of(block, named, &self.signature.captures)?, block.place());
+        let notation = Notation::of(block, named, &self.signature.captures)?;
+        let place = block.place();
         for position in notation.positions.iter().filter(|position| position.is_bare) {
             let first = notation.defining(position.index);
             let [a, b] = [self.extent_at(&notation, first)?, self.extent_at(&notation, position)?];
             let [name, one, other] = [position.index, first.array, position.array].map(|symbol| self.text(symbol));
-            let (axis, other_axis, agree) = (first.axis, position.axis, self.code.eq(a, b));
+            let axis = first.axis;
+            let other_axis = position.axis;
+            let agree = self.code.eq(a, b);
             let message = message![
                 "`{name}` addresses axes of different extents: `{one}` axis {axis} is ",
                 a,
@@ -260,8 +263,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn extent_at(&mut self, notation: &Notation<'a>, position: &Position) -> Result<Operand> {
-        let (name, id) =
-            (self.text(position.array), notation.array(position.array).expect("a position is in an array"));
+        let name = self.text(position.array);
+        let id = notation.array(position.array).expect("a position is in an array");
         let array = self.captured_array(id, name);
         match array.extents.get(position.axis) {
             Some(&extent) => Ok(extent),

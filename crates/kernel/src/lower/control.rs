@@ -122,7 +122,8 @@ impl<'a> Lowering<'a> {
         };
         let value = value.map(|value| self.run(value, true)).transpose()?.flatten().filter(|_| !is_in_loop);
         let result = value.map(|value| value.masked_by(self.code.or(value.masked, self.doubt)));
-        let (is_leaving, lacks_result) = (matches!(jump.kind, Kind::Break).into(), result.is_none().into());
+        let is_leaving = matches!(jump.kind, Kind::Break).into();
+        let lacks_result = result.is_none().into();
         self.state.flow = Flow { is_skipping: TRUE, is_leaving, result, lacks_result, ..self.state.flow };
         Ok(())
     }

@@ -103,7 +103,8 @@ impl Lowering<'_> {
 
     fn line(&mut self, subscript: &Poly, axis: &Axis) -> Option<Line> {
         let [low, high] = self.bounds(subscript, axis.level + 1)?;
-        let ((slope, low), (other_slope, high)) = (low.split(axis.index)?, high.split(axis.index)?);
+        let (slope, low) = low.split(axis.index)?;
+        let (other_slope, high) = high.split(axis.index)?;
         let is_invariant = [&slope, &low, &high].iter().all(|poly| self.code.poly_level(poly) < axis.level);
         let reach = self.bounds(subscript, axis.level)?;
         (is_invariant && slope == other_slope).then_some(Line { slope, offsets: [low, high], reach })

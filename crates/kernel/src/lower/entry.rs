@@ -155,7 +155,9 @@ impl<'a> Lowering<'a> {
             Step::Any => self.word(Word::Step(axis)),
         };
         let (first, count) = (self.word(Word::First(axis)), self.word(Word::Count(axis)));
-        count.as_var().into_iter().for_each(|count| self.code.confine(count, Range { low: 0, high: i64::MAX.into() }));
+        if let Some(count) = count.as_var() {
+            self.code.confine(count, Range { low: 0, high: i64::MAX.into() });
+        }
         self.course(first, step, count)
     }
 
@@ -179,7 +181,9 @@ impl<'a> Lowering<'a> {
         let schedule = Schedule::Counted { course: course.clone(), breaks: false };
         let repeat = Repeat { schedule, assigned: Vec::new(), place: self.frame.callee.block.place(), label };
         self.repeat(&repeat, &mut |this, index| {
-            name.into_iter().for_each(|name| this.bind(name, Binding::Index(index)));
+            if let Some(name) = name {
+                this.bind(name, Binding::Index(index));
+            }
             cell.push(index.re);
             this.nest(courses, names, cell, inside)?;
             cell.pop();
@@ -259,12 +263,13 @@ impl<'a> Lowering<'a> {
             }
             Parameter::Pointer { dtype: None, .. } => Argument::Address(self.address(Word::Argument(at))),
             Parameter::Pointer { dtype: Some(dtype), is_const, .. } => {
-                let (cells, address) = (self.span(Span::Pointee(at), dtype.part()), self.word(Word::Argument(at)));
+                let cells = self.span(Span::Pointee(at), dtype.part());
+                let address = self.word(Word::Argument(at));
                 let scalars = self.code.shared(Op::Dim(cells, 0), Type::INDEX, 0);
                 self.code.confine(scalars, Range::EXTENT);
                 let length = self.code.div(scalars.into(), Operand::index(dtype.parts() as i64));
-                let (is_present, storage) =
-                    (self.code.ne(address, Operand::index(0)), storages.get(at).copied().unwrap_or(0));
+                let is_present = self.code.ne(address, Operand::index(0));
+                let storage = storages.get(at).copied().unwrap_or(0);
                 let array = self.dense("pointer", Home::Pointer, dtype, cells, vec![length]);
                 Argument::Pointer(Rc::new(Array { storage: Storage::Shared(storage), is_const, is_present, ..array }))
             }

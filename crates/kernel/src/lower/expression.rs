@@ -170,7 +170,9 @@ impl<'a> Lowering<'a> {
     /// A word that counts cells.
     pub(super) fn extent_word(&mut self, word: Word) -> Operand {
         let extent = self.word(word);
-        extent.as_var().into_iter().for_each(|var| self.code.confine(var, Range::EXTENT));
+        if let Some(var) = extent.as_var() {
+            self.code.confine(var, Range::EXTENT);
+        }
         extent
     }
 

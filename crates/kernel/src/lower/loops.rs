@@ -197,7 +197,9 @@ impl<'a> Lowering<'a> {
 
     /// Leaves the state as it was, but for the cells that it has to load first.
     fn pass(&mut self, repeat: &Repeat, own_cells: &[Carried], body: Body<'_, 'a>) -> Result<Pass> {
-        let (course, locals, cells) = (repeat.course(), self.held_values(&repeat.assigned), self.with_held(own_cells));
+        let course = repeat.course();
+        let locals = self.held_values(&repeat.assigned);
+        let cells = self.with_held(own_cells);
         let [first, step] = course.map_or([Operand::index(0); 2], |course| [course.first, course.step]);
         let (mut initial, mut owners) = (Vec::new(), Vec::new());
         for &(local, value) in &locals {
@@ -212,7 +214,9 @@ impl<'a> Lowering<'a> {
         let runs = course.map(|course| self.code.lt(Operand::index(0), course.count));
         self.running.extend(runs.map(|runs| if self.code.level(runs) == 0 { runs } else { TRUE }));
         self.code.open_loop();
-        let (level, running, counter) = (self.code.depth(), self.running.len(), self.code.fresh(Type::INDEX));
+        let level = self.code.depth();
+        let running = self.running.len();
+        let counter = self.code.fresh(Type::INDEX);
         let index = course.map(|course| self.index_of(course, counter));
         let here = index.map_or_else(Poly::default, Poly::atom);
         let params: Vec<Var> = initial.iter().map(|&value| self.code.fresh(self.code.vars.type_of(value))).collect();
@@ -331,7 +335,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn accumulation(&mut self, repeat: &Repeat, pass: &Pass, at: usize) -> std::result::Result<Accumulation, String> {
-        let (param, next, name) = (pass.params[at], pass.body.results[at], self.name_of(pass.owners[at]));
+        let param = pass.params[at];
+        let next = pass.body.results[at];
+        let name = self.name_of(pass.owners[at]);
         if next == param.into() {
             return Ok(Accumulation::Steady(None));
         }

@@ -133,7 +133,8 @@ impl Lowering<'_> {
             true => vec![Operand::index(1)],
             false => (0..ty.layout.rank()).map(|axis| self.extent_word(Word::Extent(id, axis))).collect(),
         };
-        let (cells, storage) = (self.span(Span::Cells(id), ty.dtype.part()), Storage::Shared(ty.storage));
+        let cells = self.span(Span::Cells(id), ty.dtype.part());
+        let storage = Storage::Shared(ty.storage);
         let mut array = self.dense(name, Home::Captured, ty.dtype, cells, extents);
         if let Layout::Strided { strides, repeats_cells } = &ty.layout {
             array.offset = self.word(Word::Offset(id));
@@ -166,7 +167,9 @@ impl Lowering<'_> {
             let found = &mut self.unit.found;
             found.written.insert(array.storage);
             found.written_captures.extend(array.capture);
-            found.marked.extend((array.home == Home::Captured).then_some(array.storage));
+            if array.home == Home::Captured {
+                found.marked.insert(array.storage);
+            }
         }
         if self.is_mutable(array) {
             let subscripts = subscripts.map(|all| all.iter().map(|&subscript| self.code.poly(subscript)).collect());
@@ -232,7 +235,8 @@ impl Lowering<'_> {
         let before = self.state.cells.clone();
         self.code.open();
         let results = access(self);
-        let (inside, after) = (self.code.close(), std::mem::replace(&mut self.state.cells, before));
+        let inside = self.code.close();
+        let after = std::mem::replace(&mut self.state.cells, before);
         self.state.cells.retain(|spot, known| after.get(spot).is_some_and(|now| now.value == known.value));
         let pairs: Vec<_> = results.iter().map(|&result| [result, self.code.like(result, 0.0)]).collect();
         self.code.guarded(cell.is_inside, [inside, Scope::default()], &pairs)

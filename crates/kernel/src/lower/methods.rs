@@ -57,7 +57,8 @@ impl<'a> Lowering<'a> {
             [y] if x.is_real() && y.is_real() => self.division(name, x, y, place)?,
             [low, high] if x.is_real() && name == "clamp" => Some(self.clamp(x, [low, high], place)?),
             [low, high] if name == "between?" => {
-                let (above, below) = (self.binary(">=", x, low, place)?, self.binary("<=", x, high, place)?);
+                let above = self.binary(">=", x, low, place)?;
+                let below = self.binary("<=", x, high, place)?;
                 Some(self.combine(Prim::And, above, below))
             }
             _ => None,
@@ -222,7 +223,8 @@ impl<'a> Lowering<'a> {
     fn gamma(&mut self, x: Value, place: Place) -> Value {
         let (ty, code) = (x.dtype.part(), &mut self.code);
         let floor = code.prim(Prim::Floor, &[x.re]);
-        let (is_whole, is_negative) = (code.eq(floor, x.re), code.lt(x.re, code.like(x.re, 0.0)));
+        let is_whole = code.eq(floor, x.re);
+        let is_negative = code.lt(x.re, code.like(x.re, 0.0));
         let is_pole = code.and(is_whole, is_negative);
         let is_defined = code.not(is_pole);
         let message = message!["Numerical argument is out of domain - \"gamma\""];
@@ -238,7 +240,8 @@ impl<'a> Lowering<'a> {
         let is_listed = code.is_within(row, Operand::index(LAST_EXACT_GAMMA.into()));
         let row = code.select(is_listed, row, Operand::index(0));
         let exact = code.shared(Op::Index(table, vec![row]), Type::scalar(ty), code.depth());
-        let (is_exact, general) = (code.and(is_whole, is_listed), code.prim(Prim::Math(Math::Gamma), &[x.re]));
+        let is_exact = code.and(is_whole, is_listed);
+        let general = code.prim(Prim::Math(Math::Gamma), &[x.re]);
         x.giving(x.dtype, &[code.select(is_exact, exact.into(), general)])
     }
 

@@ -38,7 +38,9 @@ impl<'a> Lowering<'a> {
                 let parts: Vec<_> =
                     value.parts().iter().map(|&part| self.code.convert(part, ScalarType::F64)).collect();
                 self.print(&format!("{text}%{options}{letter}"), parts[0]);
-                parts.get(1).into_iter().for_each(|&im| self.print(&format!("%+{options}{letter}i"), im));
+                if let Some(&im) = parts.get(1) {
+                    self.print(&format!("%+{options}{letter}i"), im);
+                }
             } else if value.dtype.is_inexact() {
                 refuse!(place, "`%{letter}` takes an integer, and is given {}: write `%g`", describe(value.dtype));
             } else {
@@ -71,7 +73,9 @@ fn pieces(format: &str, place: Place) -> Result<(Vec<Piece<'_>>, String)> {
     if format.contains('\0') {
         refuse!(place, "a format cannot hold a NUL");
     }
-    let (mut pieces, mut text, mut rest) = (Vec::new(), String::new(), format);
+    let mut pieces = Vec::new();
+    let mut text = String::new();
+    let mut rest = format;
     while let Some((plain, after)) = rest.split_once('%') {
         text += plain;
         if let Some(after) = after.strip_prefix('%') {

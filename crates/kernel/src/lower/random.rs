@@ -79,7 +79,8 @@ impl Lowering<'_> {
         let logarithm = code.prim(Prim::Math(Math::Log), &[positive]);
         let square = code.mul((-2.0).into(), logarithm);
         let angle = code.mul(TAU.into(), second);
-        let (radius, cosine) = (code.prim(Prim::Sqrt, &[square]), code.prim(Prim::Math(Math::Cos), &[angle]));
+        let radius = code.prim(Prim::Sqrt, &[square]);
+        let cosine = code.prim(Prim::Math(Math::Cos), &[angle]);
         Ok(code.mul(radius, cosine))
     }
 }

@@ -107,7 +107,9 @@ impl<'a> Lowering<'a> {
         let course = self.course_between(from.re, to.re, step.re, count.is_inclusive);
         let assigned = self.assigned_by(&[&count.body]);
         let mut body = |this: &mut Self, index: Value| {
-            count.index.into_iter().for_each(|symbol| this.bind(symbol, Binding::Index(index)));
+            if let Some(symbol) = count.index {
+                this.bind(symbol, Binding::Index(index));
+            }
             this.loop_body(&count.body, masked)
         };
         let Some(passes) = self.unrolled_passes(count, &course) else {
@@ -118,7 +120,9 @@ impl<'a> Lowering<'a> {
             self.open_spans.pop();
             return outcome;
         };
-        let (carried, flow, copies) = (self.held_values(&assigned), self.state.flow, self.copies);
+        let carried = self.held_values(&assigned);
+        let flow = self.state.flow;
+        let copies = self.copies;
         let introduced: Vec<Local> =
             assigned.into_iter().filter(|local| carried.iter().all(|(other, _)| other != local)).collect();
         self.copies *= passes;

@@ -189,6 +189,8 @@ fn merge_local<'a>(local: Local, states: [&State<'a>; 2], join: Join) -> Binding
 fn merge_values(values: [Option<Value>; 2], join: Join) -> Option<Value> {
     let either = values[0].or(values[1])?;
     let mut part = |of: fn(Value) -> Option<Operand>| of(either).map(|_| join(values.map(|value| value.and_then(of))));
-    let (re, im, masked) = (part(|value| Some(value.re))?, part(|value| value.im), part(|value| Some(value.masked))?);
+    let re = part(|value| Some(value.re))?;
+    let im = part(|value| value.im);
+    let masked = part(|value| Some(value.masked))?;
     Some(Value { re, im, masked, ..either.settled() })
 }

@@ -58,8 +58,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn row(&mut self, row: &[Operand], length: Operand, compute: Inside<'_, 'a>) -> Result<()> {
-        let (zero, mark, is_trial) =
-            (Operand::index(0), self.events.len(), std::mem::replace(&mut self.is_trial, true));
+        let zero = Operand::index(0);
+        let mark = self.events.len();
+        let is_trial = std::mem::replace(&mut self.is_trial, true);
         self.code.open();
         self.stretch(row, zero, [length; 2], compute)?;
         let whole = self.code.close();
@@ -101,7 +102,8 @@ impl<'a> Lowering<'a> {
         if bound == Operand::index(0) {
             return Ok(());
         }
-        let (course, place) = (self.course(first, Operand::index(1), bound), self.frame.callee.block.place());
+        let course = self.course(first, Operand::index(1), bound);
+        let place = self.frame.callee.block.place();
         let past = self.code.add(first, count);
         let courses = vec![course; row.len() + 1];
         self.nest(&courses, &[], &mut row.to_vec(), &mut |this, cell| {
@@ -136,7 +138,9 @@ impl<'a> Lowering<'a> {
         extents: &[Operand],
         border: Border,
     ) -> Result<()> {
-        let (before, mark, place) = (self.state.clone(), self.events.len(), self.frame.callee.block.place());
+        let before = self.state.clone();
+        let mark = self.events.len();
+        let place = self.frame.callee.block.place();
         self.code.open();
         self.deliver_body(output, cell)?;
         let interior = self.code.close();
@@ -190,7 +194,9 @@ impl<'a> Lowering<'a> {
         if offsets.len() != rank {
             refuse!(place, "`{name}` is a window onto a rank-{rank} array, so it takes {rank} offsets");
         }
-        let (mut subscripts, mut masked, mut is_inside) = (Vec::new(), FALSE, TRUE);
+        let mut subscripts = Vec::new();
+        let mut masked = FALSE;
+        let mut is_inside = TRUE;
         for (axis, (offset, &centre)) in offsets.iter().zip(&cell).enumerate() {
             let offset = self.integer(offset, "an offset")?;
             masked = self.code.or(masked, offset.masked);

@@ -234,7 +234,8 @@ impl Lowering<'_> {
     /// Fails unless a float, once truncated, is a value of an integer type. Gives the condition that it is.
     pub(super) fn check_integer(&mut self, value: Value, ty: ScalarType, place: Place) -> Operand {
         let (x, Range { low, high }) = (value.re, Range::of_type(ty));
-        let (least, beyond) = (self.code.like(x, low as f64), self.code.like(x, (low - 1) as f64));
+        let least = self.code.like(x, low as f64);
+        let beyond = self.code.like(x, (low - 1) as f64);
         let above = if least == beyond { self.code.le(least, x) } else { self.code.lt(beyond, x) };
         let below = self.code.lt(x, self.code.like(x, (high + 1) as f64));
         let (fits, name) = (self.code.and(above, below), cell_name(ty.into()));

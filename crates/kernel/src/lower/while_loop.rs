@@ -129,7 +129,9 @@ impl<'a> Lowering<'a> {
         let doubt = Local::Doubt(self.code.depth());
         self.state.locals.insert(doubt, Binding::Value(Value::boolean(first.masked)));
         let mut assigned = self.assigned_by(&[condition, body]);
-        assigned.extend(self.tracks_masks.then_some(doubt));
+        if self.tracks_masks {
+            assigned.push(doubt);
+        }
         let repeat = Repeat { schedule: Schedule::While(first.re), assigned, place, label: WHILE.into() };
         self.repeat(&repeat, &mut |this, _| {
             let is_in_doubt = this.held_values(&[doubt])[0].1.re;

@@ -317,17 +317,20 @@ impl Reader<'_> {
         } else if let Some(either) = node.as_or_node() {
             Kind::Or(self.boxed(&either.left())?, self.boxed(&either.right())?)
         } else if let Some(branch) = node.as_if_node() {
-            let (condition, then) = (self.boxed(&branch.predicate())?, self.arm(branch.statements())?);
+            let condition = self.boxed(&branch.predicate())?;
+            let then = self.arm(branch.statements())?;
             Kind::If { condition, then, otherwise: branch.subsequent().map(|arm| self.boxed(&arm)).transpose()? }
         } else if let Some(branch) = node.as_unless_node() {
-            let (condition, otherwise) = (self.boxed(&branch.predicate())?, self.arm(branch.statements())?);
+            let condition = self.boxed(&branch.predicate())?;
+            let otherwise = self.arm(branch.statements())?;
             Kind::If { condition, then: self.arm(branch.else_clause().and_then(|arm| arm.statements()))?, otherwise }
         } else if let Some(arm) = node.as_else_node() {
             self.body(arm.statements(), place)?.kind
         } else if let Some(case) = node.as_case_node() {
             self.case(&case, place)?
         } else if let Some(repeat) = node.as_while_node() {
-            let (condition, body) = (self.boxed(&repeat.predicate())?, self.body(repeat.statements(), place)?.into());
+            let condition = self.boxed(&repeat.predicate())?;
+            let body = self.body(repeat.statements(), place)?.into();
             Kind::While { condition, body, tests_first: !repeat.is_begin_modifier() }
         } else if let Some(repeat) = node.as_until_node() {
             let condition = method(self.expr(&repeat.predicate())?, "!", Vec::new()).into();

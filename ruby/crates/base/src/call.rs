@@ -86,7 +86,9 @@ impl Call<'_> {
             let size = object.and_then(|object| unsafe { object.peek(crate::Content::size) });
             size.map_or(crate::nil(), crate::ruby_integer).as_raw()
         }
-        let (receiver, count, args) = (self.receiver.as_raw(), self.args.len() as _, self.args.as_ptr().cast());
+        let receiver = self.receiver.as_raw();
+        let count = self.args.len() as _;
+        let args = self.args.as_ptr().cast();
         // SAFETY: a method is running and has a name, and a `Value` is laid out as a `VALUE`.
         protect(|| unsafe {
             let name = rb_sys::rb_id2sym(rb_sys::rb_frame_this_func());

@@ -329,7 +329,8 @@ impl Object {
             (Content::Array(old), Content::Array(new)) => old.shares_storage(new),
             _ => false,
         };
-        let (gained, released) = (claim_bytes(&content), if keeps_cells { 0 } else { holder.bytes });
+        let gained = claim_bytes(&content);
+        let released = if keeps_cells { 0 } else { holder.bytes };
         holder.bytes = holder.bytes - released + gained;
         drop(std::mem::replace(&mut holder.content, content));
         memory::released(released);

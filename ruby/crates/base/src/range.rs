@@ -20,14 +20,18 @@ pub struct Sequence {
 impl Sequence {
     #[inline]
     pub fn of(value: Value) -> Result<Option<Self>> {
-        let (raw, nil, one) = (value.as_raw(), rb_sys::Qnil as VALUE, crate::ruby_integer(1).as_raw());
+        let raw = value.as_raw();
+        let nil = rb_sys::Qnil as VALUE;
+        let one = crate::ruby_integer(1).as_raw();
         let mut parts = rb_sys::rb_arithmetic_sequence_components_t { begin: nil, end: nil, step: one, exclude_end: 0 };
         let mut is_sequence = false;
         // Ruby would also take whatever has `begin` and `end`.
         // SAFETY: the value is alive.
         match unsafe { rb_sys::RB_TYPE(raw) } {
             RUBY_T_STRUCT if Range::from_value(value).is_some() => {
-                let (begin, end, excludes_end) = (&mut parts.begin, &mut parts.end, &mut parts.exclude_end);
+                let begin = &mut parts.begin;
+                let end = &mut parts.end;
+                let excludes_end = &mut parts.exclude_end;
                 // SAFETY: it only reads a Range's members into the parts, which are on the stack.
                 is_sequence = unsafe { rb_sys::rb_range_values(raw, begin, end, excludes_end) } != 0;
             }

@@ -7,13 +7,14 @@ use raido_ruby_base::{evaluate, methods, number, refuse, ruby, ruby_number};
 
 use crate::classes::wrap_flagged_view;
 use crate::operand::common_type;
+use crate::query::receiver;
 use crate::view::{View, on_view};
 use crate::{FACE, Kind, Operand, array, store, types, wrap, wrap_view};
 
 pub(crate) fn define(class: RClass) -> Result<(), magnus::Error> {
     methods!(FACE, class, {
-        "copy" => |call| Ok(wrap(evaluate(&call.exactly::<0>().and(call.object())?.expr()?)?)),
-        "to_a" => |call| nested::write(&array(call.exactly::<0>().and(call.object())?)?, ruby_number),
+        "copy" => |call| Ok(wrap(evaluate(&receiver(call)?.expr()?)?)),
+        "to_a" => |call| nested::write(&array(receiver(call)?)?, ruby_number),
         "to_ca" => to_ca,
         "to_type" => |call| to_type(call, type_argument(call)?),
         "as_type" | "fake" => |call| as_type(call.object()?, type_argument(call)?),
@@ -33,7 +34,7 @@ fn type_argument(call: Call) -> Result<DType> {
 
 fn to_ca(call: Call) -> Result<Value> {
     let (call, [is_written]) = call.keywords(["writable"])?;
-    let object = call.exactly::<0>().and(call.object())?;
+    let object = receiver(call)?;
     if is_written.is_some_and(magnus::value::ReprValue::to_bool) {
         object.writable()?;
     }
@@ -83,7 +84,7 @@ pub(crate) fn as_type(object: Object, dtype: DType) -> Result<Value> {
 }
 
 fn lazy(call: Call) -> Result<Value> {
-    let object = call.exactly::<0>().and(call.object())?;
+    let object = receiver(call)?;
     if object.is_lazy() {
         return Ok(call.receiver);
     }

@@ -11,6 +11,7 @@ use raido_ruby_base::{assign, evaluate, methods, number, raise, refuse, ruby, ru
 
 use crate::classes::{CSCALAR, VIEW, shape};
 use crate::operand::extent;
+use crate::query::receiver;
 use crate::{CARRAY, FACE, Operand, axis, convert, iterate, store, types, wrap, writable};
 
 /// Fewer cells than this are cleared on the spot, without a plan.
@@ -23,7 +24,7 @@ macro_rules! typed_methods {
         methods!(FACE, CSCALAR.class().singleton_class()?, { $($name)|+ => |call| typed_scalar(call, DType::$dtype) });
         methods!(FACE, $class, {
             $($name)|+ => |call| call.expect_count(0).and_then(|()| convert::to_type(call, DType::$dtype)),
-            $($view)|+ => |call| convert::as_type(call.exactly::<0>().and(call.object())?, DType::$dtype),
+            $($view)|+ => |call| convert::as_type(receiver(call)?, DType::$dtype),
         });
         methods!(FACE, $kernel, { $($function)|+ => |call| cast(call, DType::$dtype) });
         $(
@@ -163,7 +164,9 @@ fn sequence(call: Call) -> Result<Expr> {
         Some(value) => store::checked(value, DType::Complex128),
         None => Ok(Number::Int(default)),
     };
-    let (start, step, dtype) = (read(start, 0)?, read(step, 1)?, object.dtype()?);
+    let start = read(start, 0)?;
+    let step = read(step, 1)?;
+    let dtype = object.dtype()?;
     if dtype == DType::Bool {
         refuse!(Type, "seq is not defined for boolean arrays");
     }

@@ -63,7 +63,9 @@ pub(crate) fn each_index(shape: &[usize], mut visit: impl FnMut(usize, &[usize])
 #[inline]
 pub(crate) fn ruby_index(cell: Option<Value>, index: &[usize]) -> SmallVec<[Value; 1 + raido::array::MAX_RANK]> {
     let mut values = SmallVec::new();
-    cell.into_iter().for_each(|cell| values.push(cell));
+    if let Some(cell) = cell {
+        values.push(cell);
+    }
     index.iter().for_each(|&place| values.push(ruby_integer(place)));
     values
 }

@@ -9,6 +9,7 @@ use raido_ruby_base::{Call, Content, Number, Object, Result, Value, evaluate, me
 use smallvec::SmallVec;
 
 use crate::operand::extent;
+use crate::query::receiver;
 use crate::{FACE, Kind, axis, store, strict_integer, wrap_view};
 
 /// An array or an expression, which have the same views.
@@ -37,7 +38,7 @@ impl View {
 
     /// The receiver of a method without parameters.
     pub fn whole(call: Call) -> Result<Self> {
-        Self::of(crate::query::receiver(call)?)
+        Self::of(receiver(call)?)
     }
 
     pub fn lazy(expr: Expr) -> raido::array::Result<Self> {
@@ -131,7 +132,8 @@ fn reshape(call: Call, view: View) -> Result<View> {
         _ if raido_ruby_base::with_symbol_name(value, |name| name == "~") == Some(true) => Ok(Some(INFER)),
         _ => (!value.is_nil()).then(|| extent(value)).transpose(),
     })?;
-    let (own, inferred) = (view.shape(), wanted.iter().position(|&extent| extent == Some(INFER)));
+    let own = view.shape();
+    let inferred = wanted.iter().position(|&extent| extent == Some(INFER));
     let own_at = |at: usize| match inferred.is_some_and(|inferred| inferred < at) {
         true => own.get((own.len() + at).checked_sub(wanted.len())?).copied(),
         false => own.get(at).copied(),
@@ -196,12 +198,13 @@ fn as_strided(call: Call, view: View) -> Result<View> {
     let (call, [Some(shape), Some(strides), offset]) = call.keywords(["shape", "strides", "offset"])? else {
         raise!(exception_arg_error, "as_strided needs shape: and strides:");
     };
-    let bytes = call.exactly::<0>().and(call.object())?.dtype()?.bytes() as i64;
+    let bytes = receiver(call)?.dtype()?.bytes() as i64;
     let in_cells = |value| match strict_integer(value, "a stride or an offset")? {
         distance if distance % bytes == 0 => Ok(distance / bytes),
         distance => refuse!(Value, "{distance} bytes are no whole number of cells of {bytes}"),
     };
-    let (shape, strides) = (number::list(&[shape], extent)?, number::list(&[strides], in_cells)?);
+    let shape = number::list(&[shape], extent)?;
+    let strides = number::list(&[strides], in_cells)?;
     if shape.is_empty() {
         refuse!(Shape, "an array has at least one axis");
     }

@@ -108,7 +108,9 @@ impl Captures {
                 match (known(&names[at]), value) {
                     (None, Some(value)) if self.push_plain(value)? => {}
                     (known, _) => {
-                        others.extend((known.is_none() && value.is_some()).then_some(at));
+                        if known.is_none() && value.is_some() {
+                            others.push(at);
+                        }
                         self.push(known.unwrap_or(Capture::Absent), NOTHING);
                     }
                 }
@@ -220,7 +222,8 @@ impl Captures {
         for (id, operand) in self.arrays() {
             for (earlier, other) in self.arrays().take_while(|&(earlier, _)| earlier < id) {
                 if operand.array.may_overlap(&other.array) {
-                    let (kept, merged) = (storages[earlier].min(storages[id]), storages[earlier].max(storages[id]));
+                    let kept = storages[earlier].min(storages[id]);
+                    let merged = storages[earlier].max(storages[id]);
                     storages.iter_mut().filter(|storage| **storage == merged).for_each(|storage| *storage = kept);
                 }
             }

@@ -61,7 +61,8 @@ impl Operand {
             let copy = evaluate(&array.lazy())?;
             original = Some(std::mem::replace(&mut array, copy));
         }
-        let (extents, strides) = (copied(array.shape()), copied(array.strides().unwrap_or_default()));
+        let extents = copied(array.shape());
+        let strides = copied(array.strides().unwrap_or_default());
         Ok(Self { is_scalar: extents.is_empty(), array, original, extents, strides, is_walked: false, face, is_frozen })
     }
 

@@ -41,7 +41,8 @@ impl Plan {
         let (kernel, contraction) = run_cancellable(UNBOUNDED, || (), specialise)?.map_err(refusal)?;
         let (signature, prints) = (signature.clone(), kernel.words.contains(&Word::Printer));
         let statements: usize = kernel.program.functions.iter().map(|function| function.body.size()).sum();
-        let (iteration_cost, (on_devices, routine)) = (statements.div_ceil(2), Default::default());
+        let iteration_cost = statements.div_ceil(2);
+        let (on_devices, routine) = Default::default();
         Ok(Arc::new(Self {
             signature,
             kernel,

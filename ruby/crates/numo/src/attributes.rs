@@ -85,7 +85,8 @@ fn equals(this: NArray, call: Call) -> Result<Value> {
         return on_objects(this, "==", call.args);
     };
     let mut formula = Formula::new(this.namespace);
-    let (ours, theirs) = (formula.operand(this.value(), dtype)?, formula.operand(other, dtype)?);
+    let ours = formula.operand(this.value(), dtype)?;
+    let theirs = formula.operand(other, dtype)?;
     Ok(ruby_bool(ours.shape()? == theirs.shape()? && run(this.len()?, || ours.eq(&theirs).all(..).item())?))
 }
 

@@ -243,7 +243,9 @@ fn cast(class: Class, value: Value) -> Result<Value> {
 /// The arrays that an Array lists, one after another along an axis.
 fn join(class: Class, call: Call) -> Result<Value> {
     let ([listed, axis], dtype) = (call.exactly()?, class.dtype()?);
-    let (mut parts, mut size, axis) = (Vec::new(), 0_usize, number::integer(axis)? as isize);
+    let mut parts = Vec::new();
+    let mut size = 0_usize;
+    let axis = number::integer(axis)? as isize;
     for part in nested::items(RArray::try_convert(listed)?) {
         let object = Object::required(part)?;
         // The nested Arrays of an empty `RObject` do not show its shape.

@@ -276,7 +276,9 @@ fn clip(this: NArray, call: Call) -> Result<Value> {
 /// `operations` are those for `nan: false` and `nan: true`.
 fn extreme(class: Class, call: Call, operations: [Operation; 2]) -> Result<Value> {
     let (call, [nan]) = call.keywords(["nan"])?;
-    let ([a, b], dtype, mut formula) = (call.exactly()?, class.dtype()?, Formula::new(class.namespace));
+    let [a, b] = call.exactly()?;
+    let dtype = class.dtype()?;
+    let mut formula = Formula::new(class.namespace);
     let operands = [formula.operand(a, dtype)?, formula.operand(b, dtype)?];
     formula.finish(exact(operations[usize::from(nan.is_some_and(Value::to_bool))], operands))
 }

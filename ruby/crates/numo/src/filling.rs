@@ -216,7 +216,9 @@ fn logseq(this: NArray, call: Call) -> Result<Value> {
 
 /// Zeros, with an element on one diagonal of each matrix.
 fn eye(this: NArray, call: Call) -> Result<Value> {
-    let (([], [element, offset]), dtype, shape) = (call.positional()?, this.dtype()?, this.shape()?);
+    let ([], [element, offset]) = call.positional()?;
+    let dtype = this.dtype()?;
+    let shape = this.shape()?;
     let offset = offset.filter(|offset| !offset.is_nil()).map_or(Ok(0), number::integer)?;
     check_diagonal(&shape, matrix_axes(&shape)?, offset)?;
     let element = element.map_or(Ok(Number::Int(1)), |element| cell(element, dtype))?;

@@ -64,7 +64,8 @@ impl Formula {
             return Ok(Expr::scalar(cell(value, dtype)?, dtype));
         }
         if RArray::from_value(value).is_none() {
-            let (error, class) = (self.namespace.errors.cast.exception(), self.namespace.class(dtype));
+            let error = self.namespace.errors.cast.exception();
+            let class = self.namespace.class(dtype);
             raise!((error), "unknown conversion from {} to {class}", value.class());
         }
         Ok(self.namespace.read_rows(value, dtype, None)?.into())

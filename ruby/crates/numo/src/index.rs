@@ -158,7 +158,9 @@ fn picked(this: NArray, subscripts: &[Value], keeps_axes: bool) -> Result<(Cells
         _ => refuse!(Index, "multiple rest-dimension is not allowed"),
     }
     let mut extents = cells.shape()?.iter().copied().enumerate();
-    let (mut slices, mut lists, mut flags) = (SmallVec::<[Index; 4]>::new(), SmallVec::<[_; 2]>::new(), 0);
+    let mut slices = SmallVec::<[Index; 4]>::new();
+    let mut lists = SmallVec::<[_; 2]>::new();
+    let mut flags = 0;
     for &subscript in subscripts {
         let new_axis = slices.iter().filter(|slice| !matches!(slice, Index::At(_))).count();
         match marker(subscript) {

@@ -58,8 +58,8 @@ fn each_with_index(call: Call) -> Result<Value> {
 /// The array of a shape whose row-major cells an Array lists.
 fn from_cells(class: Class, call: Call) -> Result<Value> {
     let ([shape, items], dtype) = (call.exactly()?, class.dtype()?);
-    let (shape, items) =
-        (number::list(&[shape], |extent| number::count(extent, "a size"))?, RArray::try_convert(items)?);
+    let shape = number::list(&[shape], |extent| number::count(extent, "a size"))?;
+    let items = RArray::try_convert(items)?;
     let array = nested::fill(dtype, &shape, |cells| {
         (0..shape.iter().product())
             .zip(nested::items(items))

@@ -129,7 +129,9 @@ fn conv_transpose(x: NArray, call: Call) -> Result<Value> {
 fn conv_grad_w(x: NArray, call: Call) -> Result<Value> {
     let (call, [stride, pad, gw]) = call.keywords(["stride", "pad", "gw"])?;
     let [gy, shape] = call.exactly()?;
-    let (input, gy, shape) = (x.array()?, operand(x, "gy", gy)?, counts(shape, "w_shape")?);
+    let input = x.array()?;
+    let gy = operand(x, "gy", gy)?;
+    let shape = counts(shape, "w_shape")?;
     let sliding = sliding(stride, pad)?;
     let result = run(convolution_cost(&input, &shape), || input.conv_grad_w(&gy, &shape, &sliding))?;
     Outcome::new(x, "gw", gw, result)?.deliver(x)
@@ -144,9 +146,12 @@ fn batch_norm(x: NArray, call: Call) -> Result<Value> {
     let (call, [running_mean, running_var, mean, inv_std, eps, decay, axis, y]) =
         call.keywords(["running_mean", "running_var", "mean", "inv_std", "eps", "decay", "axis", "y"])?;
     let [gamma, beta] = call.exactly()?;
-    let (input, gamma, beta) = (x.array()?, parameter(x, "gamma", gamma)?, parameter(x, "beta", beta)?);
+    let input = x.array()?;
+    let gamma = parameter(x, "gamma", gamma)?;
+    let beta = parameter(x, "beta", beta)?;
     let running = |name, given: Option<Value>| given.map(|it| typed(x, name, it, gamma.dtype())?.target()).transpose();
-    let (running_mean, running_var) = (running("running_mean", running_mean)?, running("running_var", running_var)?);
+    let running_mean = running("running_mean", running_mean)?;
+    let running_var = running("running_var", running_var)?;
     let (layer, decay) = (layer(axis, eps)?, decay.map_or(Ok(DECAY), number::float)?);
     let (result, batch) = run(input.len(), || {
         let batch = layer.statistics(&input)?;
@@ -164,8 +169,12 @@ fn batch_norm(x: NArray, call: Call) -> Result<Value> {
 fn fixed_batch_norm(x: NArray, call: Call) -> Result<Value> {
     let (call, [eps, axis, y]) = call.keywords(["eps", "axis", "y"])?;
     let [gamma, beta, mean, var] = call.exactly()?;
-    let (input, gamma, beta) = (x.array()?, parameter(x, "gamma", gamma)?, parameter(x, "beta", beta)?);
-    let (mean, var, layer) = (parameter(x, "mean", mean)?, parameter(x, "var", var)?, layer(axis, eps)?);
+    let input = x.array()?;
+    let gamma = parameter(x, "gamma", gamma)?;
+    let beta = parameter(x, "beta", beta)?;
+    let mean = parameter(x, "mean", mean)?;
+    let var = parameter(x, "var", var)?;
+    let layer = layer(axis, eps)?;
     Outcome::new(x, "y", y, run(input.len(), || layer.apply(&input, &gamma, &beta, &mean, &var))?)?.deliver(x)
 }
 
@@ -173,9 +182,13 @@ fn batch_norm_backward(x: NArray, call: Call) -> Result<Value> {
     let (call, [mean, inv_std, eps, axis, gx, ggamma, gbeta]) =
         call.keywords(["mean", "inv_std", "eps", "axis", "gx", "ggamma", "gbeta"])?;
     let [gamma, gy] = call.exactly()?;
-    let (input, gamma, gy) = (x.array()?, parameter(x, "gamma", gamma)?, operand(x, "gy", gy)?);
+    let input = x.array()?;
+    let gamma = parameter(x, "gamma", gamma)?;
+    let gy = operand(x, "gy", gy)?;
     let saved = |name, given: Option<Value>| given.map(|value| parameter(x, name, value)).transpose();
-    let (mean, inv_std, layer) = (saved("mean", mean)?, saved("inv_std", inv_std)?, layer(axis, eps)?);
+    let mean = saved("mean", mean)?;
+    let inv_std = saved("inv_std", inv_std)?;
+    let layer = layer(axis, eps)?;
     let saved = mean.as_ref().zip(inv_std.as_ref()).map(Into::into);
     let [for_input, for_gamma, for_beta] = run(input.len(), || layer.backward(&input, &gamma, &gy, saved))?;
     let gx = Outcome::new(x, "gx", gx, for_input)?;
@@ -226,7 +239,10 @@ fn pool(x: NArray, PoolCall { call, pooling, sliding, buffer }: PoolCall) -> Res
 /// The forward result is only checked: the input alone says which cell has won each window.
 fn pool_backward(x: NArray, PoolCall { call, pooling, sliding, buffer }: PoolCall) -> Result<Value> {
     let [y, gy, size] = call.exactly()?;
-    let (input, y, gy, size) = (x.array()?, operand(x, "y", y)?, operand(x, "gy", gy)?, counts(size, "ksize")?);
+    let input = x.array()?;
+    let y = operand(x, "y", y)?;
+    let gy = operand(x, "gy", gy)?;
+    let size = counts(size, "ksize")?;
     if y.shape() != gy.shape() {
         refuse!(Shape, "y and gy need one shape, not {:?} and {:?}", y.shape(), gy.shape());
     }

@@ -59,7 +59,8 @@ fn integers(this: NArray, call: Call) -> Result<Value> {
     if high <= low {
         raise!(exception_arg_error, "high must be larger than low");
     }
-    let ([low, count, surplus], [seed, stream, first]) = (Draws::bounds(dtype, low..=high - 1)?, next_place(this)?);
+    let [low, count, surplus] = Draws::bounds(dtype, low..=high - 1)?;
+    let [seed, stream, first] = next_place(this)?;
     generate(this, call, [seed, stream, first, low, count, surplus], |shape, [place @ .., low, count, surplus]| {
         Ok(Draws { place, shape }.integers(dtype, [low, count, surplus]))
     })

@@ -117,7 +117,8 @@ fn argument(value: Value) -> Result<Argument> {
 
 /// Takes an entry point's name and its arguments, and gives an Array of its results.
 fn call_entry(call: Call) -> Result<Value> {
-    let (compiled, (call, [class])) = (<&Compiled>::try_convert(call.receiver)?, call.keywords(["as"])?);
+    let compiled = <&Compiled>::try_convert(call.receiver)?;
+    let (call, [class]) = call.keywords(["as"])?;
     let wrapper = Wrapper::choose(class, call.args)?;
     let Some((&name, arguments)) = call.args.split_first() else { refuse!(Value, "name the entry point to call") };
     let device = arguments.iter().find_map(|&value| Object::of(value)?.expr().ok()?.device());

@@ -45,7 +45,9 @@ pub(crate) fn lower_fused(results: &[Term], places: &Places, is_for_device: bool
     let (loops, surveys) = rows::small_ones_first(stages.loops, surveys);
 
     let (mut code, mut arrays) = (Code::default(), Arrays::default());
-    let (mut inputs, mut params, mut by_slot) = (Vec::new(), Vec::new(), FxHashMap::default());
+    let mut inputs = Vec::new();
+    let mut params = Vec::new();
+    let mut by_slot = FxHashMap::default();
     for term in stages.inputs {
         let place = &places[&id(term)];
         // A host's booleans may hold any byte.
@@ -165,7 +167,8 @@ impl Emitter<'_> {
                     });
                 }
             }
-            let (cells, mask) = (flatten(code, output.cells), output.mask.map(|mask| flatten(code, mask)));
+            let cells = flatten(code, output.cells);
+            let mask = output.mask.map(|mask| flatten(code, mask));
             let mut layout = Layout::row_major(&term.shape);
             layout.strides[..outer.len()].fill(0);
             self.arrays.insert(id(term), (Output { cells, mask, ..output }, layout));
@@ -190,7 +193,8 @@ impl Emitter<'_> {
         let walk = Walk::new(&space.shape, outer.len()..space.rank(), self.surveys[number].follows, [folded, run]);
         let point = |index: &[Operand]| Point::new(&self.arrays, &space.shape, &walk.index(space.rank(), outer, index));
         let cell = |code: &mut Code, index: &[Operand]| point(index).own_cell(code, space, false);
-        let (field, term) = (Field::new(&walk.extents, self.is_for_device, &cell), each.terms[0]);
+        let field = Field::new(&walk.extents, self.is_for_device, &cell);
+        let term = each.terms[0];
         let [folded, run] = [folded, run].map(|axes| walk.set(axes));
         match &term.kind {
             Kind::Reduce(_, folding) => {

@@ -101,7 +101,9 @@ impl<'a> Point<'a> {
     }
 
     fn looked_up(&mut self, code: &mut Code, gather: &Gather, index: &[Affine]) -> Cell {
-        let (source, mut masked, mut target) = (&gather.source, None, Vec::new());
+        let source = &gather.source;
+        let mut masked = None;
+        let mut target = Vec::new();
         for (axis, term) in gather.unclamped_indices().enumerate() {
             target.push(match &term.kind {
                 Kind::Position(layout) => Affine::position(layout, &term.shape, &own_index(term, index)),

@@ -7,6 +7,7 @@ use raido_ir::{Operand, Type};
 use rustc_hash::FxHashMap;
 
 use super::super::{Code, Output};
+use super::affine::Affine;
 use super::point::{Arrays, Point};
 use super::stages::{Loop, Stages};
 use crate::function::{Id, Places, id};
@@ -42,13 +43,16 @@ pub(super) fn survey(stages: &Stages, places: &Places) -> Vec<Survey> {
     let survey = |each: &Loop| {
         let (space, _) = each.space();
         let mut point = Point::new(&arrays, &space.shape, &vec![Operand::index(0); space.rank()]);
-        match each.folds() {
-            true => _ = point.own_cell(&mut code, space, false),
-            false => each.terms.iter().for_each(|term| _ = point.own_cell(&mut code, term, true)),
+        if each.folds() {
+            point.own_cell(&mut code, space, false);
+        } else {
+            for term in &each.terms {
+                point.own_cell(&mut code, term, true);
+            }
         }
         let long_axes: Vec<usize> = (0..space.rank()).filter(|&axis| space.shape[axis] != 1).collect();
         let follows = long_axes.windows(2).fold(0, |set, pair| {
-            let span = |sum: &super::affine::Affine| sum.factor(pair[1]).wrapping_mul(space.shape[pair[1]] as i64);
+            let span = |sum: &Affine| sum.factor(pair[1]).wrapping_mul(space.shape[pair[1]] as i64);
             set | u16::from(point.sums.iter().all(|sum| sum.factor(pair[0]) == span(sum))) << pair[1]
         });
         let aligned = |index: &[_]| index.iter().zip(&point.index).take_while(|(read, own)| read == own).count();

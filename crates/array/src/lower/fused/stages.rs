@@ -86,7 +86,9 @@ pub(super) fn choose<'a>(results: &'a [Term], places: &Places) -> Result<Stages<
         facts.entry(id(result)).or_default().contexts.push(first_like(result));
         facts.entry(id(result.kind.operands()[0])).or_default().is_result = true;
     }
-    let (mut fresh, mut loops, mut unclaimed) = (results.len().., Vec::new(), FxHashSet::default());
+    let mut fresh = results.len()..;
+    let mut loops = Vec::new();
+    let mut unclaimed = FxHashSet::default();
     for &term in order.iter().rev() {
         let Facts { cost, mut contexts, is_stretched, is_result, .. } = facts.remove(&id(term)).unwrap_or_default();
         let repeats = contexts.len().saturating_sub(1) as u32;

@@ -90,7 +90,9 @@ impl Axis {
     fn range(self, range: Sequence, step: Option<i64>) -> Result<Index> {
         let place =
             |end: Option<Value>| end.map(|end| position(end).map(|end| self.counted_from_start(end))).transpose();
-        let (begin, end, last) = (place(range.begin)?, place(range.end)?, self.extent as i128 - 1);
+        let begin = place(range.begin)?;
+        let end = place(range.end)?;
+        let last = self.extent as i128 - 1;
         let step =
             step.unwrap_or(if begin.zip(end).is_some_and(|(begin, end)| end < begin) && last >= 0 { -1 } else { 1 });
         check_step(step)?;

@@ -171,7 +171,9 @@ fn pick_flat(view: View, key: Value) -> Result<(Kind, View)> {
 
 fn pick_by_axis(view: View, keys: &[Value]) -> Result<(Kind, View)> {
     let count = |wanted| keys.iter().filter(|&&key| sigil(key) == wanted).count();
-    let (rank, taken, rests) = (view.shape().len(), count(None), count(Some(Sigil::Rest)));
+    let rank = view.shape().len();
+    let taken = count(None);
+    let rests = count(Some(Sigil::Rest));
     if rests > 1 {
         refuse!(Index, "an index has at most one :~");
     }

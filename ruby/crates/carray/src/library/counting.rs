@@ -68,8 +68,9 @@ fn bincount(call: Call) -> Result<Value> {
 /// edges of each coordinate, whether each last bin is closed, and the weights or `nil`.
 fn histogram(call: Call) -> Result<Value> {
     let [samples, along, edges, closed, weights] = call.exactly()?;
-    let (samples, edges, closed) =
-        (Object::required(samples)?, RArray::try_convert(edges)?, RArray::try_convert(closed)?);
+    let samples = Object::required(samples)?;
+    let edges = RArray::try_convert(edges)?;
+    let closed = RArray::try_convert(closed)?;
     let cells = expr(samples)?;
     let shape = cells.shape()?;
     let (coordinates, sampled) = match number::list(&[along], |along| axis(along, shape.len()))?[..] {

@@ -100,7 +100,8 @@ unsafe extern "C" fn is_available(object: VALUE) -> bool {
 /// The array, or a copy of it, in a layout that the flags ask for.
 fn laid_out(array: Array, flags: c_int) -> Option<Array> {
     let asks = |flag: rb_sys::ruby_memory_view_flags| flags & flag as c_int == flag as c_int;
-    let (wants_rows, wants_columns) = (asks(RUBY_MEMORY_VIEW_ROW_MAJOR), asks(RUBY_MEMORY_VIEW_COLUMN_MAJOR));
+    let wants_rows = asks(RUBY_MEMORY_VIEW_ROW_MAJOR);
+    let wants_columns = asks(RUBY_MEMORY_VIEW_COLUMN_MAJOR);
     let is_by_columns = array.transpose().ok()?.is_contiguous();
     let fits = match (wants_rows, wants_columns) {
         (false, false) if asks(RUBY_MEMORY_VIEW_STRIDES) => array.strides().is_some(),
@@ -122,7 +123,8 @@ unsafe extern "C" fn get(object: VALUE, view: *mut rb_memory_view_t, flags: c_in
     let in_bytes = |strides: &[isize]| strides.iter().map(|&stride| stride as ssize_t * item_size).collect();
     let Ok((first, strides)) = array.with_address(|first, strides| (first, in_bytes(strides))) else { return false };
     let Some(byte_size) = (array.len() as ssize_t).checked_mul(item_size) else { return false };
-    let (shape, readonly) = (array.shape().iter().map(|&extent| extent as ssize_t).collect(), !array.is_writable());
+    let shape = array.shape().iter().map(|&extent| extent as ssize_t).collect();
+    let readonly = !array.is_writable();
     let loan = Box::new(Loan { _cells: array, shape, strides });
     // SAFETY: Ruby passes a view to be filled, whose other fields may be zero. The loan keeps all that it points to.
     unsafe {

@@ -140,10 +140,14 @@ impl Loan {
     }
 
     fn copy(mut self) -> Result<Array> {
-        let (dtype, shape, is_regular) = (self.dtype, self.shape.clone(), self.is_regular());
+        let dtype = self.dtype;
+        let shape = self.shape.clone();
+        let is_regular = self.is_regular();
         if !is_regular {
             self.dtype = DType::U8;
-            self.shape.extend((dtype.bytes() > 1).then_some(dtype.bytes()));
+            if dtype.bytes() > 1 {
+                self.shape.push(dtype.bytes());
+            }
             self.strides.resize(self.shape.len(), 1);
         }
         let cells = self.into_array()?;

@@ -90,7 +90,8 @@ fn ranks(call: Call) -> Result<Value> {
     let (call, [along, kind, masked_position, descending, method]) =
         call.keywords(["axis", "kind", "masked_position", "descending", "method"])?;
     call.expect_count(0)?;
-    let ((cells, cost, sorting), ties) = (read(call, [along, kind, masked_position])?, ties(method)?);
+    let (cells, cost, sorting) = read(call, [along, kind, masked_position])?;
+    let ties = ties(method)?;
     let sorting = if is_set(descending) { sorting.descending() } else { sorting };
     entity(cost, || cells.ranks(sorting, ties)?.reshape(cells.shape()?))
 }

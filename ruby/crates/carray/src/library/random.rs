@@ -110,7 +110,8 @@ impl Source {
             return Ok(box_muller(first, second));
         }
         let (first, second) = deal(self.floats(count.saturating_add(count % 2))?);
-        let (radius, angle) = ((first.fmax(f64::MIN_POSITIVE).log() * -2.0).sqrt(), second * TAU);
+        let radius = (first.fmax(f64::MIN_POSITIVE).log() * -2.0).sqrt();
+        let angle = second * TAU;
         let pairs = evaluate(&(&radius * angle.cos()).complex(&radius * angle.sin()))?.insert_axis(1)?;
         Ok(Expr::positions([2]).eq(0).choose(pairs.real(), pairs.imag()).flatten().slice(s![..count]))
     }
@@ -175,7 +176,9 @@ fn bounds(call: Call) -> Result<Option<(Value, Value, bool)>> {
 
 fn uniform(call: Call) -> Result<Value> {
     let (call, [rng]) = call.keywords(["rng"])?;
-    let (target, source, bounds) = (writable(call.object()?)?, Source::read(rng)?, bounds(call)?);
+    let target = writable(call.object()?)?;
+    let source = Source::read(rng)?;
+    let bounds = bounds(call)?;
     let dtype = target.dtype();
     if !dtype.is_inexact() {
         let range = if dtype == DType::Bool { 0..=1 } else { integer_range(bounds, dtype)? };

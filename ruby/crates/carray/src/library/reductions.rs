@@ -311,7 +311,8 @@ fn percentiles(call: Call, fixed: Option<&[f64]>) -> Result<Value> {
         call.keywords(["axis", "keep_axis", "min_count", "fill_value", "method"])?;
     let methods =
         [("linear", Linear), ("lower", Lower), ("higher", Higher), ("nearest", Nearest), ("midpoint", Midpoint)];
-    let (folding, method) = (Folding::new(call, [along, keep, min_count, fill])?, choice(method, "method", &methods)?);
+    let folding = Folding::new(call, [along, keep, min_count, fill])?;
+    let method = choice(method, "method", &methods)?;
     folding.check_one_axis()?;
     let fractions = match fixed {
         Some(fractions) => call.expect_count(0).map(|()| fractions.into())?,

@@ -69,7 +69,8 @@ enum Within {
 fn within_groups(call: Call) -> Result<Value> {
     use Reduction::*;
     let ([cells, labels, name], [first, second]) = call.positional()?;
-    let (cells, labels) = (Object::required(cells)?, expr(Object::required(labels)?)?.flatten());
+    let cells = Object::required(cells)?;
+    let labels = expr(Object::required(labels)?)?.flatten();
     let (cost, cells) = (cells.len()?.saturating_mul(COST), expr(cells)?.flatten());
     let scans = [("cumsum", Sum), ("cumprod", Product), ("cummax", Max), ("cummin", Min), ("cumcount", Count)];
     let others =

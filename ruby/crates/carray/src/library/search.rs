@@ -38,8 +38,9 @@ fn search(call: Call, method: Method, is_address: bool) -> Result<Value> {
     if method != Method::Scan {
         call.expect_count(1)?;
     }
-    let (cells, query, tolerance) =
-        (expr(call.object()?)?, Operand::read(query)?.into_expr(), read_tolerance(tolerance)?);
+    let cells = expr(call.object()?)?;
+    let query = Operand::read(query)?.into_expr();
+    let tolerance = read_tolerance(tolerance)?;
     check_ordered(&cells)?;
     let (shape, asked) = (cells.shape()?, query.shape()?);
     let along =

@@ -165,7 +165,8 @@ fn c_source(call: Call) -> Result<Value> {
 }
 
 fn c_source_as(call: Call) -> Result<Value> {
-    let (function, symbol) = (compiled::<1>(call)?, call.args[0].to_r_string()?.to_string()?);
+    let function = compiled::<1>(call)?;
+    let symbol = call.args[0].to_r_string()?.to_string()?;
     if !is_identifier(&symbol) || symbol.starts_with("rd_") {
         unsupported!("`{symbol}` cannot name the function: it has to be a C identifier that does not start with `rd_`");
     }
@@ -200,8 +201,8 @@ fn hook(hook: Value, data: Value) -> Result<Option<Hook>> {
 
 fn on_error(call: Call) -> Result<Value> {
     let ([address], [data]) = call.positional()?;
-    let (function, hook) =
-        (<&CFunction>::try_convert(call.receiver)?.0.number, hook(address, data.unwrap_or_else(nil))?);
+    let function = <&CFunction>::try_convert(call.receiver)?.0.number;
+    let hook = hook(address, data.unwrap_or_else(nil))?;
     window::change(function, |window| window.hook = hook);
     Ok(call.receiver)
 }

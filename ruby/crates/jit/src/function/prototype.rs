@@ -100,7 +100,9 @@ fn split_parameters<'a>(list: &'a [&'a str]) -> Vec<&'a [&'a str]> {
 
 /// The type that the leading words name, whether it is `const`, and what follows.
 fn base<'a>(mut tokens: &'a [&'a str]) -> Result<(Base, bool, &'a [&'a str])> {
-    let (mut keywords, mut named, mut is_const) = (Vec::new(), None, false);
+    let mut keywords = Vec::new();
+    let mut named = None;
+    let mut is_const = false;
     loop {
         let has_type = named.is_some() || !keywords.is_empty();
         match tokens {

@@ -75,7 +75,8 @@ fn definition(symbol: &str, prototype: &Prototype, call: &str) -> String {
     };
     let parameters = || prototype.parameters.iter().enumerate();
     let list = Some(parameters().map(declare).collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty());
-    let (list, given) = (list.unwrap_or_else(|| "void".to_owned()), parameters().map(gather).collect::<String>());
+    let list = list.unwrap_or_else(|| "void".to_owned());
+    let given = parameters().map(gather).collect::<String>();
     let (returned, kept, ending) = match prototype.result.map(c_type) {
         Some(result) => (result, result, "  return result;\n"),
         None => ("void", "int", ""),

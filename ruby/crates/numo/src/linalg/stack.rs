@@ -133,7 +133,9 @@ fn map_within(
     operands: &[Value],
     routine: &(dyn Fn(&[Matrix]) -> Parts + Sync),
 ) -> Result<Value> {
-    let (mut arrays, mut batch, mut cost) = (Vec::new(), Expr::from(0), 0);
+    let mut arrays = Vec::new();
+    let mut batch = Expr::from(0);
+    let mut cost = 0;
     for &operand in operands {
         let array = raido_ruby_base::Object::required(operand)?.array()?;
         let Some((own_batch, &[rows, columns])) = array.shape().split_last_chunk().filter(|_| !array.is_empty()) else {
