@@ -3,6 +3,7 @@
 use raido_ir::{Prim, ScalarType};
 
 use super::Emitter;
+use super::prim::number;
 use super::value::{Cell, Lanes};
 use crate::c::{Atom, CType, Width, join};
 
@@ -211,7 +212,10 @@ impl Emitter<'_, '_> {
             self.code.line("#pragma GCC unroll 4");
             self.code.open_count(Atom::index(0), Atom::index(self.lane_count() as i64))
         } else {
-            rooms.iter().for_each(|room| self.code.line(format_args!("__builtin_memset({room}, 0, sizeof {room});")));
+            // gcc would make a `memset` a string instruction, which is slow to start.
+            for (&room, &ty) in rooms.iter().zip(types) {
+                self.store_contiguous(room, &number(ty, 0));
+            }
             let left = self.code.name(CType::BITS);
             self.code.open(format_args!("for (u64 {left} = {bits}; {left}; {left} &= {left} - 1)"));
             self.code.define(CType::INDEX, format_args!("__builtin_ctzll({left})"))

@@ -140,6 +140,13 @@ fn version() -> &'static str {
     env!("CARGO_PKG_VERSION")
 }
 
+/// The C library grows a thread's heap a page at a time, which took an eighth of a small program's start.
+#[allow(unsafe_code, reason = "the C library's allocator is set up")]
+fn grow_heaps_in_large_steps() {
+    // SAFETY: it only sets a number that the allocator reads, and no other thread is allocating yet.
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 8 << 20) };
+}
+
 fn dispatch() -> Result<Exit, Error> {
     if let Some(object) = Object::attached_to(Path::new(OWN_EXECUTABLE))? {
         raido::release_executable_pages();
@@ -151,6 +158,7 @@ fn dispatch() -> Result<Exit, Error> {
         };
     }
     refuse_absent_command()?;
+    grow_heaps_in_large_steps();
     parse_then(|Arguments { command }, matches| {
         let verdict = |passed, otherwise| if passed { Exit::Success } else { otherwise };
         match command {
