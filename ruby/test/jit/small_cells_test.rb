@@ -41,7 +41,7 @@ class SmallCellsTest < Minitest::Test
     cells = TYPES.values.map { |_, range| Array.new(LENGTH) { [random.rand(range), *range.minmax].sample(random:) } }
     arrays = TYPES.values.zip(cells).map { |(own, _), values| CArray.new(own, [LENGTH]).fill(values) }
     body = expressions.each_with_index.map { |text, row| "out[#{row}, i] = #{text}" }.join("\n")
-    blocks = eval("->(out, k, a, b, c, d) { proc { |i| #{body} } }", binding, __FILE__, __LINE__) # rubocop:disable Security/Eval, Style/DocumentDynamicEvalDefinition
+    blocks = eval("->(out, k, a, b, c, d) { proc { |i| #{body} } }", binding, __FILE__, __LINE__) # rubocop:disable Security/Eval
     [-(2**40), -129, -1, 0, 127, 255, 256, 510, 2**32].each do |k|
       out = CArray.new(type, [expressions.size, LENGTH])
       CArray.jit_for(LENGTH, &blocks.call(out, k, *arrays))
