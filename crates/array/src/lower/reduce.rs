@@ -1,6 +1,6 @@
 //! Spells out the trees of [`crate::reduce::Tree`] as loops.
 
-use raido_ir::{Block, Operand, Order, Prim, ScalarType};
+use raido_ir::{Block, Op, Operand, Order, Prim, ScalarType, Type};
 
 use super::code::{block, componentwise, count_blocks};
 use super::derivative::with_derivative_of;
@@ -55,7 +55,7 @@ impl<'a> Reduce<'a> {
             code.store(&self.kept.extents, |code, kept| {
                 let mut state = total(code, kept);
                 if self.has_plain_derivative(tree) {
-                    let plain = self.plain(code, kept);
+                    let plain = self.plain(code, kept, tree == Tree::DenseBlocks);
                     state[0] = with_derivative_of(code, state[0], plain[0]);
                 }
                 self.folder.finish(code, &state, cells, limits)
@@ -111,18 +111,21 @@ impl<'a> Reduce<'a> {
         has_lanes && self.folder.adds_reals() && self.space.derivatives() == 1
     }
 
-    /// The same total but for rounding, from a loop over the runs and one along each.
-    fn plain(&self, code: &mut Code, kept: &[Operand]) -> State {
-        let zero = Operand::index(0);
-        let of_run = |code: &mut Code, run| {
+    /// The same total but for rounding, from a loop over the runs and one along each, or from one loop for both.
+    fn plain(&self, code: &mut Code, kept: &[Operand], is_dense: bool) -> State {
+        let (zero, rank) = (Operand::index(0), self.space.extents.len());
+        let is_one_run = match (&self.outer.numbers[..], &self.run.numbers[..]) {
+            (&[outer], &[run]) => is_dense && [outer + 2, run + 1] == [rank; 2],
+            (outer, _) => outer.is_empty(),
+        };
+        if is_one_run {
+            let cells = code.times(self.outer.size, self.run.size);
+            return self.unordered(code, zero, cells, &self.along_run(kept, &[zero], zero));
+        }
+        self.unordered(code, zero, self.outer.size, &|code, run| {
             let outer = code.unravel(run, &self.outer.extents);
             self.unordered(code, zero, self.run.size, &self.along_run(kept, &outer, zero))
-        };
-        if self.outer.numbers.is_empty() {
-            of_run(code, zero)
-        } else {
-            self.unordered(code, zero, self.outer.size, &of_run)
-        }
+        })
     }
 
     /// The states of the cells of one run, whose first has the position `first`.
@@ -259,7 +262,11 @@ impl<'a> Reduce<'a> {
         is_dense: bool,
     ) -> State {
         let (lanes, width) = (Operand::index(NARROW_LANES), self.kept.extents[leading.len()]);
-        let shape = if is_dense { vec![code.times(lanes, width)] } else { vec![width, lanes] };
+        let shape = match is_dense {
+            true => vec![code.times(lanes, width)],
+            // Unrolled, the columns would be built apart and then copied together at each step.
+            false => vec![code.push_one(Op::Opaque(width), Type::INDEX).into(), lanes],
+        };
         let steps = count_blocks(code, count, lanes);
         let neutral = code.nest(&shape, &[ORIGIN], |_, _| self.folder.neutral());
         let totals = code.for_loop(steps, neutral, ORIGIN, |code, step, totals| {

@@ -62,6 +62,15 @@ fn the_gradient_of_a_summed_stencil_is_one_pass_without_a_scatter() -> Result<()
 }
 
 #[test]
+fn the_gradient_of_a_whole_matrix_sum_needs_no_scatter() -> Result<()> {
+    assert_matches_differences(&[70, 71], |x| x.sin().mean(..).exp());
+    assert_matches_differences(&[70, 71], |x| (x.sin() * x.slice(s![0])).sum(..));
+    let [gradient] = grad([Array::zeros(DType::F64, [70, 71])?], |[x]| x.square().sum(..));
+    assert!(!gradient.explain()?.contains("accumulate"));
+    Ok(())
+}
+
+#[test]
 fn a_differentiated_sum_keeps_its_bits_and_its_second_derivative() {
     let x = irregular(DType::F32, &[5000]);
     in_both_tiers(|| {
