@@ -17,7 +17,7 @@ use super::tape::{Graph, Recipe};
 use crate::device::{self, DeviceArray};
 use crate::error::{Result, contain, raise};
 use crate::gil;
-use crate::numpy::{Ndarray, to_ndarray_or_scalar};
+use crate::numpy::{Ndarray, from_new_array, to_ndarray_or_scalar};
 
 /// A register, or with its bits inverted the number of a constant.
 pub type Operand = isize;
@@ -90,13 +90,11 @@ enum Argument {
     Array(Operand, *const u8),
     /// The bytes of a cell, aligned for any type.
     Number([u64; 2], DType),
+    /// The commonest number, which needs no conversion.
+    Float(f64),
 }
 
-#[inline]
 fn words_of(number: &Bound<'_, PyAny>, dtype: DType) -> PyResult<[u64; 2]> {
-    if dtype == DType::F64 {
-        return Ok([number.extract::<f64>()?.to_bits(), 0]);
-    }
     let mut bytes = [[0; 8]; 2];
     value_of(number, dtype)?.write(dtype, bytes.as_flattened_mut());
     Ok(bytes.map(u64::from_ne_bytes))
@@ -196,6 +194,10 @@ impl<'a, 'py> Machine<'a, 'py> {
                 self.arguments.push(Argument::Array(array, std::ptr::null()));
                 return Ok(is_like);
             }
+            Instruction::Number(number, DType::F64) => {
+                self.arguments.push(Argument::Float(self.get(number).extract()?));
+                return Ok(true);
+            }
             Instruction::Number(number, dtype) => {
                 self.arguments.push(Argument::Number(words_of(self.get(number), dtype)?, dtype));
                 return Ok(true);
@@ -228,6 +230,7 @@ impl<'a, 'py> Machine<'a, 'py> {
             firsts.0.push(match argument {
                 Argument::Array(_, first) => *first,
                 Argument::Number(words, _) => words.as_ptr().cast(),
+                Argument::Float(number) => std::ptr::from_ref(number).cast(),
             });
         }
         let (firsts, mut results) = (&firsts, SmallVec::<[Array; 4]>::new());
@@ -235,7 +238,8 @@ impl<'a, 'py> Machine<'a, 'py> {
         // functions, it is for the user to keep other threads from writing them meanwhile.
         gil::run(self.py, function.work(), || unsafe { function.call_at(&firsts.0, |result| results.push(result)) })?;
         for result in results {
-            self.registers.push(to_ndarray_or_scalar(self.py, result)?);
+            // SAFETY: a function's results are new, row-major and on the host.
+            self.registers.push(unsafe { from_new_array(self.py, result) }?);
         }
         Ok(())
     }
@@ -246,6 +250,7 @@ impl<'a, 'py> Machine<'a, 'py> {
             Argument::Number(words, dtype) => {
                 Ok(with_device(None, || Array::full(dtype, [], number_in(words, dtype)))?)
             }
+            Argument::Float(number) => Ok(with_device(None, || Array::full(DType::F64, [], number))?),
         };
         let arguments = self.arguments.iter().map(array).collect::<Result<Vec<_>>>()?;
         // The first call builds the kernels, however small its arrays are.
@@ -261,6 +266,7 @@ impl<'a, 'py> Machine<'a, 'py> {
         let expression = |argument: &Argument| match *argument {
             Argument::Array(array, _) => self.array(array).map(Expr::from),
             Argument::Number(words, dtype) => Ok(Expr::scalar(number_in(words, dtype), dtype)),
+            Argument::Float(number) => Ok(Expr::scalar(number, DType::F64)),
         };
         let arguments = self.arguments.iter().map(expression).collect::<Result<SmallVec<[_; 8]>>>()?;
         contain(|| Ok(with_device(None, || recipe.follow(arguments.into_iter()))))

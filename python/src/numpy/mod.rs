@@ -222,6 +222,22 @@ pub fn to_ndarray(py: Python<'_>, mut array: Array) -> Result<Bound<'_, PyAny>> 
     unsafe { wrap(base, dtype, first, (&shape, Some(&strides)), writable) }
 }
 
+/// The same as [`to_ndarray_or_scalar`], without taking the array's guard or passing its strides.
+///
+/// # Safety
+/// The array is row-major and on the host, and nothing else has its cells.
+#[inline]
+pub unsafe fn from_new_array(py: Python<'_>, array: Array) -> Result<Bound<'_, PyAny>> {
+    if array.rank() == 0 {
+        return to_ndarray_or_scalar(py, array);
+    }
+    let (dtype, first) = (array.dtype(), array.cell_span().cells);
+    let shape = SmallVec::<[_; 4]>::from_slice(array.shape());
+    let base = Bound::new(py, Cells { count: array.len(), _owner: Owner::Array(array) })?.into_any();
+    // SAFETY: the caller's promise, and the base keeps the array.
+    unsafe { wrap(base, dtype, first, (&shape, None), true) }
+}
+
 /// An `ndarray` over cells that `base` keeps. Its strides are in bytes, and row-major if there are none.
 ///
 /// # Safety
