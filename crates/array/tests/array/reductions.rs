@@ -100,41 +100,25 @@ fn long_reductions_have_threads_and_read_whole_vectors() -> Result<()> {
 }
 
 #[test]
-fn a_long_search_for_an_extreme_minds_masks_nans_and_ties() {
+fn a_search_for_an_extreme_minds_masks_nans_and_ties() {
     in_both_tiers(|| {
-        let (places, lowest) = (Expr::positions([3 * 4096 + 5]), f64::NEG_INFINITY);
-        let peaks = (places.eq(5000) | places.eq(9000)).choose(1.0, lowest).eval()?;
-        let holed = places.eq(8200).choose(f64::NAN, &peaks).eval()?;
-        let late = peaks.masked_where(places.lt(9001)).eval()?;
-        let cases = [
-            (holed.argmax(..), "8200"),
-            (holed.argmax(Over::all().skip_nan()), "5000"),
-            (late.argmax(..), "9001"),
-            (late.argmin(Over::all().min_count(4000)), "_"),
-            ((&holed * f64::NAN).argmin(Over::all().skip_nan()), "0"),
-        ];
-        let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
-        assert_eq!(results.map(|result| result.to_string()), cases.map(|(_, expected)| expected));
-        Ok(())
-    });
-}
-
-#[test]
-fn a_search_within_one_block_minds_masks_nans_and_ties() {
-    in_both_tiers(|| {
-        let (places, lowest) = (Expr::positions([100]), f64::NEG_INFINITY);
-        let peaks = (places.eq(50) | places.eq(90)).choose(1.0, lowest).eval()?;
-        let holed = (places.eq(82) | places.eq(99)).choose(f64::NAN, &peaks).eval()?;
-        let late = peaks.masked_where(places.lt(91)).eval()?;
-        let cases = [
-            (holed.argmax(..), "82"),
-            (holed.argmax(Over::all().skip_nan()), "50"),
-            (late.argmax(..), "91"),
-            (late.argmin(Over::all().min_count(10)), "_"),
-            ((&holed * f64::NAN).argmin(Over::all().skip_nan()), "0"),
-        ];
-        let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
-        assert_eq!(results.map(|result| result.to_string()), cases.map(|(_, expected)| expected));
+        // Within one block, and across several.
+        for unit in [1, 123] {
+            let places = Expr::positions([100 * unit]);
+            let either = |first: usize, second: usize| places.eq(first * unit) | places.eq(second * unit);
+            let peaks = either(50, 90).choose(1.0, f64::NEG_INFINITY).eval()?;
+            let holed = either(82, 99).choose(f64::NAN, &peaks).eval()?;
+            let late = peaks.masked_where(places.lt(91 * unit)).eval()?;
+            let cases = [
+                (holed.argmax(..), Value::from(82 * unit)),
+                (holed.argmax(Over::all().skip_nan()), Value::from(50 * unit)),
+                (late.argmax(..), Value::from(91 * unit)),
+                (late.argmin(Over::all().min_count(10 * unit)), Value::Masked),
+                ((&holed * f64::NAN).argmin(Over::all().skip_nan()), Value::Int(0)),
+            ];
+            let results = eval_all(cases.each_ref().map(|(expression, _)| expression))?;
+            assert_eq!(results.map(|result| result.value()), cases.map(|(_, expected)| Ok(expected)));
+        }
         Ok(())
     });
 }
