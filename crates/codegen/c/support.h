@@ -39,7 +39,7 @@ RD_INLINE i64 rd_times(i64 a, i64 b) {
 #define rd_is_shared(buffer) rd_unlikely(!(buffer) || (buffer)->references != 1)
 
 /* The work, in simple operations, that repays handing a chunk to another thread. */
-#define RD_GRAIN 16384
+#define RD_GRAIN 12288
 
 /* The length of at most `most` chunks of a loop, as a multiple of `granule`. */
 RD_OUTLINE i64 rd_chunk_length(i64 extent, f64 work, i64 most, i64 granule) {

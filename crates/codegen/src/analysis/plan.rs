@@ -92,6 +92,11 @@ impl Plan {
     }
 }
 
+/// The share of a nest's scalar cost that is left under its best plan.
+pub fn share_with_vectors(par: &Par, facts: &Facts) -> f64 {
+    (weigh(par, facts).0 / cost::unvectorised(par)).min(1.0)
+}
+
 /// The cost of the whole loop under its best plan, and what vectorising this axis would need.
 fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>) {
     let trips = cost::trips(par.extent);

@@ -11,7 +11,7 @@ use super::Emitter;
 use super::par::{Run, reductions};
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::cost;
-use crate::analysis::plan::{Plan, TREE_LANES, monoids, rounds, worth_nested_threads};
+use crate::analysis::plan::{Plan, TREE_LANES, monoids, rounds, share_with_vectors, worth_nested_threads};
 use crate::analysis::variance::Refusal;
 use crate::c::{Atom, CType, join};
 
@@ -21,8 +21,8 @@ pub const CHUNKS_PER_THREAD: usize = 16;
 const FIXED_CHUNKS: usize = 256;
 /// The same where each needs a copy of a histogram.
 const FIXED_COPIES: usize = 16;
-/// Below this many simple operations a loop never has a second chunk.
-const LEAST_WORK: f64 = 32768.0;
+/// Twice `RD_GRAIN`: below this many simple operations a loop never has a second chunk.
+const LEAST_WORK: f64 = 24576.0;
 /// What an inner loop is taken to run when only the body knows its length. Too high a guess costs
 /// a microsecond; too low a one costs the other cores.
 const UNKNOWN_TRIPS: f64 = 100.0;
@@ -151,7 +151,11 @@ impl Emitter<'_, '_> {
     }
 
     fn chunks(&mut self, par: &Par, plan: Option<&Plan>, known: &[Var]) -> Chunks {
-        let (extent, work) = (self.uniform(par.extent), self.work(par, known).expression());
+        let extent = self.uniform(par.extent);
+        // Sharing a loop out takes a microsecond, in which vectors get through far more than scalar code.
+        let packing = plan.map_or(1.0, |plan| f64::min(plan.mask_width.bits() as f64 / 32.0, 1.0));
+        let share = packing * share_with_vectors(par, &self.scope.facts);
+        let work = format!("({share:e} * {})", self.work(par, known).expression());
         let is_fixed = rounds(par, self.scope.facts.vars) || reductions(par).next().is_some();
         let targets: Vec<Array> =
             self.histograms(par).into_iter().flat_map(|(_, accumulator)| accumulator.targets).collect();

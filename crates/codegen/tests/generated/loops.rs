@@ -99,3 +99,15 @@ fn loops_take_the_forms_that_make_them_fast() {
         assert!(functions.contains(form), "{name} lacks {form}");
     }
 }
+
+#[test]
+fn the_more_that_vectors_save_the_longer_a_loop_stays_on_one_thread() {
+    let share = |ty: &str, cell: &str| -> f64 {
+        let source = format!("entry fn main(xs: []{ty}) {{ yield par i < dim(xs, 0) -> store {{ yield {cell} }} }}");
+        let code = harness::generate(&harness::parse(&source)).units.concat();
+        let (_, call) = code.rsplit_once("rd_chunk_length(").unwrap();
+        call.split(['(', ' ']).find(|word| word.contains('e')).unwrap().parse().unwrap()
+    };
+    let shares = ["u8", "f32", "f64"].map(|ty| share(ty, "mul(xs[i], xs[i])"));
+    assert!(shares.is_sorted_by(|less, more| less < more) && shares[2] < 0.5, "{shares:?}");
+}
