@@ -37,7 +37,7 @@ def test_too_deep_and_too_large_are_exceptions_on_a_small_stack(run_python):
 
 
 def test_calls_leak_nothing(run_python):
-    printed = run_python(f"""
+    script = f"""
         import contextlib, sys
         import numpy as np, psutil
         import raido
@@ -58,6 +58,8 @@ def test_calls_leak_nothing(run_python):
 
         before = holdings({CALLS // 2})
         print(*holdings({CALLS}) - before)
-    """)
+    """
+    # A million rounds take an unoptimised build several minutes.
+    printed = run_python(script, seconds=3600)
     kilobytes, blocks, references = map(int, printed.split())
     assert kilobytes < 8000 and blocks < 1000 and references == 0, printed
