@@ -55,9 +55,9 @@ RD_INLINE int rd_run(rd_worker *worker, rd_task task, const void *environment, i
   return chunks && task(worker, environment, 0);
 }
 
-/* Whether a loop that stores and reads so many bytes pushes most of its results out of the cache. */
-#define rd_outgrows_cache(worker, stored, read) \
-  (4 * (stored) >= (worker)->cache_bytes && 0.8 * ((stored) + (read)) >= (worker)->cache_bytes)
+/* Whether a loop stores a good part of the cache, and touches `times` as much as the cache holds. */
+#define rd_outgrows_cache(worker, stored, read, times) \
+  (4 * (stored) >= (worker)->cache_bytes && (stored) + (read) >= (times) * (worker)->cache_bytes)
 #define rd_fence() __asm__ volatile("sfence" : : : "memory")
 
 /* How many chunks may each have a private copy of the `cells` cells that they accumulate into. */

@@ -84,7 +84,10 @@ fn is_chain_of_maths(par: &Par, variance: &Variance) -> bool {
     let is_short =
         |par: &Par| !has_loops(&par.body) && cost::scalar_iteration(par, &cost::unvectorised) <= LONGEST_CHAIN;
     let has_root = |par: &Par| par.body.contains(|op| matches!(op, Op::Prim(Prim::Sqrt, _)));
-    let is_sum_of_chains = |op: &Op| matches!(op, Op::Par(sum) if !variance.varies(sum.extent) && is_short(sum) && (calls_maths(&sum.body) || has_root(sum)));
+    let is_sum_of_chains = |op: &Op| match op {
+        Op::Par(sum) => !variance.varies(sum.extent) && is_short(sum) && (calls_maths(&sum.body) || has_root(sum)),
+        _ => false,
+    };
     (is_short(par) && calls_maths(&par.body))
         || (par.body.size() <= LARGEST_NEST && par.body.contains(is_sum_of_chains))
 }

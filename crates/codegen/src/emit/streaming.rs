@@ -33,7 +33,10 @@ impl Emitter<'_, '_> {
         let free: Vec<Value> = par.free_vars().into_iter().map(|var| self.value(var)).collect();
         let read = free.iter().filter_map(|value| if let Value::Array(array) = value { Some(array) } else { None });
         let (stored, read) = (total_bytes(stores.iter()), total_bytes(read));
-        let streams = self.code.define(CType::BOOL, format_args!("rd_outgrows_cache(worker, {stored}, {read})"));
+        // The next step of a sequential loop reads the results at once, and gains from any part that has stayed.
+        let times = if self.nesting.loops > 0 { 3.0 } else { 1.25 };
+        let streams =
+            self.code.define(CType::BOOL, format_args!("rd_outgrows_cache(worker, {stored}, {read}, {times:?})"));
         stores.iter().map(|store| Array { streams: Some(streams), ..store.clone() }).collect()
     }
 

@@ -43,7 +43,7 @@ pub fn merge_horizontally(function: &mut Function, context: &Context) -> bool {
 
 fn merge(function: &mut Function, context: &Context, aims: &[Aim]) -> bool {
     let mut merger = Merger { context, updates: Updates::of(function, context), aims, changed: false };
-    merger.block(&mut function.body);
+    merger.block(&mut function.body, false);
     merger.changed
 }
 
@@ -76,7 +76,7 @@ struct Merger<'a> {
 }
 
 impl Merger<'_> {
-    fn block(&mut self, block: &mut Block) {
+    fn block(&mut self, block: &mut Block, is_nested: bool) {
         let mut seen = FxHashSet::default();
         let is_repeat = |stmt: &Stmt| match &stmt.op {
             Op::Par(Par { extent: key, .. }) | Op::If { condition: key, .. } => !seen.insert(*key),
@@ -89,11 +89,14 @@ impl Merger<'_> {
             }
             let nodes: Vec<Node> =
                 std::mem::take(&mut block.stmts).into_iter().map(|stmt| self.node(stmt, &scanned)).collect();
-            let mut siblings = Siblings::new(nodes, &block.results);
+            let mut siblings = Siblings::new(nodes, &block.results, is_nested);
             self.aims.iter().for_each(|&aim| self.changed |= siblings.merge_all(aim));
             block.stmts = siblings.nodes.into_iter().map(|node| node.stmt).collect();
         }
-        block.stmts.iter_mut().flat_map(|stmt| stmt.op.blocks_mut()).for_each(|inner| self.block(inner));
+        for stmt in &mut block.stmts {
+            let is_nested = is_nested || matches!(stmt.op, Op::Par(_));
+            stmt.op.blocks_mut().into_iter().for_each(|inner| self.block(inner, is_nested));
+        }
     }
 
     fn node(&self, stmt: Stmt, scanned: &FxHashSet<Var>) -> Node {
@@ -114,15 +117,17 @@ struct Siblings {
     nodes: Vec<Node>,
     /// How many statements use each variable, the block's results counting as one more.
     users: FxHashMap<Var, usize>,
+    /// Whether they lie within a parallel loop, where a scan mostly takes one pass.
+    is_nested: bool,
 }
 
 impl Siblings {
-    fn new(nodes: Vec<Node>, results: &[Operand]) -> Self {
+    fn new(nodes: Vec<Node>, results: &[Operand], is_nested: bool) -> Self {
         let mut users = FxHashMap::default();
         let uses = nodes.iter().flat_map(|node| node.uses.iter().copied());
         uses.chain(results.iter().filter_map(|result| result.as_var()))
             .for_each(|var| *users.entry(var).or_default() += 1);
-        Self { nodes, users }
+        Self { nodes, users, is_nested }
     }
 
     fn merge_all(&mut self, aim: Aim) -> bool {
@@ -165,7 +170,7 @@ impl Siblings {
                 let delayed = self.delayed_between(earlier, later)?;
                 let fits = match aim {
                     Aim::ShareInputs => gain_from_sharing(first, second),
-                    _ if has_scan(second) && is_too_dear_to_scan(first) => false,
+                    _ if !self.is_nested && has_scan(second) && is_too_dear_to_scan(first) => false,
                     _ => reads_own_rows(second, first, results) && !chains_scans(first, results, second),
                 };
                 fits.then_some((earlier, delayed))

@@ -152,7 +152,7 @@ impl<'a> Survey<'a> {
             && !self.context.has_effects(&stmt.op)
         {
             self.first_results.extend(stmt.results.iter().map(|&result| (result, first)));
-            let suits_scans = !is_too_dear_to_scan(par);
+            let suits_scans = self.levels.iter().any(|level| level.is_parallel) || !is_too_dear_to_scan(par);
             self.producers.insert(first, Producer { position: self.position, height, suits_scans, sites: Vec::new() });
         }
     }
