@@ -56,6 +56,7 @@ class ProcessTest < Minitest::Test
     assert_equal "Timeout::Error Interrupt 3.0", run_ruby(<<~RUBY)
       require "raido/carray"
       require "timeout"
+      trap(:INT, "DEFAULT") # A shell starts its background jobs with the signal ignored.
       endless = CArray.float64(1, 1).broadcast_to(2**21, 2**21).lazy.sin
       [-> { Timeout.timeout(0.1) { endless.sum } }, -> { Thread.new { sleep 0.1; Process.kill(:INT, $$) } && endless.max }]
         .each { |work| begin; work.call; rescue Timeout::Error, Interrupt => e; print e.class, " "; end }

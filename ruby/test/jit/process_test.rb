@@ -32,6 +32,7 @@ class ProcessTest < Minitest::Test
   def test_ctrl_c_stops_a_kernel_and_a_handled_signal_does_not
     assert_equal "interrupted\ntrue\n", run_ruby(<<~RUBY)
       require "raido/jit"
+      trap(:INT, "DEFAULT") # A shell starts its background jobs with the signal ignored.
       state = CScalar.int64
       count = ->(n) { CArray.jit_for(n) { |i| state[] = state[] * 3 + i } && state[] }
       expected = count.call(50_000_000)
