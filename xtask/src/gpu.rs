@@ -60,8 +60,9 @@ const SETUPS: [Setup; 3] = [
     },
 ];
 
-/// The array tests of the CPU's tiers and of its order of summing, and those that choose their own device.
-const NOT_FOR_DEVICES: &str = "tiers:: devices:: sums_do_not_depend long_sums_stay_accurate scans_go_along_any_axis";
+/// The array tests of the CPU's tiers, loops and order of summing, and those that choose their own device.
+const NOT_FOR_DEVICES: &str = "tiers:: devices:: sums_do_not_depend long_sums_stay_accurate scans_go_along_any_axis \
+                               a_summed_stencil_is_one_pass";
 
 pub fn install_nvrtc(steps: &mut Steps) -> bool {
     let line = format!("{} --requirement {SOURCES}/requirements.txt --target {NVRTC}", venv::PIP_INSTALL);
