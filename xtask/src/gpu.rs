@@ -46,7 +46,7 @@ const SETUPS: [Setup; 4] = [
         programs: "tests/language --shard=2/3",
         array_tests: "masked_cells_are_skipped nans_propagate histograms_agree the_stream_is_philox",
     },
-    // Two short samples, since a process that has run some 800 kernels in Oclgrind can end with a corrupt heap.
+    // Two short samples, since a process that has run hundreds of kernels in Oclgrind can end with a corrupt heap.
     Setup {
         is_simulated: true,
         group_size: 64,
