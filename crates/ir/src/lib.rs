@@ -13,6 +13,7 @@
 
 pub mod apply;
 mod builder;
+mod folding;
 pub mod maths;
 mod op;
 mod prim;
@@ -25,6 +26,7 @@ mod verify;
 mod visit;
 
 pub use builder::Builder;
+pub use folding::folding_operator;
 pub use op::{
     Axis, Block, Check, CheckKind, Derivative, Lambda, Loop, LoopKind, Mode, Monoid, Op, Operand, Order, Par, Piece,
     Sink, Stmt, Window,

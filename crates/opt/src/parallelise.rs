@@ -2,9 +2,9 @@
 
 use raido_ir::{
     Block, Builder, Lambda, Loop, LoopKind, Monoid, Op, Operand, Order, Par, Prim, Program, ScalarType, Sink, Type,
-    Var, Window,
+    Var, Window, folding_operator,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::calls::{ResultShapes, transform_functions};
 use crate::analysis::updates::Updates;
@@ -69,14 +69,19 @@ impl Pass<'_> {
         let builder = &mut *self.builder;
         let types: Vec<Type> = repeat.params.iter().map(|&param| builder.vars[param]).collect();
         let counter = builder.vars[index].elem;
-        if types.iter().any(|ty| ty.is_array() || ty.elem.is_float())
+        if types.is_empty()
+            || types.iter().any(|ty| ty.is_array() || ty.elem.is_float())
             || counter == ScalarType::U64
             || bound.as_int().is_some_and(|steps| steps < LEAST_STEPS)
             || repeat.body.contains(|op| matches!(op, Op::Call(..) | Op::Emit { .. }))
         {
             return None;
         }
-        let operators = folding_operators(repeat)?;
+        let operator = |(at, &param): (usize, &Var)| {
+            let (prim, _) = folding_operator(&repeat.body, param, at)?;
+            prim.result_type(&[types[at].elem; 2]).map(|_| prim)
+        };
+        let operators: Vec<Prim> = repeat.params.iter().enumerate().map(operator).collect::<Option<_>>()?;
         let neutral: Vec<Operand> =
             operators.iter().zip(&types).map(|(prim, ty)| prim.neutral(ty.elem).into()).collect();
         let fold = |builder: &mut Builder, left: &[Operand], right: &[Var]| -> Vec<Operand> {
@@ -125,34 +130,4 @@ impl Pass<'_> {
             Par { index: iteration.params[0], extent: axis.extent, body: iteration.body, sinks, origins: Vec::new() };
         Some(vec![self.builder.par(par)[0].into()])
     }
-}
-
-/// For each parameter, the one operation by which the body combines it with values that depend on no parameter.
-fn folding_operators(repeat: &Loop) -> Option<Vec<Prim>> {
-    use Prim::{Add, And, Max, Min, Mul, Or, Select, Sub, Xor};
-    let mut totals: FxHashMap<Operand, usize> = repeat.params.iter().map(|&param| param.into()).zip(0..).collect();
-    let mut operators = vec![None; repeat.params.len()];
-    for stmt in &repeat.body.stmts {
-        let mut reads_total = false;
-        stmt.op.for_each_use(&mut |var| reads_total |= totals.contains_key(&var.into()));
-        if !reads_total {
-            continue;
-        }
-        let Op::Prim(prim, args) = &stmt.op else { return None };
-        let sides: Vec<Option<usize>> = args.iter().map(|arg| totals.get(arg).copied()).collect();
-        let (param, operator) = match (prim, &sides[..]) {
-            (Add | Mul | Min | Max | And | Or | Xor, &[Some(param), None] | &[None, Some(param)]) => {
-                (param, Some(*prim))
-            }
-            (Sub, &[Some(param), None]) => (param, Some(Add)),
-            (Select, &[None, Some(param), Some(same)]) if same == param => (param, None),
-            _ => return None,
-        };
-        if operator.is_some_and(|operator| *operators[param].get_or_insert(operator) != operator) {
-            return None;
-        }
-        totals.insert(stmt.results[0].into(), param);
-    }
-    let keeps_places = repeat.body.results.iter().zip(0..).all(|(result, at)| totals.get(result) == Some(&at));
-    operators.into_iter().collect::<Option<Vec<_>>>().filter(|operators| keeps_places && !operators.is_empty())
 }

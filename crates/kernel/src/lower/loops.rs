@@ -8,7 +8,7 @@ use super::bounds::Counter;
 use super::carry::Carried;
 use super::dependence::{Access, Axis};
 use super::memory::{Known, Safety, Spot, Storage};
-use super::reduction::{self, Accumulation};
+use super::reduction::Accumulation;
 use super::state::{Binding, Flow, Local};
 use super::value::{Value, describe};
 use super::while_loop::WHILE;
@@ -355,7 +355,7 @@ impl<'a> Lowering<'a> {
         let is_recurrence = repeat.label == WHILE || pass.owners[at].is_none();
         let keeps_order = is_recurrence || self.tracks_masks || matches!(self.frame.callee.role, Role::BuiltIn);
         let may_regroup = !self.code.ty(param).is_float() || (self.signature.reassociate && !keeps_order);
-        match reduction::operator(&pass.body, param, at) {
+        match raido_ir::folding_operator(&pass.body, param, at) {
             None => Err(format!("it carries {name} from one iteration to the next")),
             Some((operator, _)) if may_regroup => Ok(Accumulation::Regrouped(operator)),
             Some((operator @ (Prim::Add | Prim::Mul), true)) => Ok(Accumulation::InOrder(operator)),
