@@ -9,7 +9,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::error::{Raised, Result, contain};
-use crate::watch::{TICK, note_garbage};
+use crate::watch::TICK;
 
 /// The cost from which work releases the GIL. Getting it back from a busy thread takes 5 ms.
 pub const MODERATE: usize = 1 << 14;
@@ -27,10 +27,7 @@ pub fn run<T: Send, E: Into<Raised> + Send>(
     let work = || contain(|| work().map_err(Into::into));
     match cost {
         ..MODERATE => work(),
-        MODERATE..LONG => {
-            note_garbage(py);
-            py.detach(work)
-        }
+        MODERATE..LONG => py.detach(work),
         _ => run_long(py, || (), work)?,
     }
 }
@@ -42,12 +39,10 @@ pub fn run_long<T: Send>(py: Python<'_>, cancel: impl Fn() + Send, work: impl Fn
         wait();
         Ok(Python::attach(|py| py.check_signals())?)
     };
-    let outcome = match is_main_thread(py)? {
+    match is_main_thread(py)? {
         true => py.detach(|| raido::run_interruptibly(attend, cancel, work)),
         false => Ok(py.detach(work)),
-    };
-    note_garbage(py);
-    outcome
+    }
 }
 
 /// Runs work that cannot be cancelled on a thread of its own, which is left to itself if a signal handler raises.

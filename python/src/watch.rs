@@ -1,11 +1,8 @@
-//! A thread that stops calls which were expected to be quick and are not, and that gives memory back.
+//! A thread that stops calls which were expected to be quick and are not.
 //!
 //! Nothing bounds the time of a program's call, yet a quick one cannot afford a helper thread or a system call.
 //! So it runs on the caller's thread, deaf to signals, and is cancelled from here if it lasts. Its caller then
 //! starts it again in a way that can be interrupted.
-//!
-//! The runtime keeps freed pages for the next call. They go back to the system once the engine has been idle
-//! for a while, since Dask pauses a worker until its resident memory falls.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -86,7 +83,6 @@ impl Watcher {
         loop {
             drop(self.alarm.wait_while(lock(&self.state), |state| state.ticks_left == 0));
             while self.tick() {}
-            raido_runtime::release_free_pages();
         }
     }
 
@@ -102,11 +98,6 @@ impl Watcher {
         state.ticks_left -= 1;
         state.ticks_left > 0
     }
-}
-
-/// Says that the engine may have freed large blocks.
-pub fn note_garbage(py: Python<'_>) {
-    Watcher::get(py).inspect(|watcher| drop(watcher.wake()));
 }
 
 /// The thread stays in the parent of a fork, perhaps with the lock.

@@ -158,10 +158,18 @@ def test_children_of_a_busy_process_work_and_can_be_interrupted(run_python):
     assert run_python(script).split() == ["True", "True"]
 
 
-def test_memory_is_neither_copied_nor_kept(program):
-    def megabytes():
-        return psutil.Process().memory_info().rss >> 20
+def megabytes():
+    return psutil.Process().memory_info().rss >> 20
 
+
+def test_dropped_results_go_back_to_the_system_at_once(program):
+    results = [program.ramp(1 << 20) for _ in range(40)]
+    before = megabytes()
+    del results
+    assert before - megabytes() > 200
+
+
+def test_memory_is_neither_copied_nor_kept(program):
     before = megabytes()
     for _ in range(3):
         xs = None

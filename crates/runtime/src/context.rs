@@ -190,11 +190,6 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        release_free_pages();
+        pages::release_free_pages();
     }
-}
-
-/// Gives the system back the pages that are kept for later calls.
-pub fn release_free_pages() {
-    pages::lock().trim();
 }

@@ -1,7 +1,7 @@
 //! Keeps the process-wide state usable in the child of a `fork`.
 //!
 //! Only the forking thread lives on in the child. It therefore holds both global locks across the
-//! fork, so that no vanished thread does, and the child forgets the pools, whose threads are gone.
+//! fork, so that no vanished thread does, and the child forgets the threads that are gone.
 
 use std::cell::RefCell;
 use std::sync::{MutexGuard, Once};
@@ -30,7 +30,8 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    if let Some((mut pools, _pages)) = HELD.take() {
+    if let Some((mut pools, mut pages)) = HELD.take() {
         pool::forget(&mut pools);
+        pages.is_watched = false;
     }
 }

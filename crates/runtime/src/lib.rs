@@ -28,13 +28,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use abi::{HEADER, MAX_RANK};
 pub use cache::{Cache, CacheContents, CacheEntry, Key, Provenance};
 pub use compiler::{Compiler, listing};
-pub use context::{
-    Argument, Buffer, Canceller, Context, HostArgument, HostResult, ResultLayout, Span, release_free_pages,
-};
+pub use context::{Argument, Buffer, Canceller, Context, HostArgument, HostResult, ResultLayout, Span};
 pub use failure::{Failure, FailureKind};
 pub use footprint::release_executable_pages;
 pub use library::{EntryPoint, Library};
 pub use memory::Array;
+pub use memory::pages::{note_dropped_result, release_free_pages};
 pub use pool::{MAX_THREADS, Pool, available_threads, threads_from_environment};
 pub use replace::{Replacement, replace_file};
 pub use worker::CACHE_BYTES;

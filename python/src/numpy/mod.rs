@@ -18,12 +18,11 @@ use smallvec::SmallVec;
 
 use crate::error::{Result, raise};
 use crate::gil;
-use crate::watch::note_garbage;
 
 pub use dtype::{name as dtype_name, object as dtype_object};
 
-/// The cells from which an array may lie on pages of its own.
-const LARGE: usize = 1 << 13;
+/// The bytes from which an array lies on pages of its own.
+const LARGE: usize = 1 << 17;
 
 /// An `ndarray`, of any subclass. A masked array's mask is no part of it.
 ///
@@ -169,7 +168,7 @@ impl<'a, 'py> Ndarray<'a, 'py> {
 #[pyclass(frozen, module = "raido._native")]
 struct Cells {
     _owner: Owner,
-    count: usize,
+    bytes: usize,
 }
 
 #[expect(dead_code, reason = "they free the cells when they are dropped")]
@@ -178,10 +177,18 @@ enum Owner {
     Buffer(Buffer),
 }
 
+impl Cells {
+    #[inline]
+    fn of(array: Array) -> Self {
+        Self { bytes: array.len().saturating_mul(array.dtype().bytes()), _owner: Owner::Array(array) }
+    }
+}
+
 impl Drop for Cells {
     fn drop(&mut self) {
-        if self.count >= LARGE {
-            Python::try_attach(note_garbage);
+        // Dask spills results until a worker's resident memory falls, and kills the worker if it does not.
+        if self.bytes > LARGE {
+            raido_runtime::note_dropped_result(self.bytes);
         }
     }
 }
@@ -198,8 +205,8 @@ pub unsafe fn from_buffer<'py>(
     shape: &[usize],
 ) -> Result<Bound<'py, PyAny>> {
     let first = buffer.cells();
-    let count = shape.iter().fold(1, |count: usize, &extent| count.wrapping_mul(extent));
-    let base = Bound::new(py, Cells { _owner: Owner::Buffer(buffer), count })?.into_any();
+    let bytes = shape.iter().fold(dtype.bytes(), |bytes, &extent| bytes.wrapping_mul(extent));
+    let base = Bound::new(py, Cells { _owner: Owner::Buffer(buffer), bytes })?.into_any();
     // SAFETY: the caller's promise, and the base keeps the buffer.
     unsafe { wrap(base, dtype, first, (shape, None), true) }
 }
@@ -217,7 +224,7 @@ pub fn to_ndarray(py: Python<'_>, mut array: Array) -> Result<Bound<'_, PyAny>> 
         let strides = strides.iter().map(|stride| stride.wrapping_mul(dtype.bytes() as isize));
         (first.cast_mut(), strides.collect::<SmallVec<[_; 4]>>())
     })?;
-    let base = Bound::new(py, Cells { count: array.len(), _owner: Owner::Array(array) })?.into_any();
+    let base = Bound::new(py, Cells::of(array))?.into_any();
     // SAFETY: the array is stored on the host with this layout, and the base keeps it.
     unsafe { wrap(base, dtype, first, (&shape, Some(&strides)), writable) }
 }
@@ -233,7 +240,7 @@ pub unsafe fn from_new_array(py: Python<'_>, array: Array) -> Result<Bound<'_, P
     }
     let (dtype, first) = (array.dtype(), array.cell_span().cells);
     let shape = SmallVec::<[_; 4]>::from_slice(array.shape());
-    let base = Bound::new(py, Cells { count: array.len(), _owner: Owner::Array(array) })?.into_any();
+    let base = Bound::new(py, Cells::of(array))?.into_any();
     // SAFETY: the caller's promise, and the base keeps the array.
     unsafe { wrap(base, dtype, first, (&shape, None), true) }
 }

@@ -121,7 +121,7 @@ impl Drop for Block {
             // SAFETY: the sanitizer's allocation starts with the header.
             unsafe { libc::free(self.header().cast()) };
         } else {
-            pages::lock().free(extent);
+            pages::free(extent);
         }
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! Blocks are cut from a few big mappings, lowest address first, and freed ones merge. A loop or a
 //! repeated call therefore reuses the same resident pages even where its sizes vary, and faults
-//! none in. Where fragmentation lifts the resident size well over the most that was ever live,
-//! free pages go back to the system.
+//! none in. Free pages go back to the system where they lift the resident size well over the most that
+//! has been live in the last second or two.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::capacity;
 
@@ -18,6 +19,12 @@ const REGION: usize = 1 << 30;
 const MODEST: usize = 2 * HUGE_PAGE;
 /// What may stay resident beyond the live peak and a quarter of it.
 const SLACK: usize = 2 * HUGE_PAGE;
+/// Free pages up to this many bytes are not worth giving back.
+const RESERVE: usize = 8 * HUGE_PAGE;
+/// The peak is forgotten after one or two of these.
+const MEMORY_SPAN: Duration = Duration::from_secs(1);
+/// The results of one call, whose pages are kept for the next.
+const USUAL_RESULTS: usize = 4;
 /// Successive blocks start this much further into their first page, so that the same index
 /// of several arrays falls in different cache sets and loads do not seem to depend on stores.
 const STAGGER: usize = 7 * 256;
@@ -133,8 +140,19 @@ pub(crate) struct Pages {
     regions: Vec<Region>,
     live: usize,
     peak: usize,
+    /// The peak since the last [`Self::age`].
+    recent_peak: usize,
     resident: usize,
     stagger: usize,
+    dropped: Dropped,
+    /// Whether a thread is ageing the heap.
+    pub is_watched: bool,
+}
+
+/// The results that a host has dropped, and whose room has not been used again.
+struct Dropped {
+    bytes: usize,
+    largest: usize,
 }
 
 static PAGES: Mutex<Pages> = Mutex::new(Pages::new());
@@ -144,9 +162,49 @@ pub(crate) fn lock() -> MutexGuard<'static, Pages> {
     crate::lock(&PAGES)
 }
 
+pub(super) fn free(extent: Extent) {
+    let mut pages = lock();
+    pages.free(extent);
+    if pages.has_excess() && !pages.is_watched {
+        let builder = std::thread::Builder::new().name("raido-memory".into()).stack_size(64 << 10);
+        pages.is_watched = builder.spawn(watch).is_ok();
+    }
+}
+
+fn watch() {
+    loop {
+        std::thread::sleep(MEMORY_SPAN);
+        let mut pages = lock();
+        pages.age();
+        if !pages.has_excess() {
+            return pages.is_watched = false;
+        }
+    }
+}
+
+/// Gives the system back the pages that are kept for later calls.
+pub fn release_free_pages() {
+    lock().trim();
+}
+
+/// For a host that drops each result as soon as it is done with it, and whose users watch the resident size.
+/// Once it has dropped more than one call would use again, the rest goes back to the system at once.
+pub fn note_dropped_result(bytes: usize) {
+    lock().note_dropped(bytes);
+}
+
 impl Pages {
     const fn new() -> Self {
-        Self { regions: Vec::new(), live: 0, peak: 0, resident: 0, stagger: 0 }
+        Self {
+            regions: Vec::new(),
+            live: 0,
+            peak: 0,
+            recent_peak: 0,
+            resident: 0,
+            stagger: 0,
+            dropped: Dropped { bytes: 0, largest: 0 },
+            is_watched: false,
+        }
     }
 
     /// An extent, and an address in it that is aligned to a cache line and has `bytes` after it.
@@ -161,7 +219,9 @@ impl Pages {
         let extent = found.or_else(|| self.grow(len))?;
         self.live = live;
         self.peak = self.peak.max(live);
-        self.shrink(self.peak + self.peak / 4 + SLACK);
+        self.recent_peak = self.recent_peak.max(live);
+        self.dropped = Dropped { bytes: self.dropped.bytes.saturating_sub(len), largest: 0 };
+        self.shrink_to_peak();
         self.stagger = (self.stagger + STAGGER) % PAGE;
         Some((extent, extent.start + self.stagger))
     }
@@ -177,7 +237,7 @@ impl Pages {
         extent
     }
 
-    pub fn free(&mut self, extent: Extent) {
+    fn free(&mut self, extent: Extent) {
         let holds = |region: &&mut Region| (region.base..region.base + region.len()).contains(&extent.start);
         self.regions.iter_mut().find(holds).expect("an extent lies in a region").put_back(extent);
         self.live -= extent.len;
@@ -190,10 +250,30 @@ impl Pages {
         }
     }
 
+    fn shrink_to_peak(&mut self) {
+        self.shrink(self.peak + self.peak / 4 + SLACK);
+    }
+
+    fn has_excess(&self) -> bool {
+        self.peak - self.live > RESERVE
+    }
+
+    fn age(&mut self) {
+        self.peak = std::mem::replace(&mut self.recent_peak, self.live);
+        self.shrink_to_peak();
+    }
+
+    fn note_dropped(&mut self, bytes: usize) {
+        let (total, largest) = (self.dropped.bytes.saturating_add(bytes), self.dropped.largest.max(bytes));
+        let kept = total.min(RESERVE.max(largest.saturating_mul(USUAL_RESULTS)));
+        self.dropped = Dropped { bytes: kept, largest };
+        self.shrink(self.resident.saturating_sub(total - kept));
+    }
+
     /// Gives all free pages back to the system, and forgets the peak.
-    pub fn trim(&mut self) {
+    fn trim(&mut self) {
         self.shrink(0);
-        self.peak = self.live;
+        (self.peak, self.recent_peak) = (self.live, self.live);
     }
 }
 
@@ -229,6 +309,35 @@ mod tests {
         }
         pages.trim();
         assert_eq!((pages.resident, pages.regions.len()), (0, 0));
+    }
+
+    #[test]
+    fn pages_stay_while_they_are_used_and_no_longer() {
+        let mut pages = Pages::new();
+        for _ in 0..3 {
+            let (extent, _) = pages.allocate(100 * MB).unwrap();
+            pages.free(extent);
+            pages.age();
+            assert!(pages.has_excess() && pages.resident > 100 * MB);
+        }
+        pages.age();
+        assert!(!pages.has_excess() && pages.resident <= SLACK);
+    }
+
+    #[test]
+    fn only_a_few_dropped_results_are_kept() {
+        let mut pages = Pages::new();
+        let resident_after = |pages: &mut Pages, sizes: &[usize]| {
+            let results: Vec<_> = sizes.iter().map(|size| pages.allocate(size * MB).unwrap().0).collect();
+            for extent in results {
+                pages.note_dropped(extent.len);
+                pages.free(extent);
+            }
+            pages.resident / MB
+        };
+        assert!((0..3).all(|_| resident_after(&mut pages, &[80, 80, 1]) > 160));
+        pages = Pages::new();
+        assert!(resident_after(&mut pages, &[8; 30]) <= 8 * (USUAL_RESULTS + 1));
     }
 
     #[test]
