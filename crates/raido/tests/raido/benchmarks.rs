@@ -6,7 +6,9 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../benchmarks/futh
 
 #[test]
 fn benchmarks_have_no_more_loops_and_no_fewer_vectorised_axes() {
-    let (project, table) = (Project::with(&[]), std::fs::read_to_string(format!("{FOLDER}/loops.tsv")).unwrap());
+    // Copies of a loop are listed apart only if their lanes differ, so the counts hold for one target.
+    let project = Project::with(&[]).set("RAIDO_TARGET", "avx2");
+    let table = std::fs::read_to_string(format!("{FOLDER}/loops.tsv")).unwrap();
     for line in table.lines().filter(|line| !line.starts_with('#')) {
         let [program, entry, most, fewest] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let path = format!("{FOLDER}/{program}");
