@@ -11,6 +11,7 @@ typedef u8 m64;
   }
 #define RD_COMPARISONS(V, Mask, instruction)        \
   RD_COMPARE(rd_eq, V, Mask, instruction " $0")     \
+  RD_COMPARE(rd_ne, V, Mask, instruction " $4")     \
   RD_COMPARE(rd_lt, V, Mask, instruction " $1")     \
   RD_COMPARE(rd_le, V, Mask, instruction " $2")
 RD_COMPARISONS(vi32, m32, "vpcmpd")
@@ -20,7 +21,7 @@ RD_COMPARISONS(vi64, m64, "vpcmpq")
 RD_COMPARISONS(vu64, m64, "vpcmpuq")
 RD_COMPARISONS(vf64, m64, "vcmppd")
 #define rd_eq(V, a, b) rd_eq_##V(a, b)
-#define rd_ne(V, a, b) ~rd_eq(V, a, b)
+#define rd_ne(V, a, b) rd_ne_##V(a, b)
 #define rd_lt(V, a, b) rd_lt_##V(a, b)
 #define rd_le(V, a, b) rd_le_##V(a, b)
 
@@ -33,7 +34,7 @@ RD_COMPARISONS(vf64, m64, "vcmppd")
 #define rd_high_mask(mask) ((m64)((mask) >> 8))
 #define rd_join_masks(low, high) ((m32)((low) | (high) << 8))
 
-#define RD_BY_WIDTH(n, size, gather)                                                                      \
+#define RD_UNDER_MASK(n, size)                                                                            \
   RD_INLINE vi##n rd_select##n(m##n mask, vi##n a, vi##n b) {                                             \
     vi##n result;                                                                                         \
     __asm__("vpblendm" size " %2, %1, %0%{%3%}" : "=v"(result) : "v"(b), RD_ANY(a), "Yk"(mask));          \
@@ -46,14 +47,28 @@ RD_COMPARISONS(vf64, m64, "vcmppd")
   }                                                                                                       \
   RD_INLINE void rd_store_masked##n(void *cells, m##n mask, vi##n v) {                                    \
     __asm__("vmovdqu" #n " %2, %0%{%1%}" : "+m"(*(vi##n##_cells *)cells) : "Yk"(mask), "v"(v));           \
-  }                                                                                                       \
+  }
+RD_UNDER_MASK(32, "d")
+RD_UNDER_MASK(64, "q")
+
+#define RD_BY_WIDTH(n, size, gather)                                                                      \
   RD_INLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                              \
     vi##n result = {0};                                                                                   \
     __asm__ volatile(gather ", %0%{%1%}" : "+&v"(result), "+Yk"(mask) : "r"(cells), "v"(offsets) : "memory"); \
     return result;                                                                                        \
+  }                                                                                                       \
+  /* Stores the lanes of the mask side by side. Compressing straight into memory is slow on some processors. */ \
+  RD_INLINE void rd_store_kept##n(void *cells, m##n mask, vi##n v) {                                      \
+    __asm__("vpcompress" size " %0, %0%{%1%}" : "+v"(v) : "Yk"(mask));                                    \
+    rd_store_masked##n(cells, (1 << __builtin_popcount(mask)) - 1, v);                                    \
   }
 RD_BY_WIDTH(32, "d", "vpgatherdd (%2,%3,4)")
 RD_BY_WIDTH(64, "q", "vpgatherdq (%2,%t3,8)")
+
+RD_BINARY(rd_min_vi64, vi64, "vpminsq")
+RD_BINARY(rd_max_vi64, vi64, "vpmaxsq")
+RD_BINARY(rd_min_vu64, vu64, "vpminuq")
+RD_BINARY(rd_max_vu64, vu64, "vpmaxuq")
 
 RD_UNARY(rd_high, vi32, vi32, "vextracti64x4 $1, %1, %t0")
 RD_UNARY(rd_pack_words, vi32, vi64, "vpmovqd %1, %t0")

@@ -38,12 +38,8 @@ RD_INLINE i64 rd_times(i64 a, i64 b) {
   if (buffer && !--(buffer)->references) worker->runtime->free(worker, buffer)
 #define rd_is_shared(buffer) rd_unlikely(!(buffer) || (buffer)->references != 1)
 
-/* The work, in simple operations, that repays handing a chunk to another thread. */
-#define RD_GRAIN 12288
-
-/* The length of at most `most` chunks of a loop, as a multiple of `granule`. */
-RD_OUTLINE i64 rd_chunk_length(i64 extent, f64 work, i64 most, i64 granule) {
-  f64 worthwhile = work / RD_GRAIN;
+/* The length of at most `most` chunks of a loop, as a multiple of `granule`. Its work repays `worthwhile` chunks. */
+RD_OUTLINE i64 rd_chunk_length(i64 extent, f64 worthwhile, i64 most, i64 granule) {
   i64 chunks = worthwhile < most ? (i64)worthwhile : most;
   i64 length = (extent - 1) / rd_max(chunks, 1) + 1;
   return length > extent - granule ? extent : (length + granule - 1) / granule * granule;

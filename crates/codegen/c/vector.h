@@ -68,6 +68,10 @@ RD_INLINE vi32 rd_i32_from_f64(vf64 low, vf64 high) {
   return truncated;
 }
 
+#if RD_LANES == 16
+#define rd_f64_from_u64(v) __builtin_convertvector(v, vf64)
+#define rd_f64_from_i64(v) __builtin_convertvector(v, vf64)
+#else
 /* Each word converts exactly beside a power of two, so that only the last sum rounds. */
 RD_INLINE vf64 rd_f64_from_words(vu64 v, u64 sign_bit, f64 offset) {
   vf64 high = (vf64)((v ^ sign_bit) >> 32 | (vu64)rd_splat64(vf64, 0x1p84));
@@ -76,6 +80,7 @@ RD_INLINE vf64 rd_f64_from_words(vu64 v, u64 sign_bit, f64 offset) {
 }
 #define rd_f64_from_u64(v) rd_f64_from_words(v, 0, 0x1p84 + 0x1p52)
 #define rd_f64_from_i64(v) rd_f64_from_words((vu64)(v), (u64)1 << 63, 0x1p84 + 0x1p63 + 0x1p52)
+#endif
 
 RD_OUTLINE vf32 rd_f32_from_large_i64(vi64 low, vi64 high) {
   vf32 result;

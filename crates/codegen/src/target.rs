@@ -53,15 +53,22 @@ impl Target {
         }
     }
 
+    /// Whether a mask is a bit for each lane, under which cells of any size can be loaded and stored.
+    pub(crate) fn has_mask_registers(self) -> bool {
+        self == Self::Avx512
+    }
+
     /// Wraps the functions of a translation unit, which then needs no compiler flag.
     pub(crate) fn wrap(self, functions: &str, with_vectors: bool) -> String {
         const AVX2: &str = "avx2,fma,f16c,bmi,bmi2,popcnt";
         let (features, primitives) = match self {
             Self::Avx512 => (
                 Some(format!("{AVX2},avx512f,avx512vl,avx512dq,avx512bw")),
-                headers!("lanes", "x86", "avx512", "vector"),
+                headers!("lanes", "x86", "packed", "avx512", "avx512_packed", "vector"),
             ),
-            Self::Avx2 => (Some(AVX2.into()), headers!("lanes", "lane_masks", "x86", "avx2", "packed", "vector")),
+            Self::Avx2 => {
+                (Some(AVX2.into()), headers!("lanes", "lane_masks", "x86", "packed", "avx2", "avx2_packed", "vector"))
+            }
             Self::Portable => (None, headers!("lanes", "lane_masks", "portable", "vector")),
         };
         let mut unit = String::from(headers!("scalar", "support", "copy"));

@@ -67,8 +67,19 @@ pub fn scalar(block: &Block, inner: &impl Fn(&Par) -> f64) -> f64 {
 pub fn scalar_iteration(par: &Par, inner: &impl Fn(&Par) -> f64) -> f64 {
     let sinks = par.sinks.iter().map(|sink| if let Sink::Reduce(monoid) = sink { operator(monoid) } else { 1.0 });
     let cost = 2.0 + scalar(&par.body, inner) + sinks.sum::<f64>();
-    let waits = |sink: &Sink| matches!(sink, Sink::Reduce(monoid) if monoid.neutral.iter().any(is_float_constant));
-    if par.sinks.iter().any(waits) { cost.max(FLOAT_LATENCY) } else { cost }
+    let reductions =
+        par.sinks.iter().filter_map(|sink| if let Sink::Reduce(monoid) = sink { Some(monoid) } else { None });
+    let scans = par.scans().map(|(monoid, ..)| monoid);
+    reductions.chain(scans).map(latency).fold(cost, f64::max)
+}
+
+/// How long an application of the operator waits for the one before: for one float operation, or for two.
+fn latency(monoid: &Monoid) -> f64 {
+    match monoid.neutral.iter().any(is_float_constant) {
+        true if monoid.is_plain() => FLOAT_LATENCY,
+        true => 2.0 * FLOAT_LATENCY,
+        false => 0.0,
+    }
 }
 
 fn is_float_constant(operand: &Operand) -> bool {
@@ -171,7 +182,7 @@ impl VectorCost<'_> {
             Op::Update { array, window, .. } if window.start.iter().any(|&index| self.variance.varies(index)) => {
                 leaf(&stmt.op) * self.memory(Kind::Varying, *array) / 2.0
             }
-            Op::Emit { indices, .. } if self.variance.filter_condition(indices).is_some() => {
+            Op::Emit { indices, .. } if self.variance.filter(indices).is_some() => {
                 UNPACK + leaf(&stmt.op) * NOMINAL_LANES / 2.0
             }
             Op::Emit { handle, indices, values } => {

@@ -9,8 +9,6 @@ use super::variance::{Kind, Variance};
 use crate::Target;
 use crate::c::Width;
 
-/// The bytes of an AVX2 register.
-pub const PACKED_LANES: usize = 32;
 /// The most statements in a loop that has registers to spare for a second vector.
 const LARGEST_SEARCH: usize = 40;
 /// The most work in a body that is printed for four registers.
@@ -21,8 +19,7 @@ const LARGEST_NEST: usize = 100;
 /// The width of the widest varying value, if all are small integers or booleans and no result depends on the lanes.
 pub fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Width> {
     let is_exact = monoids(par).all(|monoid| monoid.is_plain() && !has_floats(&monoid.neutral, facts.vars));
-    let is_short = par.extent.as_int().is_some_and(|extent| extent < PACKED_LANES as i128);
-    if !is_exact || is_short || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
+    if !is_exact || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
         return None;
     }
     let mut widest = None;
@@ -35,7 +32,7 @@ pub fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Wid
     widest.filter(|&width| width < Width::Narrow)
 }
 
-/// The width that most values have, and the lanes in flight. Only a masked tail allows more than a tree has.
+/// The width that most values have, and the lanes in flight.
 pub fn usual_lanes(
     par: &Par,
     variance: &Variance,
@@ -54,18 +51,25 @@ pub fn usual_lanes(
     });
     let width = if wide > narrow { Width::Wide } else { Width::Narrow };
     let is_chain = is_long && is_maskable && is_chain_of_maths(par, variance);
-    let registers = if is_chain { 4 } else { registers_in_flight(par, variance, wide + narrow) };
+    let registers = if is_chain { 4 } else { registers_in_flight(par, variance, wide + narrow, target) };
     let mut lanes = (registers * 32 / width.bits()).max(1) * target.lanes();
     if waits_for_gathers(par, variance, facts) {
         lanes = lanes.max(2 * target.lanes());
     }
-    let has_room = is_maskable && (is_chain || target == Target::Avx512);
+    // Beyond a tree's lanes a tail is masked, which slows a stream through memory, or else a long loop's overlaps.
+    let waits_in_loops = target == Target::Avx512 && has_loops(&par.body);
+    // A deep nest mostly has few iterations, which have to keep the threads busy too.
+    let is_shallow = deepest_loop(&par.body, variance).is_none_or(|innermost| innermost.depth <= 2);
+    let has_room = match is_maskable {
+        true => is_chain || waits_in_loops,
+        false => is_long && is_shallow && waits_in_loops && !has_inner_sums(par, facts.vars),
+    };
     (width, lanes.min(if has_room { 2 * TREE_LANES } else { TREE_LANES }))
 }
 
 /// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny
-/// body. A large body has enough to do without, and would spill.
-fn registers_in_flight(par: &Par, variance: &Variance, varying_values: usize) -> usize {
+/// body. A large body has enough to do without, and would spill unless there are 32 registers.
+fn registers_in_flight(par: &Par, variance: &Variance, varying_values: usize, target: Target) -> usize {
     // Such a loop deals out the cells of its inner one, which fewer registers would read in several passes.
     let fills_trees = par.extent.as_int().is_some_and(|extent| extent % TREE_LANES as i128 == 0 && extent <= 128);
     match (deepest_loop(&par.body, variance), varying_values) {
@@ -74,6 +78,7 @@ fn registers_in_flight(par: &Par, variance: &Variance, varying_values: usize) ->
         (Some(Innermost { size: ..=5, .. } | Innermost { varying: ..=2, .. }), _) => 4,
         (Some(Innermost { size: ..=60, .. }), _) if fills_trees => 4,
         (Some(Innermost { size: ..=60, .. }), _) => 2,
+        (Some(_), _) if target == Target::Avx512 => 2,
         _ => 1,
     }
 }

@@ -28,7 +28,8 @@ pub fn origin(block: &Block, at: usize, updates: &mut Vec<Var>) -> Option<Var> {
     Some(array)
 }
 
-/// Whether the block itself makes its result `at`.
-pub fn makes(block: &Block, at: usize) -> bool {
-    block.results[at].as_var().is_some_and(|var| block.stmts.iter().any(|stmt| stmt.results.contains(&var)))
+/// Whether the block itself makes any of its results at these positions.
+pub fn makes_any(block: &Block, positions: &[usize]) -> bool {
+    let is_made = |var: Var| block.stmts.iter().any(|stmt| stmt.results.contains(&var));
+    positions.iter().any(|&at| block.results[at].as_var().is_some_and(is_made))
 }

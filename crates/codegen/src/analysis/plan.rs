@@ -7,9 +7,9 @@ use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Sink, Type, Var,
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
 use super::facts::{Facts, has_loops};
-use super::lanes::{PACKED_LANES, calls_maths, packed_width, usual_lanes};
+use super::lanes::{calls_maths, packed_width, usual_lanes};
 use super::memory::{checks_after_store, rereads_memory};
-use super::variance::{Kind, Refusal, Variance, works_on_vectors};
+use super::variance::{Kind, Refusal, Variance, reduces_in_lanes, works_on_vectors};
 use crate::Target;
 use crate::c::Width;
 
@@ -45,6 +45,8 @@ pub struct Plan {
     pub masks_tail: bool,
     /// Whether what is left after a segment's whole vectors goes to scalar code, since no iteration may run twice.
     pub leaves_tail: bool,
+    /// Whether the two halves of the lanes are combined before they join the totals, which halves the wait for those.
+    pub folds_pairs: bool,
     /// The lanes that most work is on, whose masks are the cheapest to keep. Below 32 bits, small integers are packed.
     pub mask_width: Width,
     /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
@@ -60,36 +62,76 @@ impl Plan {
             verdict => (verdict?, Vec::new()),
         };
         let least_use = least_use(par, &variance, facts);
-        if let Some(mask_width) = packed_width(par, &variance, facts).filter(|_| target == Target::Avx2) {
-            let (lanes, leaves_tail) = (PACKED_LANES, rereads_memory(par, &variance));
-            let (variance, threshold, masks_tail) = (variance.into(), lanes, false);
-            return Ok(Self {
-                affine,
-                variance,
-                lanes,
-                threshold,
-                masks_tail,
-                leaves_tail,
-                mask_width,
-                only_if_short,
-                least_use,
-            });
-        }
-        let is_maskable = is_maskable(par, &variance, facts);
         let is_long = par.extent.as_int().map_or(is_outermost, |extent| extent >= LONG);
-        let (mask_width, lanes) = usual_lanes(par, &variance, facts, target, is_maskable, is_long);
-        let lanes = if order_depends_on_lanes(par, &variance, facts.vars) { TREE_LANES } else { lanes };
-        let pays_when_short = is_maskable && is_costly(par);
-        let threshold = match (pays_when_short, has_inner_sums(par, facts.vars)) {
-            (true, _) => LEAST_COSTLY,
-            (false, true) => TREE_LANES,
-            (false, false) => lanes.min(TREE_LANES),
-        };
+        let (mask_width, lanes, threshold) = packed_form(par, &variance, facts, target, is_long)
+            .unwrap_or_else(|| unpacked_form(par, &variance, facts, target, is_long));
+        let folds_pairs = is_long && waits_for_operator(par);
+        let (lanes, threshold) = if folds_pairs { (2 * TREE_LANES, 2 * TREE_LANES) } else { (lanes, threshold) };
         let masks_tail = lanes > threshold;
         let leaves_tail = par.scans().next().is_some() || (!masks_tail && rereads_memory(par, &variance));
         let variance = variance.into();
-        Ok(Self { affine, variance, lanes, threshold, masks_tail, leaves_tail, mask_width, only_if_short, least_use })
+        Ok(Self {
+            affine,
+            variance,
+            lanes,
+            threshold,
+            masks_tail,
+            leaves_tail,
+            folds_pairs,
+            mask_width,
+            only_if_short,
+            least_use,
+        })
     }
+}
+
+/// The width of the masks, the lanes and the shortest segment, if small integers are to have lanes of their own width.
+fn packed_form(
+    par: &Par,
+    variance: &Variance,
+    facts: &Facts,
+    target: Target,
+    is_long: bool,
+) -> Option<(Width, usize, usize)> {
+    let (width, lanes) = (packed_width(par, variance, facts)?, 4 * target.lanes());
+    let threshold = match target {
+        Target::Avx2 => lanes,
+        Target::Avx512 if is_long => lanes,
+        Target::Avx512 if is_maskable(par, variance, facts, Width::Byte) => TREE_LANES,
+        _ => return None,
+    };
+    par.extent.as_int().is_none_or(|extent| extent >= threshold as i128).then_some((width, lanes, threshold))
+}
+
+/// The same where no lane has less than 32 bits.
+fn unpacked_form(
+    par: &Par,
+    variance: &Variance,
+    facts: &Facts,
+    target: Target,
+    is_long: bool,
+) -> (Width, usize, usize) {
+    let is_maskable = is_maskable(par, variance, facts, Width::Narrow);
+    let (mask_width, lanes) = usual_lanes(par, variance, facts, target, is_maskable, is_long);
+    let lanes = if order_depends_on_lanes(par, variance, facts.vars) { TREE_LANES } else { lanes };
+    let threshold = match (is_maskable && is_costly(par), has_inner_sums(par, facts.vars)) {
+        (true, _) => LEAST_COSTLY,
+        (false, true) => TREE_LANES,
+        (false, false) if is_maskable => lanes.min(TREE_LANES),
+        (false, false) => lanes,
+    };
+    (mask_width, lanes, threshold)
+}
+
+/// Whether the loop does little but apply an operator of several steps, as a search for a minimum's position does.
+fn waits_for_operator(par: &Par) -> bool {
+    let is_chain = |sink: &Sink| match sink {
+        Sink::Reduce(monoid) => {
+            reduces_in_lanes(monoid) && !monoid.is_plain() && par.body.size() <= monoid.op.body.size()
+        }
+        _ => false,
+    };
+    matches!(&par.sinks[..], [sink] if is_chain(sink)) && !has_loops(&par.body) && par.scans().next().is_none()
 }
 
 /// The share of a nest's scalar cost that is left under its best plan.
@@ -132,10 +174,13 @@ fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Ve
         return None;
     }
     let (affine, variance) = analyse(par, facts).ok()?;
-    let vector = VectorCost { facts, variance: &variance, inner: &cost::unvectorised, passes_over_vector: false }
-        .iteration(par)
-        / NOMINAL_LANES;
-    (vector < cost::scalar_iteration(par, &cost::unvectorised)).then_some(((affine, variance), extents))
+    (share_in_lockstep(par, &variance, facts) < 1.0).then_some(((affine, variance), extents))
+}
+
+/// The cost of an iteration with this axis vectorised, over its cost with none.
+fn share_in_lockstep(par: &Par, variance: &Variance, facts: &Facts) -> f64 {
+    let vector = VectorCost { facts, variance, inner: &cost::unvectorised, passes_over_vector: false }.iteration(par);
+    vector / NOMINAL_LANES / cost::scalar_iteration(par, &cost::unvectorised)
 }
 
 fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
@@ -173,9 +218,7 @@ fn least_use(par: &Par, variance: &Variance, facts: &Facts) -> Option<f64> {
     if !par.body.contains(diverges) || has_inner_sums(par, facts.vars) {
         return None;
     }
-    let vector = VectorCost { facts, variance, inner: &cost::unvectorised, passes_over_vector: false }.iteration(par);
-    let scalar = NOMINAL_LANES * cost::scalar_iteration(par, &cost::unvectorised);
-    Some(vector / scalar / CAUTION).filter(|&share| share > RARELY_IDLER)
+    Some(share_in_lockstep(par, variance, facts) / CAUTION).filter(|&share| share > RARELY_IDLER)
 }
 
 /// Inner float reductions are grouped differently in lockstep than when they have the vectors.
@@ -187,16 +230,17 @@ fn is_costly(par: &Par) -> bool {
     !has_loops(&par.body) && (calls_maths(&par.body) || cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY)
 }
 
-/// Whether the whole body can run under a mask at little cost.
-fn is_maskable(par: &Par, variance: &Variance, facts: &Facts) -> bool {
-    let fills_lanes = |ty: Type| ty.elem.bytes() >= 4;
+/// Whether the whole body can run under a mask at little cost, where the cells that can be masked have the `least` width.
+fn is_maskable(par: &Par, variance: &Variance, facts: &Facts, least: Width) -> bool {
+    let fills_lanes = |ty: Type| Width::exact(ty.elem) >= least;
     let stores_well = par.sink_inputs().all(|(sink, inputs)| match sink {
         Sink::Store { row_shape } => row_shape.is_empty() && fills_lanes(facts.vars.type_of(inputs[0])),
         _ => true,
     });
     let is_awkward_place = |array: Var, indices: &[Operand]| match variance.access(array, indices, facts) {
         Kind::Uniform => false,
-        Kind::Linear(Some(1)) | Kind::Varying => !fills_lanes(facts.vars[array]),
+        Kind::Linear(Some(1)) => !fills_lanes(facts.vars[array]),
+        Kind::Varying => facts.vars[array].elem.bytes() < 4,
         Kind::Linear(_) => true,
     };
     let is_awkward = |op: &Op| match op {

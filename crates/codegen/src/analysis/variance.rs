@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::affine::Affine;
 use super::deferral::deferred;
 use super::facts::Facts;
-use super::filter::filters;
-use super::lineage::{makes, origin};
+use super::filter::{Filter, filters};
+use super::lineage::{makes_any, origin};
 use super::staging::staged_rows;
 use super::words::Words;
 
@@ -65,7 +65,7 @@ pub struct Variance {
     /// The results of the updates that have to spare the lanes that are not active.
     pub masked_updates: FxHashSet<Var>,
     pub words: Words,
-    filters: FxHashMap<Operand, Operand>,
+    filters: FxHashMap<Operand, Filter>,
     index: Option<Var>,
     /// The inner loops, by their indices, that each lane runs in turn.
     in_turn: FxHashSet<Var>,
@@ -124,8 +124,8 @@ impl Variance {
         self.kind(result) == Kind::Varying && self.words.suffice(prim, args, result, facts)
     }
 
-    /// Which lanes an emit keeps, if those send to consecutive places and the others nowhere.
-    pub fn filter_condition(&self, indices: &[Operand]) -> Option<Operand> {
+    /// What is known of an emit whose lanes send to consecutive places or nowhere.
+    pub fn filter(&self, indices: &[Operand]) -> Option<Filter> {
         self.filters.get(indices.first()?).copied().filter(|_| indices.len() == 1)
     }
 
@@ -425,8 +425,7 @@ impl<'a> Walk<'a> {
     /// One arm of a divergent branch may update the arrays that the other leaves alone.
     fn pass_arrays(&mut self, arms: [&Block; 2], results: &[Var]) -> Option<()> {
         let positions = self.array_positions(results);
-        let is_idle = |arm: &Block| !positions.iter().any(|&at| makes(arm, at));
-        let [idle, busy] = if is_idle(arms[0]) { arms } else { [arms[1], arms[0]] };
+        let [idle, busy] = if makes_any(arms[0], &positions) { [arms[1], arms[0]] } else { arms };
         let mut updates = Vec::new();
         for &at in &positions {
             let array = origin(busy, at, &mut updates).filter(|&array| idle.results[at] == array.into())?;

@@ -111,15 +111,25 @@ impl Emitter<'_, '_> {
         self.active().filter(|_| !(place.private && place.offsets.len() == 1))
     }
 
+    /// Whether consecutive cells of this type can be loaded and stored under a mask.
+    pub(super) fn can_mask(&self, ty: ScalarType) -> bool {
+        ty.bytes() >= 4 || self.module.options.target.has_mask_registers()
+    }
+
+    /// The width of the lanes that cells travel in.
+    fn travel_width(&self, ty: ScalarType) -> Width {
+        if self.packs(stored(ty)) { Width::exact(ty) } else { Width::of(ty) }
+    }
+
     pub(super) fn load(&mut self, place: &Array) -> Cell {
         let ty = place.elem;
         // Some lane is active wherever code runs, so an address that all share is valid.
         if !place.varies() {
             return Cell::uniform(self.code.define(CType::Scalar(ty), format_args!("*{}", place.cells)));
         }
-        let (active, whole_lanes) = (self.confined_to(place), ty.bytes() >= 4);
+        let active = self.confined_to(place);
         match self.linear_address(place) {
-            Some((first, distance)) if distance.as_int() == Some(1) && (active.is_none() || whole_lanes) => {
+            Some((first, distance)) if distance.as_int() == Some(1) && (active.is_none() || self.can_mask(ty)) => {
                 self.load_contiguous(first, ty, active)
             }
             Some((first, distance)) if distance.as_int() == Some(-1) && active.is_none() => {
@@ -129,13 +139,13 @@ impl Emitter<'_, '_> {
             }
             Some((first, distance)) if active.is_none() => self.load_strided(first, distance, ty),
             _ => match &place.span {
-                Some(span) if whole_lanes => self.gather(place, span),
+                Some(span) if ty.bytes() >= 4 => self.gather(place, span),
                 _ => self.each_address(place, &[], &[ty], |this, single, _| vec![this.load(single)]).remove(0),
             },
         }
     }
 
-    fn loaded(&mut self, ty: ScalarType, expression: impl Fn(usize, usize) -> String) -> Cell {
+    pub(super) fn loaded(&mut self, ty: ScalarType, expression: impl Fn(usize, usize) -> String) -> Cell {
         self.loaded_into(CType::vector_of(stored(ty)), ty, expression)
     }
 
@@ -146,30 +156,26 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn load_contiguous(&mut self, first: Atom, ty: ScalarType, active: Option<Cell>) -> Cell {
-        let (name, width) = (cell_type(ty), Width::of(ty));
+        let (name, width, register) = (cell_type(ty), self.travel_width(ty), CType::Vector(stored(ty)));
+        let is_widened = width != Width::exact(ty);
         match active.map(|active| self.masks(&active, width)) {
-            Some(masks) => {
-                self.loaded(ty, |at, lane| format!("rd_load_masked{width}({first} + {lane}, {})", masks[at]))
+            Some(masks) if is_widened => {
+                self.loaded(ty, |at, lane| format!("rd_load_masked_{name}({first} + {lane}, {})", masks[at]))
             }
+            Some(masks) => self.loaded_into(register, ty, |at, lane| {
+                format!("rd_load_masked{width}({first} + {lane}, {})", masks[at])
+            }),
             None if ty == F16 && self.converts_halves() => {
                 let lanes = self.lanes_per_register(width);
                 self.spread_halves(|at| format!("rd_load_halves({first} + {})", at * lanes))
             }
-            None if ty.bytes() < 4 && !self.packs(stored(ty)) => {
-                self.loaded(ty, |_, lane| format!("rd_load_{name}({first} + {lane})"))
-            }
-            None => {
-                let register = CType::Vector(stored(ty));
-                self.loaded_into(register, ty, |_, lane| format!("*({register}_cells*)({first} + {lane})"))
-            }
+            None if is_widened => self.loaded(ty, |_, lane| format!("rd_load_{name}({first} + {lane})")),
+            None => self.loaded_into(register, ty, |_, lane| format!("*({register}_cells*)({first} + {lane})")),
         }
     }
 
     fn load_strided(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Cell {
-        if distance.as_int() == Some(2) && ty.bytes() >= 4 && self.module.options.target == crate::Target::Avx2 {
-            return self.loaded(ty, |_, lane| format!("rd_load_alternate({}, {first} + {})", Width::of(ty), 2 * lane));
-        }
-        if let Some(cell) = self.load_picked(first, distance, ty) {
+        if let Some(cell) = self.load_nearby(first, distance, ty) {
             return cell;
         }
         self.loaded(ty, |_, lane| {
@@ -233,16 +239,13 @@ impl Emitter<'_, '_> {
             return self.code.line(format_args!("*{} = {value};", place.cells));
         }
         match (self.confined_to(place), self.linear_address(place)) {
-            (None, Some((first, distance))) if distance.as_int() == Some(1) => match place.streams {
-                Some(streams) => self.store_streaming(first, value, streams),
-                None => self.store_contiguous(first, value),
-            },
-            (Some(active), Some((first, distance))) if distance.as_int() == Some(1) && value.ty.bytes() >= 4 => {
-                let width = Width::of(value.ty);
-                let (masks, lanes) = (self.masks(&active, width), self.lanes_per_register(width));
-                self.stores(value, width, |_, lane, register| {
-                    format!("rd_store_masked{width}({first} + {lane}, {}, (vi{width}){register});", masks[lane / lanes])
-                });
+            (active, Some((first, distance)))
+                if distance.as_int() == Some(1) && (active.is_none() || self.can_mask(value.ty)) =>
+            {
+                match place.streams {
+                    Some(streams) => self.store_streaming(first, value, active, streams),
+                    None => self.store_consecutive(first, value, active),
+                }
             }
             (None, Some((first, distance))) => self.stores(value, Width::of(value.ty), |name, lane, register| {
                 format!("rd_store_strided_{name}({first} + {lane} * {distance}, {distance}, {register});")
@@ -280,6 +283,16 @@ impl Emitter<'_, '_> {
         });
     }
 
+    pub(super) fn store_consecutive(&mut self, first: Atom, value: &Cell, active: Option<Cell>) {
+        let Some(active) = active else { return self.store_contiguous(first, value) };
+        let (width, exact) = (self.travel_width(value.ty), Width::exact(value.ty));
+        let (masks, lanes) = (self.masks(&active, width), self.lanes_per_register(width));
+        let form = if width == exact { "" } else { "_as" };
+        self.stores(value, width, |_, lane, register| {
+            format!("rd_store_masked{form}{exact}({first} + {lane}, {}, (vi{width}){register});", masks[lane / lanes])
+        });
+    }
+
     pub(super) fn store_contiguous(&mut self, first: Atom, value: &Cell) {
         if let Some(halves) = self.halves_of(value) {
             let lanes = self.lanes_per_register(Width::Narrow);
@@ -288,8 +301,7 @@ impl Emitter<'_, '_> {
             }
             return;
         }
-        let exact = Width::exact(value.ty);
-        let width = if self.packs(stored(value.ty)) { exact } else { Width::of(value.ty) };
+        let (width, exact) = (self.travel_width(value.ty), Width::exact(value.ty));
         self.stores(value, width, |name, lane, register| match width == exact {
             true => format!("*(v{name}_cells*)({first} + {lane}) = {register};"),
             false => format!("rd_store{exact}({first} + {lane}, (vi32){register});"),

@@ -4,7 +4,8 @@ use raido_ir::{Monoid, Op, Operand, Prim, ScalarType, Sink, Stmt, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Lanes, Value};
-use crate::c::{Atom, CType, join};
+use crate::analysis::filter::Filter;
+use crate::c::{Atom, CType, Width, join};
 
 impl Emitter<'_, '_> {
     pub(super) fn accumulator(&self, handle: Var) -> Accumulator {
@@ -16,12 +17,12 @@ impl Emitter<'_, '_> {
         let (accumulator, values) = (self.accumulator(handle), self.values(values));
         let may_skip = indices.iter().any(|&index| self.scope.facts.is_chosen_place(index));
         let replaces_cells = accumulator.combine.is_none() && accumulator.targets[0].shape.len() == indices.len();
-        let keeps = self.region.as_ref().and_then(|region| region.variance.filter_condition(indices));
+        if let Some(filter) = self.region.as_ref().and_then(|region| region.variance.filter(indices)) {
+            return self.emit_filtered(&accumulator, filter, &values);
+        }
         let indices: Vec<Cell> = indices.iter().map(|&index| self.cell(index)).collect();
         match &self.region {
-            Some(region) if region.variance.is_shared(handle) => {
-                self.emit_to_shared(&accumulator, &indices, &values, keeps);
-            }
+            Some(region) if region.variance.is_shared(handle) => self.emit_to_shared(&accumulator, &indices, &values),
             None if may_skip && replaces_cells => self.emit_without_branch(&accumulator, &indices, &values),
             _ => self.emit_within_bounds(&accumulator, &indices, &values),
         }
@@ -130,47 +131,57 @@ impl Emitter<'_, '_> {
         format!("({} & {})", self.region().fresh, self.active_bits())
     }
 
-    /// Opens the branch for a filter whose places lie within bounds. They count on from that of the first lane.
-    fn emit_run(&mut self, accumulator: &Accumulator, keeps: Operand, index: &Cell, values: &[Value], bits: Atom) {
-        let kept = self.code.define(CType::BITS, format_args!("{bits} & {}", self.bits_of(&self.cell(keeps))));
-        let last_lane = self.lane_count() - 1;
-        let first = self.code.define(CType::INDEX, format_args!("__builtin_ctzll({kept} | 1ull << {last_lane})"));
-        let places = self.unpack(index);
-        let place = self.lane(&places, ScalarType::I64, first).atoms()[0];
+    /// The places end at the count so far, so no lane needs its own. A loop that scans has no vector with idle lanes.
+    fn emit_filtered(&mut self, accumulator: &Accumulator, filter: Filter, values: &[Value]) {
+        let kept = self.code.define(CType::BITS, self.bits_of(&self.cell(filter.keeps)));
+        let (count, (prim, offset)) = (self.scans[&filter.scan][filter.component].cell().clone(), filter.offset);
+        let last = self.prim(prim, &[count, self.cell(offset)]).atoms()[0];
+        let place = self.code.define(CType::INDEX, format_args!("(u64){last} + 1 - __builtin_popcountll({kept})"));
         let fits =
             accumulator.targets.iter().map(|target| format!("rd_run_fits({place}, {kept}, {})", target.shape[0]));
-        self.code.open(format_args!("if (!rd_unlikely(!({})))", join(fits, " && ")));
+        let fits = join(fits, " && ");
         let cells: Vec<Cell> = values.iter().map(|value| value.cell().clone()).collect();
-        self.lane_by_lane(&kept.to_string(), &cells, &[], |this, singles| {
-            let values: Vec<Value> = singles.into_iter().map(Value::from).collect();
-            this.deliver(accumulator, &[Cell::uniform(place)], &values);
-            this.code.line(format_args!("{place}++;"));
-            Vec::new()
+        let in_turn = |this: &mut Self, send: fn(&mut Self, &Accumulator, &[Cell], &[Value])| {
+            this.lane_by_lane(&kept.to_string(), &cells, &[], |this, singles| {
+                let values: Vec<Value> = singles.into_iter().map(Value::from).collect();
+                send(this, accumulator, &[Cell::uniform(place)], &values);
+                this.code.line(format_args!("{place}++;"));
+                Vec::new()
+            });
+        };
+        self.code.open(format_args!("if (rd_unlikely(!({fits})))"));
+        in_turn(self, Self::emit_within_bounds);
+        self.code.otherwise();
+        let can_compress = self.module.options.target.has_mask_registers() && accumulator.combine.is_none();
+        if can_compress && accumulator.targets.iter().all(|target| target.elem.bytes() >= 4) {
+            let targets = accumulator.targets.iter().zip(&cells);
+            targets.for_each(|(target, cell)| self.store_kept(target.cells, place, kept, cell));
+        } else {
+            in_turn(self, Self::deliver);
+        }
+        self.code.close();
+    }
+
+    /// Stores the lanes of `kept` side by side, from `place` on.
+    fn store_kept(&mut self, cells: Atom, place: Atom, kept: Atom, value: &Cell) {
+        let width = Width::exact(value.ty);
+        self.stores(value, width, |_, lane, register| {
+            let before = format!("__builtin_popcountll({kept} & {:#x}ull)", (1u64 << lane) - 1);
+            format!("rd_store_kept{width}({cells} + {place} + {before}, {kept} >> {lane}, (vi{width}){register});")
         });
     }
 
     /// Lanes may meet in one cell, so they take turns unless their cells are plainly consecutive.
-    fn emit_to_shared(
-        &mut self,
-        accumulator: &Accumulator,
-        indices: &[Cell],
-        values: &[Value],
-        keeps: Option<Operand>,
-    ) {
+    fn emit_to_shared(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
         let bits = self.code.define(CType::BITS, self.fresh_bits());
         let mut branches = 0;
-        if let Some(keeps) = keeps {
-            self.emit_run(accumulator, keeps, &indices[0], values, bits);
-            self.code.otherwise();
-            branches += 1;
-        }
         if let Some(inside) = consecutive_within_bounds(accumulator, indices, &self.lane_count().to_string()) {
             self.code.open(format_args!("if ({bits} == {} && {inside})", self.all_bits()));
             self.masked(None, |this| this.deliver(accumulator, indices, values));
             self.code.otherwise();
             branches += 1;
         }
-        let can_mask = self.active().is_some() && accumulator.targets.iter().all(|target| target.elem.bytes() >= 4);
+        let can_mask = self.active().is_some() && accumulator.targets.iter().all(|target| self.can_mask(target.elem));
         let reach = format!("(64 - __builtin_clzll({bits}))");
         if let Some(inside) = consecutive_within_bounds(accumulator, indices, &reach).filter(|_| can_mask) {
             self.code.open(format_args!("if ({bits} && {inside})"));

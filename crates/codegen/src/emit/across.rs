@@ -1,10 +1,10 @@
 //! Operators applied across the lanes of a vector: reductions and scans on the vectorised axis.
 
-use raido_ir::{Monoid, ScalarType};
+use raido_ir::{Monoid, Operand, Prim, ScalarType};
 
 use super::Emitter;
 use super::value::{Cell, Value};
-use crate::Target;
+use crate::analysis::filter::counted;
 use crate::analysis::variance::works_on_vectors;
 use crate::c::{Atom, CType, Width, join};
 
@@ -12,7 +12,8 @@ impl Emitter<'_, '_> {
     /// Gives lane `k` the lane `source(k)` of the two values laid end to end.
     /// Each register may draw on at most two others.
     pub(super) fn shuffle(&mut self, pair: [&Cell; 2], source: &dyn Fn(usize) -> usize) -> Cell {
-        let masks_are_lanes = self.module.options.target != Target::Avx512 && self.region().mask_width >= Width::Narrow;
+        let masks_are_lanes =
+            !self.module.options.target.has_mask_registers() && self.region().mask_width >= Width::Narrow;
         if pair[0].ty == ScalarType::Bool && !masks_are_lanes {
             let [a, b] = pair.map(|truth| self.convert(truth, ScalarType::I32));
             let shuffled = self.shuffle([&a, &b], source);
@@ -39,9 +40,12 @@ impl Emitter<'_, '_> {
     pub(super) fn flip(&mut self, cell: &Cell, distance: usize) -> Cell {
         let (registers, ty) = match cell.ty {
             ty if self.packs(ty) => (self.packed(cell), CType::Vector(ty)),
-            ty @ ScalarType::Bool if self.region().mask_width < Width::Narrow => {
-                (self.registers(cell), self.register_type(ty))
+            _ if self.is_in_bits(cell) && self.packs(ScalarType::U8) => {
+                let flags = self.convert(cell, ScalarType::U8);
+                let flipped = self.flip(&flags, distance);
+                return self.convert(&flipped, ScalarType::Bool);
             }
+            ty @ ScalarType::Bool if self.packs(ScalarType::U8) => (self.registers(cell), self.register_type(ty)),
             _ => return self.shuffle([cell, cell], &|lane| lane ^ distance),
         };
         let lanes = self.lanes_per_register(ty.width());
@@ -97,18 +101,48 @@ impl Emitter<'_, '_> {
     /// Each lane combined with all before it. In each round, the upper half of every block takes in
     /// the last lane of the lower half.
     fn prefixes(&mut self, monoid: &Monoid, values: &[Value]) -> Vec<Value> {
-        let (mut values, count) = (values.to_vec(), self.lane_count());
+        let mut values = values.to_vec();
         for distance in self.distances() {
-            let last_below = |lane: usize| (lane & !distance) | (distance - 1);
-            let below: Vec<Value> =
-                values.iter().map(|value| self.shuffle([value.cell(); 2], &last_below).into()).collect();
+            let below: Vec<Value> = values.iter().map(|value| self.last_below(value.cell(), distance).into()).collect();
             let combined = self.totals(monoid, &below);
             self.combine(monoid, &combined, &values);
-            let upper_only = |lane: usize| lane + if lane & distance == 0 { 0 } else { count };
-            let merge = |(old, new): (&Value, &Value)| self.shuffle([old.cell(), new.cell()], &upper_only).into();
+            let merge = |(old, new): (&Value, &Value)| self.upper_from([old.cell(), new.cell()], distance).into();
             values = values.iter().zip(&combined).map(merge).collect();
         }
         values
+    }
+
+    /// In each block of twice `distance` lanes, gives all the last lane of the lower half.
+    fn last_below(&mut self, cell: &Cell, distance: usize) -> Cell {
+        let source = |lane: usize| (lane & !distance) | (distance - 1);
+        if !self.is_in_bits(cell) {
+            return self.shuffle([cell; 2], &source);
+        }
+        let (sources, block) = (self.lanes_where(|lane| source(lane) == lane), (1u64 << (2 * distance)) - 1);
+        let bits = format!("(({} & {sources}) >> {}) * {block}", self.bits_of(cell), distance - 1);
+        let bits = self.code.define(CType::BITS, bits);
+        self.mask_of_bits(bits)
+    }
+
+    /// In each such block, the lower half of the first value and the upper half of the second.
+    fn upper_from(&mut self, pair: [&Cell; 2], distance: usize) -> Cell {
+        let count = self.lane_count();
+        if !self.is_in_bits(pair[0]) {
+            return self.shuffle(pair, &|lane| lane + if lane & distance == 0 { 0 } else { count });
+        }
+        let ([old, new], upper) =
+            (pair.map(|truth| self.bits_of(truth)), self.lanes_where(|lane| lane & distance != 0));
+        let bits = self.code.define(CType::BITS, format_args!("({old} & ~{upper}) | ({new} & {upper})"));
+        self.mask_of_bits(bits)
+    }
+
+    /// Whether its lanes are moved more quickly as the bits of an integer than by shuffles.
+    fn is_in_bits(&self, cell: &Cell) -> bool {
+        cell.ty == ScalarType::Bool && self.module.options.target.has_mask_registers()
+    }
+
+    fn lanes_where(&self, holds: impl Fn(usize) -> bool) -> String {
+        format!("{:#x}ull", (0..self.lane_count()).filter(|&lane| holds(lane)).map(|lane| 1u64 << lane).sum::<u64>())
     }
 
     /// Combines uniform values into scalar totals.
@@ -132,7 +166,8 @@ impl Emitter<'_, '_> {
     }
 
     /// Combines all lanes into scalar totals, and gives the running total at each.
-    pub(super) fn scan_across(&mut self, monoid: &Monoid, totals: &[Value], values: &[Value]) -> Vec<Value> {
+    pub(super) fn scan_across(&mut self, monoid: &Monoid, totals: &[Value], operands: &[Operand]) -> Vec<Value> {
+        let values = &self.values(operands)[..];
         if !works_on_vectors(monoid) {
             let types: Vec<ScalarType> = values.iter().map(|value| value.cell().ty).collect();
             return self.combine_in_turn(monoid, totals, values, &self.all_bits(), &types);
@@ -140,7 +175,13 @@ impl Emitter<'_, '_> {
         let (prefixes, running) = (self.prefixes(monoid, values), self.totals(monoid, totals));
         self.combine(monoid, &running, &prefixes);
         // The next vector then waits for one scalar step, and not for a trip through the lanes.
-        let whole = self.one_lane(&prefixes, self.lane_count() - 1);
+        let mut whole = self.one_lane(&prefixes, self.lane_count() - 1);
+        for (at, &operand) in operands.iter().enumerate().filter(|&(at, _)| monoid.operation(at) == Some(Prim::Add)) {
+            if let Some(condition) = counted(operand, &self.scope.facts) {
+                let count = format!("__builtin_popcountll({})", self.bits_of(&self.cell(condition)));
+                whole[at] = Cell::uniform(self.code.define(CType::INDEX, count)).into();
+            }
+        }
         self.combine_outside_lanes(monoid, totals, &whole);
         running
     }

@@ -4,7 +4,7 @@ use raido_ir::{Block, Check, CheckKind, Op, Operand, Piece, Prim, Var};
 
 use super::Emitter;
 use super::value::{Array, Cell, Value};
-use crate::analysis::lineage::makes;
+use crate::analysis::lineage::makes_any;
 use crate::c::{Atom, join, string_literal};
 
 impl Emitter<'_, '_> {
@@ -111,7 +111,7 @@ impl Emitter<'_, '_> {
         let mut taken = [condition.clone(), self.prim(Prim::Not, std::slice::from_ref(condition))];
         let (arrays, cells): (Vec<usize>, Vec<usize>) =
             (0..variables.len()).partition(|&at| matches!(variables[at], Value::Array(_)));
-        if arrays.iter().any(|&at| makes(blocks[0], at)) {
+        if makes_any(blocks[0], &arrays) {
             blocks.reverse();
             taken.reverse();
         }

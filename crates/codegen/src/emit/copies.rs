@@ -3,7 +3,7 @@
 use raido_ir::{Par, Sink, Var};
 
 use super::Emitter;
-use super::threads::{CHUNKS_PER_THREAD, Chunks};
+use super::threads::{CHUNKS_PER_THREAD, Chunks, GRAIN};
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::cost;
 use crate::c::{Atom, CType};
@@ -81,9 +81,9 @@ impl Emitter<'_, '_> {
         let monoid = real.combine.clone().expect("only a histogram has copies");
         self.code.open(format_args!("if ({} > 1)", chunks.count));
         let extent = self.bins(&real).0[0].shape[0];
-        let work = format!("{:e} * {extent} * {}", 2.0 + cost::operator(&monoid), chunks.count);
+        let grains = format!("{:e} * {extent} * {}", (2.0 + cost::operator(&monoid)) / GRAIN, chunks.count);
         let length =
-            format!("rd_chunk_length({extent}, {work}, worker->threads * {CHUNKS_PER_THREAD}, {BINS_TOGETHER})");
+            format!("rd_chunk_length({extent}, {grains}, worker->threads * {CHUNKS_PER_THREAD}, {BINS_TOGETHER})");
         let length = self.code.define(CType::INDEX, length);
         let count = self.code.define(CType::INDEX, format_args!("{extent} ? ({extent} - 1) / {length} + 1 : 0"));
         let rows: Vec<&Array> = copies.rows.iter().collect();

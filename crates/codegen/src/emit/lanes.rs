@@ -112,6 +112,11 @@ impl Emitter<'_, '_> {
                 self.each_register(ty, |at| format!("rd_join_masks({}, {})", masks[2 * at], masks[2 * at + 1]))
             }
             (from, to) if from == to => masks.clone(),
+            _ if self.module.options.target.has_mask_registers() => {
+                let (bits, lanes) =
+                    (self.code.define(CType::BITS, self.bits_of(truth)), self.lanes_per_register(width));
+                self.each_register(ty, |at| format!("{bits} >> {}", at * lanes))
+            }
             (Width::Wide, _) | (_, Width::Wide) => {
                 let narrow = Cell::varying(ScalarType::Bool, self.masks(truth, Width::Narrow));
                 self.masks(&narrow, width)
@@ -165,7 +170,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn all_bits(&self) -> String {
-        format!("{:#x}ull", (1u64 << self.lane_count()) - 1)
+        format!("{:#x}ull", u64::MAX >> (64 - self.lane_count()))
     }
 
     pub(super) fn mask_of_bits(&mut self, bits: Atom) -> Cell {

@@ -29,7 +29,7 @@ impl Emitter<'_, '_> {
         let is_unsigned = matches!(registers[0].ty(), CType::Vector(ty) if ty.is_unsigned());
         while registers[0].ty() != to {
             let from = registers[0].ty().width();
-            let between = CType::Mask(Width::Short);
+            let between = CType::Vector(ScalarType::I16);
             let next =
                 if from.bits().max(to.width().bits()) > 2 * from.bits().min(to.width().bits()) { between } else { to };
             registers = match from.cmp(&next.width()) {
@@ -51,7 +51,7 @@ impl Emitter<'_, '_> {
             _ if !self.packs(to) => return None,
             Bool => {
                 let masks = self.masks(cell, ty.width());
-                self.each_register(ty, |at| format!("({ty}){} & 1", masks[at]))
+                self.each_register(ty, |at| format!("({ty})rd_flags{}({})", ty.width(), masks[at]))
             }
             from if self.packs(from) => {
                 let registers = self.packed(cell);

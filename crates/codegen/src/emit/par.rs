@@ -260,10 +260,10 @@ impl Emitter<'_, '_> {
         finals
     }
 
-    pub(super) fn scan(&mut self, monoid: &Monoid, values: &[Operand], results: &[Var]) {
-        let (totals, values) = (self.scans[&results[0]].clone(), self.values(values));
+    pub(super) fn scan(&mut self, monoid: &Monoid, operands: &[Operand], results: &[Var]) {
+        let (totals, values) = (self.scans[&results[0]].clone(), self.values(operands));
         let prefixes = if self.region.as_ref().is_some_and(|region| region.own_scans.contains(&results[0])) {
-            self.scan_across(monoid, &totals, &values)
+            self.scan_across(monoid, &totals, operands)
         } else {
             self.combine(monoid, &totals, &values);
             let prefixes = self.snapshot(&totals);

@@ -8,6 +8,7 @@ use raido_ir::{Math, Operand, Prim, Scalar, Var, maths};
 use super::scalar::expression;
 use super::value::{Cell, Lanes};
 use super::{Emitter, Scope};
+use crate::Target;
 use crate::analysis::cost::runs_lane_by_lane;
 use crate::analysis::facts::Facts;
 use crate::analysis::variance::{Kind, Variance};
@@ -318,7 +319,9 @@ impl Emitter<'_, '_> {
                 let negated = self.prim(Prim::Neg, args);
                 self.prim(Prim::Max, &[args[0].clone(), negated])
             }
-            Prim::Min | Prim::Max if width == Width::Wide => self.extreme(prim, &args[0], &args[1]),
+            Prim::Min | Prim::Max if width == Width::Wide && self.module.options.target != Target::Avx512 => {
+                self.extreme(prim, &args[0], &args[1])
+            }
             Prim::Min => self.zip(args, ty, |x| format!("rd_min_{lanes}({}, {})", x[0], x[1])),
             Prim::Max => self.zip(args, ty, |x| format!("rd_max_{lanes}({}, {})", x[0], x[1])),
             Prim::Shl | Prim::Shr => self.shift(prim, ty, args),

@@ -248,8 +248,10 @@ impl Emitter<'_, '_> {
     fn vector_loop(&mut self, run: &Run, plan: &Plan, reductions: &[Reduction], [next, stop, past]: [Atom; 3]) {
         let Region { lanes, fresh, ref own_scans, .. } = *self.region();
         let (own_scans, all) = (own_scans.clone(), self.all_bits());
-        let in_lanes =
-            |reduction: &Reduction| reduces_in_lanes(reduction.monoid).then(|| self.neutral_totals(reduction.monoid));
+        let total_lanes = if plan.folds_pairs { lanes / 2 } else { lanes };
+        let in_lanes = |&Reduction { monoid, .. }: &Reduction| {
+            reduces_in_lanes(monoid).then(|| self.with_lanes(total_lanes, |this| this.neutral_totals(monoid)))
+        };
         let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
         let stores = self.streamed_run(run, next, stop);
         let excess = self.misalignment(run.par, &stores, next);
@@ -296,7 +298,7 @@ impl Emitter<'_, '_> {
             reductions
                 .iter()
                 .zip(&lane_totals)
-                .for_each(|(reduction, totals)| this.reduce_vector(reduction, totals.as_deref()));
+                .for_each(|(reduction, totals)| this.reduce_vector(reduction, totals.as_deref(), plan));
         });
         self.release_all(&staged);
         for (scan, totals) in own_scans.into_iter().zip(scan_totals) {
@@ -311,7 +313,7 @@ impl Emitter<'_, '_> {
         self.code.assign(next, format_args!("rd_min(rd_max({next}, {index}), {stop})"));
         for (reduction, totals) in reductions.iter().zip(lane_totals) {
             let Some(totals) = totals else { continue };
-            let merged = self.fold_lanes(reduction.monoid, &totals);
+            let merged = self.with_lanes(total_lanes, |this| this.fold_lanes(reduction.monoid, &totals));
             self.combine_outside_lanes(reduction.monoid, &reduction.totals, &merged);
         }
     }
@@ -334,12 +336,33 @@ impl Emitter<'_, '_> {
         staged.into_iter().map(stage).collect()
     }
 
-    fn reduce_vector(&mut self, reduction: &Reduction, lane_totals: Option<&[Value]>) {
+    fn reduce_vector(&mut self, reduction: &Reduction, lane_totals: Option<&[Value]>, plan: &Plan) {
         let values = self.values(reduction.inputs);
         let Some(totals) = lane_totals else { return self.reduce_across(reduction.monoid, &reduction.totals, &values) };
         let operands = self.neutral_outside(reduction.monoid, &values, self.region().fresh);
-        self.add_to_totals(reduction.monoid, totals, &operands);
+        if !plan.folds_pairs {
+            return self.add_to_totals(reduction.monoid, totals, &operands);
+        }
+        let [lower, upper] = [0, 1].map(|which| operands.iter().map(|all| half(all.cell(), which)).collect::<Vec<_>>());
+        self.with_lanes(plan.lanes / 2, |this| {
+            this.combine(reduction.monoid, &lower, &upper);
+            this.add_to_totals(reduction.monoid, totals, &lower);
+        });
     }
+
+    fn with_lanes<T>(&mut self, lanes: usize, print: impl FnOnce(&mut Self) -> T) -> T {
+        let all = std::mem::replace(&mut self.region_mut().lanes, lanes);
+        let printed = print(self);
+        self.region_mut().lanes = all;
+        printed
+    }
+}
+
+/// The lower or the upper lanes of a value that has registers.
+fn half(cell: &Cell, which: usize) -> Value {
+    let registers = cell.atoms();
+    let count = registers.len() / 2;
+    Cell::varying(cell.ty, registers[which * count..][..count].to_vec()).into()
 }
 
 fn with_span(array: &Array) -> Array {

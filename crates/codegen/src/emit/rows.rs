@@ -3,11 +3,12 @@
 use raido_ir::ScalarType::{self, Bool};
 
 use super::Emitter;
+use super::access::stored;
 use super::value::{Array, Cell, Value};
 use crate::Target;
 use crate::c::{Atom, CType, Width, join};
 
-/// The longest row that is stored by shuffles.
+/// The longest row that is loaded or stored by shuffles.
 const LONGEST_ROW: usize = 8;
 /// The bytes of half an AVX2 register, within which a byte shuffle stays.
 const HALF: usize = 16;
@@ -72,13 +73,53 @@ impl Emitter<'_, '_> {
         (0..length).map(piece).collect()
     }
 
-    /// Picks small cells out of whole loads, none of which reaches beyond the last lane's cell.
-    pub(super) fn load_picked(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Option<Cell> {
-        let (size, stored) = (ty.bytes(), if ty == Bool { ScalarType::U8 } else { ty });
-        let step = usize::try_from(distance.as_int()?).ok()?.checked_mul(size)?;
-        if self.module.options.target != Target::Avx2 || size >= 4 || !(3..=HALF / 2).contains(&step) {
-            return None;
-        }
+    /// Picks cells that lie a few apart out of whole loads, none of which reaches beyond the last lane's cell.
+    pub(super) fn load_nearby(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Option<Cell> {
+        let distance =
+            usize::try_from(distance.as_int()?).ok().filter(|distance| (2..=LONGEST_ROW).contains(distance))?;
+        let (size, lanes) = (ty.bytes(), self.lanes_per_register(Width::of(ty)));
+        let words = match (self.module.options.target, size, distance * size) {
+            (Target::Avx2, 4.., _) if distance == 2 => {
+                let width = Width::of(ty);
+                return Some(self.loaded(ty, |_, lane| format!("rd_load_alternate({width}, {first} + {})", 2 * lane)));
+            }
+            (Target::Avx2, 4, _) if distance == 3 => return Some(self.load_shuffled(first, distance, ty)),
+            (Target::Avx512, 4.., _) if distance < lanes => return Some(self.load_shuffled(first, distance, ty)),
+            (Target::Avx2, ..4, step @ 3..=8) => self.pick_bytes(first, step, size),
+            (Target::Avx512, ..4, step @ ..=8) => self.each_register(CType::Vector(ScalarType::I32), |at| {
+                format!("(vi32)rd_pick_cells({first} + {}, {step}, {size})", at * lanes * distance)
+            }),
+            _ => return None,
+        };
+        let (words, stored) = ([Cell::varying(ScalarType::I32, words)], stored(ty));
+        let cells = match stored.is_signed() {
+            true => self.zip_wrapping(&words, stored, |x| x[0].to_string()),
+            false => self.zip(&words, stored, |x| x[0].to_string()),
+        };
+        Some(self.convert(&cells, ty))
+    }
+
+    /// Each load gives a register some of its lanes, by one shuffle.
+    fn load_shuffled(&mut self, first: Atom, distance: usize, ty: ScalarType) -> Cell {
+        let (lanes, words) = (self.lanes_per_register(Width::of(ty)), ty.bytes() / 4);
+        let last_start = (lanes - 1) * distance + 1 - lanes;
+        let starts: Vec<usize> = (0..last_start).step_by(lanes).chain([last_start]).collect();
+        self.loaded(ty, |_, first_lane| {
+            let load = |start: usize| format!("*(vi32_cells*)({first} + {})", first_lane * distance + start);
+            starts[1..].iter().fold(load(0), |so_far, &start| {
+                let source = |lane: usize| match lane * distance {
+                    cell if (start..start + lanes).contains(&cell) => lanes + cell - start,
+                    cell if start == starts[1] && cell < lanes => cell,
+                    _ => lane,
+                };
+                let indices = (0..lanes).flat_map(|lane| (0..words).map(move |word| source(lane) * words + word));
+                format!("rd_shuffle({so_far}, {}, {})", load(start), join(indices, ", "))
+            })
+        })
+    }
+
+    /// On AVX2, lanes of 32 bits with cells of `size` bytes that are `step` bytes apart.
+    fn pick_bytes(&mut self, first: Atom, step: usize, size: usize) -> Vec<Atom> {
         let (lanes_per_load, last_start) = (if step > 4 { 2 } else { 4 }, 7 * step + size - HALF);
         let pick = |register: usize, lanes: std::ops::Range<usize>| {
             let starts = [0, 4].map(|half| ((half + lanes.start) * step).min(last_start));
@@ -91,14 +132,8 @@ impl Emitter<'_, '_> {
             let [low, high] = starts.map(|start| format!("(u8*){first} + {}", 8 * register * step + start));
             format!("rd_pick_bytes({low}, {high}, (vi8){{{}}})", join((0..2 * HALF).map(source), ", "))
         };
-        let words = self.each_register(CType::Vector(ScalarType::I32), |register| {
+        self.each_register(CType::Vector(ScalarType::I32), |register| {
             join((0..4).step_by(lanes_per_load).map(|lane| pick(register, lane..lane + lanes_per_load)), " | ")
-        });
-        let words = [Cell::varying(ScalarType::I32, words)];
-        let cells = match stored.is_signed() {
-            true => self.zip_wrapping(&words, stored, |x| x[0].to_string()),
-            false => self.zip(&words, stored, |x| x[0].to_string()),
-        };
-        Some(self.convert(&cells, ty))
+        })
     }
 }

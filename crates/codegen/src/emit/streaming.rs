@@ -62,15 +62,16 @@ impl Emitter<'_, '_> {
         Some(self.code.define(CType::INDEX, format_args!("{streams} ? {excess} : 0")))
     }
 
-    /// Stores consecutive cells, by streaming if the test holds and they are aligned.
-    pub(super) fn store_streaming(&mut self, first: Atom, value: &Cell, streams: Atom) {
+    /// Stores consecutive cells, by streaming if the test holds and they are aligned and all active.
+    pub(super) fn store_streaming(&mut self, first: Atom, value: &Cell, active: Option<Cell>, streams: Atom) {
         let value = self.convert(value, super::access::stored(value.ty));
         let width = Width::exact(value.ty);
         let value = Cell::varying(value.ty, self.registers_of_width(&value, width));
-        self.code.open(format_args!("if (rd_unlikely({streams}) && !rd_misalignment({first}))"));
+        let is_whole = format!("{} == {}", self.active_bits(), self.all_bits());
+        self.code.open(format_args!("if (rd_unlikely({streams}) && !rd_misalignment({first}) && {is_whole})"));
         self.stores(&value, width, |_, lane, register| format!("rd_stream({first} + {lane}, (vi32){register});"));
         self.code.otherwise();
-        self.store_contiguous(first, &value);
+        self.store_consecutive(first, &value, active);
         self.code.close();
     }
 

@@ -11,6 +11,7 @@ use super::Emitter;
 use super::par::{Run, reductions};
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::cost;
+use crate::analysis::facts::has_loops;
 use crate::analysis::plan::{Plan, TREE_LANES, monoids, rounds, share_with_vectors, worth_nested_threads};
 use crate::analysis::variance::Refusal;
 use crate::c::{Atom, CType, join};
@@ -21,11 +22,18 @@ pub const CHUNKS_PER_THREAD: usize = 16;
 const FIXED_CHUNKS: usize = 256;
 /// The same where each needs a copy of a histogram.
 const FIXED_COPIES: usize = 16;
-/// Twice `RD_GRAIN`: below this many simple operations a loop never has a second chunk.
-const LEAST_WORK: f64 = 24576.0;
+/// The work, in simple operations, that repays handing a chunk to another thread.
+pub const GRAIN: f64 = 12288.0;
+/// Below this a loop never has a second chunk.
+const LEAST_WORK: f64 = 2.0 * GRAIN;
 /// What an inner loop is taken to run when only the body knows its length. Too high a guess costs
 /// a microsecond; too low a one costs the other cores.
 const UNKNOWN_TRIPS: f64 = 100.0;
+
+/// An inner loop of up to so many iterations and statements would notice the call of a task, and so is also printed
+/// in line.
+const LONGEST_INLINE_ROW: usize = 2048;
+const LARGEST_INLINE_ROW: usize = 24;
 
 #[derive(Clone, Copy)]
 pub struct Chunks {
@@ -121,6 +129,25 @@ impl Emitter<'_, '_> {
 
     /// Gives the totals of the reductions.
     pub(super) fn threaded(&mut self, par: &Par, plan: Option<&Plan>, stores: &[Array]) -> Vec<Value> {
+        let vars = self.scope.facts.vars;
+        let is_simple = par.body.size() <= LARGEST_INLINE_ROW && !has_loops(&par.body) && !rounds(par, vars);
+        let has_rows = monoids(par).flat_map(|monoid| &monoid.neutral).any(|&value| vars.type_of(value).is_array());
+        if self.nesting.parallel_loops == 1 || !is_simple || has_rows {
+            return self.in_chunks(par, plan, stores);
+        }
+        let totals = reductions(par).flat_map(|(monoid, _)| self.neutral_totals(monoid)).collect::<Vec<_>>();
+        let end = self.uniform(par.extent);
+        self.code.open(format_args!("if ({end} <= {LONGEST_INLINE_ROW})"));
+        let direct = self.run(&Run { par, plan, stores, begin: Atom::index(0), end }, &[]);
+        self.assign(&totals, &direct);
+        self.code.otherwise();
+        let shared = self.in_chunks(par, plan, stores);
+        self.assign(&totals, &shared);
+        self.code.close();
+        totals
+    }
+
+    fn in_chunks(&mut self, par: &Par, plan: Option<&Plan>, stores: &[Array]) -> Vec<Value> {
         let mut shared = par.free_vars();
         let chunks = self.chunks(par, plan, &shared);
         let carries = self.scan_carries(par, chunks, &shared);
@@ -176,7 +203,7 @@ impl Emitter<'_, '_> {
         let chunks =
             Chunks { count: self.code.define(CType::INDEX, 1), length: self.code.define(CType::INDEX, extent), extent };
         self.code.open(format_args!("if ({extent} > {granule} && {divides})"));
-        self.code.assign(chunks.length, format_args!("rd_chunk_length({extent}, {work}, {most}, {granule})"));
+        self.code.assign(chunks.length, format_args!("rd_chunk_length({extent}, {work} / {GRAIN}, {most}, {granule})"));
         self.code.assign(chunks.count, format_args!("({extent} - 1) / {} + 1", chunks.length));
         self.code.close();
         chunks

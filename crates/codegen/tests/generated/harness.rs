@@ -26,19 +26,11 @@ fn options(target: Target, vectors: bool) -> Options {
 }
 
 pub fn generate(program: &Program) -> Generated {
-    raido_codegen::generate(program, &options(Target::Avx2, true))
+    generate_for(Target::Avx2, program)
 }
 
-fn can_run(target: Target) -> bool {
-    match target {
-        Target::Portable => true,
-        #[cfg(target_arch = "x86_64")]
-        Target::Avx2 => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
-        #[cfg(target_arch = "x86_64")]
-        Target::Avx512 => is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("avx512bw"),
-        #[cfg(not(target_arch = "x86_64"))]
-        _ => false,
-    }
+pub fn generate_for(target: Target, program: &Program) -> Generated {
+    raido_codegen::generate(program, &options(target, true))
 }
 
 /// The program in each form that this processor can run. The others are only compiled.
@@ -56,7 +48,7 @@ pub fn builds(program: &Program) -> Vec<Built<'_>> {
         // `RAIDO_CC` stands in for gcc, so that the sanitizers can be turned on.
         let command = std::env::var("RAIDO_CC").ok().filter(|_| compiler == "gcc").unwrap_or(compiler.to_owned());
         let object = Compiler::new(&command).unwrap().build(&units).unwrap_or_else(|error| panic!("{label}: {error}"));
-        if !can_run(target) {
+        if !target.runs_here() {
             println!("skipped: {label} compiles, but this processor cannot run it");
             return None;
         }

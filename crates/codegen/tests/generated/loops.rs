@@ -1,5 +1,6 @@
 //! The programs of `loops.ir` and `memory.ir`, at sizes around the vector widths and large enough for threads.
 
+use raido_codegen::Target::{Avx2, Avx512};
 use raido_ir::{Program, Scalar, ScalarType, Tensor};
 
 use crate::harness;
@@ -87,16 +88,20 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
 fn loops_take_the_forms_that_make_them_fast() {
     let program = harness::parse(LOOPS);
     let forms = [
-        ("long_stores", "rd_stream("),
-        ("halves_in_bulk", "rd_load_halves("),
-        ("byte_sums", "vu8 "),
+        (Avx2, "long_stores", "rd_stream("),
+        (Avx512, "long_stores", "rd_stream("),
+        (Avx2, "halves_in_bulk", "rd_load_halves("),
+        (Avx2, "byte_sums", "vu8 "),
+        (Avx512, "byte_sums", "vu8 "),
+        (Avx512, "byte_rows", "rd_load_masked8("),
+        (Avx512, "filter_of_two_widths", "rd_store_kept64("),
         // Lanes that mostly idle leave the loop to scalar code.
-        ("trial_division", " < 0)) goto retreat"),
+        (Avx2, "trial_division", " < 0)) goto retreat"),
     ];
-    for (name, form) in forms {
-        let code = harness::generate(&alone(&program, name)).units.concat();
+    for (target, name, form) in forms {
+        let code = harness::generate_for(target, &alone(&program, name)).units.concat();
         let (_support, functions) = code.rsplit_once("RD_SHARED ").unwrap();
-        assert!(functions.contains(form), "{name} lacks {form}");
+        assert!(functions.contains(form), "{name} lacks {form} on {target:?}");
     }
 }
 

@@ -1,0 +1,56 @@
+/* AVX-512's primitives on lanes of 8 and 16 bits, and on such cells in wider lanes. */
+
+typedef u64 m8;
+typedef u32 m16;
+
+RD_COMPARISONS(vi8, m8, "vpcmpb")
+RD_COMPARISONS(vu8, m8, "vpcmpub")
+RD_COMPARISONS(vi16, m16, "vpcmpw")
+RD_COMPARISONS(vu16, m16, "vpcmpuw")
+RD_UNDER_MASK(8, "b")
+RD_UNDER_MASK(16, "w")
+
+#define rd_fill8(truth) ((m8)-(i64)(truth))
+#define rd_fill16(truth) ((m16)-(i32)(truth))
+#define rd_mask8(bits) ((m8)(bits))
+#define rd_mask16(bits) ((m16)(bits))
+#define rd_bits8(mask) ((u64)(mask))
+#define rd_bits16(mask) ((u64)(m16)(mask))
+
+/* Ones and zeros. */
+#define rd_flags8(mask) rd_select8(mask, (vi8){0} + 1, (vi8){0})
+#define rd_flags16(mask) rd_select16(mask, (vi16){0} + 1, (vi16){0})
+
+/* The low halves of the lanes of two registers. */
+RD_UNARY(rd_pack_bytes, vi32, vi32, "vpmovwb %1, %t0")
+#define rd_halve16(low, high) rd_join(rd_pack_bytes((vi32)(low)), rd_pack_bytes((vi32)(high)))
+#define rd_halve32(low, high) rd_join(rd_pack_shorts((vi32)(low)), rd_pack_shorts((vi32)(high)))
+
+#define RD_LOAD_SHORT_MASKED(T, Cells, instruction)                                                      \
+  RD_INLINE vi32 rd_load_masked_##T(const void *cells, m32 mask) {                                       \
+    vi32 result;                                                                                         \
+    __asm__(instruction " %1, %0%{%2%}%{z%}" : "=v"(result) : "m"(*(const Cells *)cells), "Yk"(mask));   \
+    return result;                                                                                       \
+  }
+RD_LOAD_SHORT_MASKED(i8, rd_bytes, "vpmovsxbd")
+RD_LOAD_SHORT_MASKED(u8, rd_bytes, "vpmovzxbd")
+RD_LOAD_SHORT_MASKED(i16, rd_shorts, "vpmovsxwd")
+RD_LOAD_SHORT_MASKED(u16, rd_shorts, "vpmovzxwd")
+
+#define RD_STORE_SHORT_MASKED(n, Cells, instruction)                                       \
+  RD_INLINE void rd_store_masked_as##n(void *cells, m32 mask, vi32 v) {                    \
+    __asm__(instruction " %2, %0%{%1%}" : "+m"(*(Cells *)cells) : "Yk"(mask), "v"(v));     \
+  }
+RD_STORE_SHORT_MASKED(8, rd_bytes, "vpmovdb")
+RD_STORE_SHORT_MASKED(16, rd_shorts, "vpmovdw")
+
+/* Gives each 32-bit lane the cell of `size` bytes that lies `step` bytes after the last lane's, in its low bits.
+   The step is at most 8, and no byte after the last cell is read. */
+RD_INLINE vu32 rd_pick_cells(const void *cells, u32 step, u32 size) {
+  u32 bytes = 15 * step + size;
+  vi8 low = rd_load_masked8(cells, bytes < 64 ? (1ull << bytes) - 1 : -1);
+  vi8 high = bytes > 64 ? rd_load_masked8((const u8 *)cells + 64, (1ull << (bytes - 64)) - 1) : low;
+  vu32 places = rd_iota32(0) * step, picked = places >> 1;
+  __asm__("vpermi2w %2, %1, %0" : "+v"(picked) : "v"(low), "v"(high));
+  return picked >> (places & 1) * 8 & (1 << 8 * size) - 1;
+}
