@@ -31,7 +31,7 @@ struct Setup {
     array_tests: &'static str,
 }
 
-const SETUPS: [Setup; 4] = [
+const SETUPS: [Setup; 3] = [
     Setup {
         is_simulated: false,
         group_size: 256,
@@ -46,24 +46,17 @@ const SETUPS: [Setup; 4] = [
         programs: "tests/language --shard=2/3",
         array_tests: "masked_cells_are_skipped nans_propagate histograms_agree the_stream_is_philox",
     },
-    // Two short samples, since a process that has run hundreds of kernels in Oclgrind can end with a corrupt heap.
     Setup {
         is_simulated: true,
         group_size: 64,
         threads: 256,
         programs: "tests/language/filters.fut tests/language/flatmaps.fut tests/language/index_errors.fut \
-                   tests/language/maps.fut",
+                   tests/language/maps.fut tests/language/reductions.fut tests/language/scatters.fut \
+                   tests/ad/maps.fut tests/ad/reductions.fut",
         array_tests: "assignment::a_ assignment::views_ assignment::joins_ compiled_chains compiled_formulas \
-                      every_operation_runs gradients::",
-    },
-    Setup {
-        is_simulated: true,
-        group_size: 64,
-        threads: 256,
-        programs: "tests/language/reductions.fut tests/language/scatters.fut tests/ad/maps.fut tests/ad/reductions.fut",
-        array_tests: "scatters_combine joint_histograms extreme_values complex_numbers_and_several_keys \
-                      distinct_values gaps_are_filled every_type_multiplies layers_stay_on_a_device \
-                      types_empty_axes views::strided_views a_repeated_stencil",
+                      every_operation_runs gradients:: scatters_combine joint_histograms extreme_values \
+                      complex_numbers_and_several_keys distinct_values gaps_are_filled every_type_multiplies \
+                      layers_stay_on_a_device types_empty_axes views::strided_views a_repeated_stencil",
     },
 ];
 

@@ -29,7 +29,16 @@ pub(crate) struct Opened {
     pub pool: Mutex<Pool>,
     /// Those that no call is using.
     pub statuses: Mutex<Vec<Status>>,
+    retired: Mutex<Vec<Retired>>,
     counters: Counters,
+}
+
+/// What has been dropped, and waits for the next call that may use the driver.
+///
+/// A destructor may not. It can run while its thread ends, after the driver's state for that thread is gone.
+pub(crate) enum Retired {
+    Kernel(Handle),
+    Memory(Handle),
 }
 
 impl Api {
@@ -99,8 +108,8 @@ impl Device {
         let pool = Mutex::new(Pool::new(properties.memory_bytes));
         let counters = Counters::default();
         let properties = properties.clone();
-        let statuses = Mutex::default();
-        let device = Self(Box::leak(Box::new(Opened { properties, driver, pool, statuses, counters })));
+        let (statuses, retired) = Default::default();
+        let device = Self(Box::leak(Box::new(Opened { properties, driver, pool, statuses, retired, counters })));
         opened.push(device);
         Ok(device)
     }
@@ -115,7 +124,27 @@ impl Device {
 
     /// Waits for all the work that has been queued.
     pub fn synchronise(self) -> Result<()> {
+        self.release_retired()?;
         self.driver()?.synchronise()
+    }
+
+    /// Takes over the only holder's handle.
+    pub(crate) fn retire(self, handle: Retired) {
+        if fork::check().is_ok() {
+            lock(&self.0.retired).push(handle);
+        }
+    }
+
+    pub(crate) fn release_retired(self) -> Result<()> {
+        let driver = self.driver()?;
+        let retired = std::mem::take(&mut *lock(&self.0.retired));
+        // SAFETY: nothing else has these handles.
+        retired.into_iter().try_for_each(|handle| unsafe {
+            match handle {
+                Retired::Kernel(kernel) => driver.unload(kernel),
+                Retired::Memory(memory) => driver.free(memory),
+            }
+        })
     }
 
     /// What `work` gives, and how long the device takes over what it queues. CUDA measures that with events.
@@ -127,6 +156,7 @@ impl Device {
 
     /// Compiles a kernel in this device's dialect, unless the disk cache has it.
     pub(crate) fn build(self, source: &str, options: &[String]) -> Result<Kernel> {
+        self.release_retired()?;
         let handle = self.driver()?.build(source, options)?;
         self.0.counters.kernels_built.add(1);
         Ok(Kernel { device: self, handle })
@@ -207,7 +237,6 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        // SAFETY: this was the handle's only holder. A driver that fails here fails the next call too.
-        _ = self.device.driver().and_then(|driver| unsafe { driver.unload(self.handle) });
+        self.device.retire(Retired::Kernel(self.handle));
     }
 }

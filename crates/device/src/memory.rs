@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::device::Retired;
 use crate::driver::{Handle, Place};
 use crate::{Device, Error, Result, fork, lock};
 
@@ -54,6 +55,7 @@ impl Pool {
             return Ok(None);
         }
         device.counters().allocations.add(1);
+        device.release_retired()?;
         device.driver()?.allocate(class)
     }
 
@@ -62,7 +64,7 @@ impl Pool {
         (self.figures.free_bytes, self.figures.free_blocks) = (0, 0);
         // SAFETY: each handle is in one list, and no `Memory` has it.
         self.spare.drain().flat_map(|(_, handles)| handles).try_for_each(|handle| unsafe { driver.free(handle) })?;
-        driver.synchronise()
+        device.synchronise()
     }
 }
 
@@ -99,7 +101,7 @@ impl Device {
         self.pool()?.trim(self)
     }
 
-    /// Says whether dropped memory is kept for reuse, and gives the earlier setting.
+    /// Says whether dropped memory is kept for reuse, or freed at the next allocation or wait. Gives the earlier setting.
     pub fn enable_pool(self, is_enabled: bool) -> Result<bool> {
         Ok(std::mem::replace(&mut self.pool()?.figures.is_enabled, is_enabled))
     }
@@ -171,15 +173,14 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let (Ok(driver), Ok(mut pool)) = (self.device.driver(), self.device.pool()) else { return };
+        let Ok(mut pool) = self.device.pool() else { return };
         pool.figures.used_bytes -= self.class;
         if pool.figures.is_enabled {
             pool.spare.entry(self.class).or_default().push(self.handle);
             pool.figures.free_bytes += self.class;
             pool.figures.free_blocks += 1;
         } else {
-            // SAFETY: this was the handle's only holder. A driver that fails here fails the next call too.
-            _ = unsafe { driver.free(self.handle) };
+            self.device.retire(Retired::Memory(self.handle));
         }
     }
 }

@@ -1,12 +1,14 @@
 //! The calls into NVIDIA's libraries. A stand-in, `nvidia.c`, checks their order and their arguments without a GPU.
 
+use std::any::Any;
+use std::cell::RefCell;
 use std::process::Command;
 use std::time::Duration;
 
 use raido_device::{Argument, Cells, Convolution, Device, Error, Layout, NoHost, Tensor, Value, View, nvrtc};
 use raido_ir::ScalarType;
 
-use crate::{cells_of, executable, is_alone, numbers, vector};
+use crate::{cells_of, executable, integer, is_alone, numbers, vector};
 
 /// The stand-in's device, if this is the process in which the test `name` is to do its work.
 fn stand_in(name: &str) -> Option<Device> {
@@ -72,6 +74,23 @@ fn kernels_are_built_launched_and_timed_from_any_thread() {
     assert_eq!((numbers(&results.unwrap()[1]), took), (vec![1.0, 2.0], Duration::from_millis(250)));
     assert_eq!(device.counts().launches, 1);
     device.bare_launch_time(3).unwrap();
+}
+
+#[test]
+fn what_a_thread_drops_as_it_ends_is_released_later() {
+    thread_local! {
+        static KEPT: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+    }
+    let Some(device) = stand_in("cuda::what_a_thread_drops_as_it_ends_is_released_later") else { return };
+    device.enable_pool(false).unwrap();
+    let keep = move |kept: &mut Vec<Box<dyn Any>>| {
+        let program = executable(device, "entry fn main(n: i64) { yield par i < n -> store { yield mul(i, i) } }");
+        // SAFETY: the program takes one integer.
+        kept.push(Box::new(unsafe { program.call(0, [integer(6 << 17)], &mut NoHost) }.unwrap()));
+        kept.push(Box::new(program));
+    };
+    // The stand-in has no room for two such results.
+    (0..2).for_each(|_| std::thread::spawn(move || KEPT.with_borrow_mut(keep)).join().unwrap());
 }
 
 #[test]

@@ -15,6 +15,7 @@ enum { OUT_OF_MEMORY = 2, CAPACITY = 8 << 20 };
 
 static char context, stream, blas;
 static _Thread_local void *current;
+static _Thread_local int has_ended;
 static int is_initialised, is_busy;
 static void *blas_stream;
 static struct { char *start; size_t bytes; } blocks[64];
@@ -61,7 +62,7 @@ int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
 
 int cuMemFree_v2(uint64_t address) {
     int at = 0;
-    REQUIRE(current == &context && !is_busy);
+    REQUIRE(current == &context && !is_busy && !has_ended);
     while (blocks[at].start != within(address, 0)) at++;
     used -= blocks[at].bytes;
     free(blocks[at].start);
@@ -100,9 +101,19 @@ int cuMemsetD32Async(uint64_t to, unsigned value, size_t count, void *given) {
     return 0;
 }
 
-int cuModuleLoadData(void **module, const char *image) { IN_CONTEXT; *module = strdup(image); return 0; }
+/* A driver may keep state for each thread, which ends before the thread-local values that are older. */
+int __cxa_thread_atexit_impl(void (*)(void *), void *, void *);
+static void end_thread(void *unused) { has_ended = 1; }
+
+int cuModuleLoadData(void **module, const char *image) {
+    IN_CONTEXT;
+    __cxa_thread_atexit_impl(end_thread, 0, &context);
+    *module = strdup(image);
+    return 0;
+}
+
 int cuFuncGetModule(void **module, void *function) { *module = function; return 0; }
-int cuModuleUnload(void *module) { REQUIRE(current == &context && !is_busy); free(module); return 0; }
+int cuModuleUnload(void *module) { REQUIRE(current == &context && !is_busy && !has_ended); free(module); return 0; }
 
 int cuModuleGetFunction(void **function, char *module, const char *name) {
     REQUIRE(strstr(module, "extern \"C\"") && strstr(module, name));
