@@ -64,7 +64,8 @@ pub fn usual_lanes(
         true => is_chain || waits_in_loops,
         false => is_long && is_shallow && waits_in_loops && !has_inner_sums(par, facts.vars),
     };
-    (width, lanes.min(if has_room { 2 * TREE_LANES } else { TREE_LANES }))
+    let fills_more = par.extent.as_int().is_none_or(|extent| extent > TREE_LANES as i128);
+    (width, lanes.min(if has_room && fills_more { 2 * TREE_LANES } else { TREE_LANES }))
 }
 
 /// More registers hide the latency of an inner loop's chain of operations, and the overhead of a tiny

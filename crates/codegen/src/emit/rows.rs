@@ -84,7 +84,7 @@ impl Emitter<'_, '_> {
                 return Some(self.loaded(ty, |_, lane| format!("rd_load_alternate({width}, {first} + {})", 2 * lane)));
             }
             (Target::Avx2, 4, _) if distance == 3 => return Some(self.load_shuffled(first, distance, ty)),
-            (Target::Avx512, 4.., _) if distance < lanes => return Some(self.load_shuffled(first, distance, ty)),
+            (Target::Avx512, 4.., _) if distance <= lanes / 2 => return Some(self.load_shuffled(first, distance, ty)),
             (Target::Avx2, ..4, step @ 3..=8) => self.pick_bytes(first, step, size),
             (Target::Avx512, ..4, step @ ..=8) => self.each_register(CType::Vector(ScalarType::I32), |at| {
                 format!("(vi32)rd_pick_cells({first} + {}, {step}, {size})", at * lanes * distance)
