@@ -134,10 +134,12 @@ impl Tuner {
         let each = cost.total() / rows as u64;
         // A few long iterations could not repay a trial that fails.
         let has_room = (self.width as i64) < extent.min(BLOCK as i64) && (extent >= FEW || cost.work < LONG);
+        // Long iterations that share a step read distant streams, which costs more than is counted.
+        let bearable_waste = if cost.work < LONG { cost.work / 2 } else { cost.work };
         self.is_settled = true;
         if each >= self.previous.1 - self.previous.1 / 8 {
             self.width = self.previous.0;
-        } else if cost.waste > cost.work / 2 && has_room {
+        } else if cost.waste > bearable_waste && has_room {
             let width = if self.width == 1 { 16 } else { 8 * self.width };
             *self = Self { width, is_settled: false, previous: (self.width, each) };
         }
