@@ -112,7 +112,10 @@ impl<'p> Machine<'p> {
 
     fn iterate(&mut self, run: &mut Run<'p>, Range { mut start, end }: Range<i64>) -> Outcome {
         if !self.lockstep.is_single() {
-            let width = if run.freedom.lanes { self.lockstep.grid.room() } else { 1 };
+            // A few rows would not fill the room, and would break up the consecutive cells of the loops within.
+            let room = self.lockstep.grid.room();
+            let leaves_room = run.freedom.is_nest && end - start <= room as i64 / 8;
+            let width = if run.freedom.lanes && !leaves_room { room } else { 1 };
             return (start..end).step_by(width).try_for_each(|at| self.step(run, at, width.min((end - at) as usize)));
         }
         let known = self.tuners.iter().position(|&(par, _)| std::ptr::eq(par, run.par));
