@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Order, Par, Sink, Type, Var, Vars};
+use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Sink, Type, Var, Vars};
 
 use super::affine::Affine;
 use super::cost::{self, NOMINAL_LANES, VectorCost};
@@ -223,8 +223,7 @@ fn least_use(par: &Par, variance: &Variance, facts: &Facts) -> Option<f64> {
 
 /// Inner float reductions are grouped differently in lockstep than when they have the vectors.
 pub fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
-    let is_regrouped = |monoid: &Monoid| monoid.order != Order::Serial && has_floats(&monoid.neutral, vars);
-    par.body.contains(|op| matches!(op, Op::Par(inner) if monoids(inner).any(is_regrouped)))
+    par.body.contains(|op| matches!(op, Op::Par(inner) if rounds(inner, vars)))
 }
 
 fn is_costly(par: &Par) -> bool {
