@@ -31,7 +31,16 @@ pub fn filters(par: &Par, variance: &Variance, facts: &Facts) -> FxHashMap<Opera
         let (scan, component) = counter(par, count, keeps, facts)?;
         (nowhere.as_int()? < 0).then_some((indices[0], Filter { keeps, scan, component, offset }))
     };
-    par.body.stmts.iter().filter_map(filter).collect()
+    let mut filters: FxHashMap<_, _> = par.body.stmts.iter().filter_map(filter).collect();
+    // Within a branch or a loop, only some of the kept lanes may send to such an index.
+    for block in par.body.stmts.iter().flat_map(|stmt| stmt.op.blocks()) {
+        block.for_each_stmt(&mut |stmt| {
+            if let Op::Emit { indices, .. } = &stmt.op {
+                filters.retain(|index, _| !indices.contains(index));
+            }
+        });
+    }
+    filters
 }
 
 /// The scan and the component whose result is `value`, if it counts the iterations in which `condition` holds.

@@ -56,7 +56,7 @@ pub fn usual_lanes(
     if waits_for_gathers(par, variance, facts) {
         lanes = lanes.max(2 * target.lanes());
     }
-    // Beyond a tree's lanes a tail is masked, which slows a stream through memory, or else a long loop's overlaps.
+    // More lanes than a tree's need a mask or a long loop. A mask slows a plain stream through memory.
     let waits_in_loops = target == Target::Avx512 && has_loops(&par.body);
     // A deep nest mostly has few iterations, which have to keep the threads busy too.
     let is_shallow = deepest_loop(&par.body, variance).is_none_or(|innermost| innermost.depth <= 2);

@@ -71,6 +71,7 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "memory_of_each_lane",
         "small_integers",
         "filter_beyond_its_targets",
+        "filter_and_a_part_of_it",
         "insertion",
         "best_rows",
     ];
