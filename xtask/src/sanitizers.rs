@@ -10,7 +10,9 @@ use crate::{python, ruby, venv};
 const SANITIZED: &str = "crates/raido/tests/sanitized.sh";
 
 /// The code generator's own tests, the arrays', and generated programs.
-const RUST_TESTS: [&str; 3] = ["--test generated", "--test array", "--test fuzz generated::"];
+/// The sanitizer keeps freed memory, so the test of the arrays' peak is left out.
+const RUST_TESTS: [(&str, &str); 3] =
+    [("generated", ""), ("array", "--skip a_fused_expression_allocates_its_result"), ("fuzz", "generated::")];
 
 pub fn test(steps: &mut Steps) -> Option<()> {
     let (python, package, extension) = (venv::for_tests(steps)?, python::build(steps)?, ruby::build(steps)?);
@@ -18,9 +20,10 @@ pub fn test(steps: &mut Steps) -> Option<()> {
         steps.run(&format!("{title}, under the sanitizers"), command.env("RAIDO_CACHE", cache()));
     };
     let script = root().join(SANITIZED);
-    for tests in RUST_TESTS {
-        let mut cargo = command(&format!("cargo test --locked --workspace --all-features {tests} --config"));
-        run(&format!("cargo test {tests}"), cargo.arg(format!("target.'cfg(unix)'.runner = [{script:?}]")));
+    for (tests, filter) in RUST_TESTS {
+        let mut cargo = command(&format!("cargo test --locked --workspace --all-features --test {tests} --config"));
+        cargo.arg(format!("target.'cfg(unix)'.runner = [{script:?}]")).arg("--").args(filter.split_whitespace());
+        run(&format!("the tests `{tests}`"), &mut cargo);
     }
     let mut kernels = Command::new(&script);
     run("Ruby's kernels", kernels.args(["ruby", "-I"]).arg(extension).args(["ruby/test/run.rb", "ruby/test/jit"]));

@@ -213,7 +213,10 @@ fn the_environment_sets_the_count_of_threads() {
 #[test]
 fn everything_runs_without_a_c_compiler() {
     if !is_child() {
-        return passes_alone("tiers::everything_runs_without_a_c_compiler", &[("CC", "no-such-compiler".as_ref())]);
+        return passes_alone(
+            "tiers::everything_runs_without_a_c_compiler",
+            &[("RAIDO_CC", "no-such-compiler".as_ref())],
+        );
     }
     with_tier(Tier::Compile, || heat_up(10));
     assert_eq!((statistics().compiled, statistics().failed), (0, 1));
