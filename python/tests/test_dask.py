@@ -15,6 +15,9 @@ import raido
 
 WORKERS = 3
 MEMORY_LIMIT = 320 << 20
+# The share of the limit that results may fill before they are spilled. Python itself takes a third of so small a
+# worker, so under Dask's default of 0.6 even NumPy's results get it killed now and then.
+SPILL_TARGET = 0.15
 
 SOURCE = """
 entry wave (xs: []f64) = map (\\x -> f64.sin x * f64.sqrt x) xs
@@ -48,8 +51,8 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(cache, tmp_path_factory):
-    # Dask leaves its workers' variables in this process too.
-    with pytest.MonkeyPatch.context() as patch:
+    with dask.config.set({"distributed.worker.memory.target": SPILL_TARGET}), pytest.MonkeyPatch.context() as patch:
+        # Dask leaves its workers' variables in this process too.
         for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
             patch.setenv(name, "")
             patch.delenv(name)
