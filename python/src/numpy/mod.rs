@@ -21,9 +21,6 @@ use crate::gil;
 
 pub use dtype::{name as dtype_name, object as dtype_object};
 
-/// The bytes from which an array lies on pages of its own.
-const LARGE: usize = 1 << 17;
-
 /// An `ndarray`, of any subclass. A masked array's mask is no part of it.
 ///
 /// Python code can give it another shape, so a slice from here is not kept while any runs.
@@ -187,9 +184,7 @@ impl Cells {
 impl Drop for Cells {
     fn drop(&mut self) {
         // Dask spills results until a worker's resident memory falls, and kills the worker if it does not.
-        if self.bytes > LARGE {
-            raido_runtime::note_dropped_result(self.bytes);
-        }
+        raido_runtime::note_dropped_result(self.bytes);
     }
 }
 

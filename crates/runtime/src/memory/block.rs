@@ -3,7 +3,8 @@
 use std::alloc::{Layout, alloc, dealloc};
 use std::ptr::NonNull;
 
-use super::pages::{self, Extent};
+use super::pages;
+use super::region::Extent;
 use super::sanitizer::Sanitizer;
 use crate::abi::CELLS;
 

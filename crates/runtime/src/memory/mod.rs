@@ -9,6 +9,7 @@ mod block;
 mod capacity;
 mod lists;
 pub(crate) mod pages;
+mod region;
 mod sanitizer;
 
 pub use array::Array;
