@@ -184,24 +184,23 @@ fn contraction(rows: &Par) -> Option<Contraction> {
     let by_row = dependents(&rows.body, rows.index);
     let is_same_in_all_rows =
         |(_, bound, _): &(Var, Operand, &Block)| bound.as_var().is_none_or(|n| !by_row.contains(&n));
-    let parallel =
-        rows.body.stmts.iter().map(|stmt| &stmt.op).filter(|op| matches!(op, Op::Par(columns) if only_stores(columns)));
-    parallel.filter_map(Op::counted).filter(is_same_in_all_rows).find_map(|(column, columns, cell)| {
+    let is_map = |op: &Op| matches!(op, Op::Par(par) if only_stores(par));
+    let maps = rows.body.stmts.iter().map(|stmt| &stmt.op).filter(|op| is_map(op));
+    maps.filter_map(Op::counted).filter(is_same_in_all_rows).find_map(|(column, columns, cell)| {
         let by_column = dependents(cell, column);
-        cell.stmts.iter().filter_map(|stmt| stmt.op.counted()).filter(is_same_in_all_rows).find_map(
-            |(step, steps, body)| {
-                let shared_load = |stmt: &Stmt| match (&stmt.op, &stmt.results[..]) {
-                    (Op::Index(array, indices), &[value]) if by_column.contains(&value) && !by_row.contains(&value) => {
-                        Some((value, *array, indices.clone()))
-                    }
-                    _ => None,
-                };
-                let mut loads: Vec<_> = body.stmts.iter().filter_map(shared_load).collect();
-                let pays = !loads.is_empty() && !body.contains(is_loop_or_call) && Cost::of(body).work <= MAX_STEP_WORK;
-                loads.retain(|(.., indices)| indices.ends_with(&[column.into(), step.into()]));
-                pays.then_some(Contraction { columns, steps, strided: loads })
-            },
-        )
+        let folds = cell.stmts.iter().map(|stmt| &stmt.op).filter(|op| !is_map(op));
+        folds.filter_map(Op::counted).filter(is_same_in_all_rows).find_map(|(step, steps, body)| {
+            let shared_load = |stmt: &Stmt| match (&stmt.op, &stmt.results[..]) {
+                (Op::Index(array, indices), &[value]) if by_column.contains(&value) && !by_row.contains(&value) => {
+                    Some((value, *array, indices.clone()))
+                }
+                _ => None,
+            };
+            let mut loads: Vec<_> = body.stmts.iter().filter_map(shared_load).collect();
+            let pays = !loads.is_empty() && !body.contains(is_loop_or_call) && Cost::of(body).work <= MAX_STEP_WORK;
+            loads.retain(|(.., indices)| indices.ends_with(&[column.into(), step.into()]));
+            pays.then_some(Contraction { columns, steps, strided: loads })
+        })
     })
 }
 

@@ -5,7 +5,7 @@
 //! are allowed if they are rarer by a whole loop, such as that of the first cell or row. A view that
 //! is used as a whole counts as a nest of loops that reads its cells, and becomes one.
 
-use raido_ir::{Block, Builder, Function, Op, Operand, OriginId, Par, Prim, Stmt, Var, Window};
+use raido_ir::{Axis, Block, Builder, Function, Op, Operand, OriginId, Par, Prim, Stmt, Var, Window};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::Context;
@@ -246,14 +246,17 @@ fn window_of(op: &Op) -> Option<Window> {
     }
 }
 
-/// Whether a window takes no cell twice and is no transpose, which would turn the producer's loads into gathers.
+/// Whether a window takes no cell twice and keeps its innermost axis. Another there would turn the producer's loads
+/// into gathers.
 fn walks_in_order(window: &Window) -> bool {
-    let moves = window.axes.iter().all(|axis| axis.step != Operand::index(0));
-    moves
-        && window.axes.windows(2).all(|pair| match pair[0].source == pair[1].source {
-            true => pair[0].step == pair[1].extent && pair[1].step == Operand::index(1),
-            false => pair[0].source < pair[1].source,
-        })
+    let mut axes = window.axes.clone();
+    axes.sort_by_key(|axis| axis.source);
+    let are_apart = |pair: &[Axis]| {
+        pair[0].source != pair[1].source || (pair[0].step == pair[1].extent && pair[1].step == Operand::index(1))
+    };
+    axes.last() == window.axes.last()
+        && axes.iter().all(|axis| axis.step != Operand::index(0))
+        && axes.windows(2).all(are_apart)
 }
 
 struct Substituter<'a> {

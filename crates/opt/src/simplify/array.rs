@@ -101,7 +101,7 @@ impl Simplifier<'_> {
 
     /// Whether `array` is a view that outlives an update. A back end can copy just its cells in time,
     /// whereas a read of the array behind it would keep that whole.
-    fn is_set_aside(&self, array: Var) -> bool {
+    pub(super) fn is_set_aside(&self, array: Var) -> bool {
         self.arrays[&array].root != array && self.is_overwritten(array)
     }
 
@@ -229,6 +229,9 @@ impl Simplifier<'_> {
         {
             let axes = [&[Axis { extent: shape[0], ..*inner }], rest].concat();
             return self.view(*whole, Window { start: window.start.clone(), axes });
+        }
+        if let Some(stack) = self.flatten_tiny(array) {
+            return stack;
         }
         self.shared_array(Op::Flatten(array), self.vars[array].peeled(1), self.depth(), shape, Source::Flatten(array))
     }

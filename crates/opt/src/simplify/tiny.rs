@@ -3,7 +3,7 @@
 //! Such an array is a stack of scalars wherever it is used, and reads of a stack are forwarded, so
 //! the stack itself is mostly dead.
 
-use raido_ir::{Block, Op, Operand, Prim, Type, Var};
+use raido_ir::{Axis, Block, Op, Operand, Prim, Type, Var};
 use rustc_hash::FxHashSet;
 
 use super::array::Source;
@@ -102,6 +102,20 @@ impl Simplifier<'_> {
             self.assemble(&cells, shape)
         };
         packing.iter().map(pack).collect()
+    }
+
+    /// Flattens a small window within a parallel loop, where each iteration would otherwise allocate a copy of it.
+    pub(super) fn flatten_tiny(&mut self, array: Var) -> Option<Var> {
+        let Source::View(whole, window) = &self.arrays[&array].source else { return None };
+        let [outer, inner, ..] = window.axes[..] else { return None };
+        let has_whole_rows = outer == Axis::along(outer.source, outer.extent)
+            && inner == Axis::along(outer.source + 1, self.extent(*whole, inner.source));
+        if has_whole_rows || self.is_set_aside(array) || self.enclosing_par().is_none() {
+            return None;
+        }
+        let shape = self.tiny_shape(array.into())?;
+        let cells = self.cells(array.into(), &shape);
+        Some(array_var(self.assemble(&cells, &[&[shape[0] * shape[1]], &shape[2..]].concat())))
     }
 
     /// Updates one cell of an array that is held in scalars.

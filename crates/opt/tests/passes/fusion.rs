@@ -294,3 +294,27 @@ fn a_scan_does_not_take_in_a_costly_map() {
     }";
     optimised(source, &[[sample(&[5, 3])]]).has_pars(3, 2);
 }
+
+#[test]
+fn a_nest_is_computed_in_the_order_of_a_view_that_keeps_its_last_axis() {
+    for (axes, views) in [("1: m, 0: n, 2: k", 0), ("0: n, 2: k, 1: m", 1)] {
+        let source = format!(
+            "entry fn main(a: [][][]i64) {{
+                n = dim(a, 0); m = dim(a, 1); k = dim(a, 2)
+                cubes = par i < n -> store(m, k) {{
+                    yield par j < m -> store(k) {{ yield par l < k -> store {{ yield ipow(a[i, j, l], j) }} }}
+                }}
+                yield cubes[0, 0, 0; {axes}]
+            }}"
+        );
+        optimised(&source, &[[sample(&[2, 3, 4])]]).has(3, "par ").has(views, "[0, 0, 0;");
+    }
+}
+
+#[test]
+fn a_small_window_is_flattened_without_a_copy() {
+    let source = "entry fn main(a: [][]i64) {
+        yield par i < sub(dim(a, 0), 2) -> store(9) { yield flatten(a[i, 1; 0: 3, 1: 3]) }
+    }";
+    optimised(source, &[[sample(&[6, 5])]]).has(0, "flatten").has(1, "stack");
+}

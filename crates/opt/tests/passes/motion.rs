@@ -143,3 +143,14 @@ fn a_reduction_that_does_not_commute_folds_runs_of_iterations() {
     let calls = [0, 1, 15, 16, 17, 48, 50, 51].map(|n| [sample(&[50]), int(n)]);
     optimised(source, &calls).has_pars(3, 0).has(2, "reduce serial");
 }
+
+#[test]
+fn an_outer_product_is_not_tiled() {
+    let source = "entry fn main(xs: []i64, b: [][]i64) {
+        n = dim(b, 0); m = dim(b, 1)
+        yield par i < dim(xs, 0) -> store(n, m) {
+            yield par j < n -> store(m) { yield par k < m -> store { yield mul(xs[i], b[j, k]) } }
+        }
+    }";
+    optimised(source, &[[sample(&[9]), sample(&[17, 3])]]).has(3, "par ");
+}
