@@ -51,19 +51,14 @@ RD_COMPARISONS(vf64, m64, "vcmppd")
 RD_UNDER_MASK(32, "d")
 RD_UNDER_MASK(64, "q")
 
-#define RD_BY_WIDTH(n, size, gather)                                                                      \
+#define RD_BY_WIDTH(n, gather)                                                                            \
   RD_INLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                              \
     vi##n result = {0};                                                                                   \
     __asm__ volatile(gather ", %0%{%1%}" : "+&v"(result), "+Yk"(mask) : "r"(cells), "v"(offsets) : "memory"); \
     return result;                                                                                        \
-  }                                                                                                       \
-  /* Stores the lanes of the mask side by side. Compressing straight into memory is slow on some processors. */ \
-  RD_INLINE void rd_store_kept##n(void *cells, m##n mask, vi##n v) {                                      \
-    __asm__("vpcompress" size " %0, %0%{%1%}" : "+v"(v) : "Yk"(mask));                                    \
-    rd_store_masked##n(cells, (1 << __builtin_popcount(mask)) - 1, v);                                    \
   }
-RD_BY_WIDTH(32, "d", "vpgatherdd (%2,%3,4)")
-RD_BY_WIDTH(64, "q", "vpgatherdq (%2,%t3,8)")
+RD_BY_WIDTH(32, "vpgatherdd (%2,%3,4)")
+RD_BY_WIDTH(64, "vpgatherdq (%2,%t3,8)")
 
 RD_BINARY(rd_min_vi64, vi64, "vpminsq")
 RD_BINARY(rd_max_vi64, vi64, "vpmaxsq")

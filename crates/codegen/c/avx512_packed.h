@@ -54,3 +54,14 @@ RD_INLINE vu32 rd_pick_cells(const void *cells, u32 step, u32 size) {
   __asm__("vpermi2w %2, %1, %0" : "+v"(picked) : "v"(low), "v"(high));
   return picked >> (places & 1) * 8 & (1 << 8 * size) - 1;
 }
+
+/* Stores the lanes of the mask side by side. Compressing straight into memory is slow on some processors. */
+#define RD_STORE_KEPT(n, width, size, store)                                 \
+  RD_INLINE void rd_store_kept##n(void *cells, m##width mask, vi##width v) { \
+    __asm__("vpcompress" size " %0, %0%{%1%}" : "+v"(v) : "Yk"(mask));       \
+    store(cells, (1 << __builtin_popcount(mask)) - 1, v);                    \
+  }
+RD_STORE_KEPT(8, 32, "d", rd_store_masked_as8)
+RD_STORE_KEPT(16, 32, "d", rd_store_masked_as16)
+RD_STORE_KEPT(32, 32, "d", rd_store_masked32)
+RD_STORE_KEPT(64, 64, "q", rd_store_masked64)

@@ -1,4 +1,7 @@
-/* Copies between arrays with any strides. */
+/* Copies between arrays with any strides.
+
+   None calls memcpy. A kernel is linked with no C library, so it would get glibc's oldest version of that, which
+   moves 16 bytes at a time. */
 
 /* One axis of a copy, with strides in cells. */
 typedef struct {
@@ -57,7 +60,7 @@ RD_SQUARE(u64, 2, RD_ZIP1)
     rd_axis rows = axes[axes[0].to == 1 && axes[1].to != 1], columns = axes[axes[0].to != 1 || axes[1].to == 1]; \
     if (columns.to == 1 && columns.from == 1) {                                                         \
       for (i64 i = 0; i < rows.extent; i++)                                                             \
-        __builtin_memcpy(to + i * rows.to, from + i * rows.from, columns.extent * sizeof(cell));        \
+        __builtin_memmove(to + i * rows.to, from + i * rows.from, columns.extent * sizeof(cell));       \
     } else if (columns.to == 1 && rows.from == 1 && rows.extent >= side && columns.extent >= side) {    \
       for (i64 top = 0; top < rows.extent; top += line)                                                 \
         for (i64 left = 0; left < columns.extent; left += side)                                         \
@@ -93,7 +96,7 @@ typedef struct {
 RD_OUTLINE int rd_copy_chunk(rd_worker *worker, const void *environment, i64 chunk) {
   const rd_copying *job = environment;
   rd_axis axes[job->rank], *cut = axes + job->axis;
-  __builtin_memcpy(axes, job->axes, sizeof axes);
+  __builtin_memmove(axes, job->axes, sizeof axes);
   i64 first = chunk * job->length, bytes = first * job->cell_bytes;
   cut->extent = rd_min(job->length, cut->extent - first);
   job->copy((char *)job->to + bytes * cut->to, (const char *)job->from + bytes * cut->from, job->rank, axes);
@@ -112,7 +115,7 @@ RD_OUTLINE int rd_copy_on_threads(rd_worker *worker, rd_copying *job) {
 }
 
 RD_OUTLINE void rd_copy_bytes(void *to, const void *from, i32 rank, const rd_axis *axes) {
-  __builtin_memcpy(to, from, axes->extent);
+  __builtin_memmove(to, from, axes->extent);
 }
 
 /* As memmove. */

@@ -31,6 +31,13 @@ typedef i64 __attribute__((may_alias)) rd_any64;
 RD_BY_WIDTH(32, f)
 RD_BY_WIDTH(64, )
 
+#define RD_GATHER_SMALL(n)                                                \
+  RD_OUTLINE vi32 rd_gather##n(const void *cells, vi32 offsets, m32 mask) { \
+    return (vi32){RD_EACH32(RD_GATHER_IF, (const u##n *)cells)};          \
+  }
+RD_GATHER_SMALL(8)
+RD_GATHER_SMALL(16)
+
 RD_INLINE u64 rd_bits32(m32 mask) { return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8); }
 RD_INLINE u64 rd_bits64(m64 mask) { return (mask[0] & 1) | (mask[1] & 2); }
 

@@ -64,11 +64,12 @@ impl Target {
         let (features, primitives) = match self {
             Self::Avx512 => (
                 Some(format!("{AVX2},avx512f,avx512vl,avx512dq,avx512bw")),
-                headers!("lanes", "x86", "packed", "avx512", "avx512_packed", "vector"),
+                headers!("lanes", "x86", "packed", "avx512", "avx512_packed", "x86_gather", "vector"),
             ),
-            Self::Avx2 => {
-                (Some(AVX2.into()), headers!("lanes", "lane_masks", "x86", "packed", "avx2", "avx2_packed", "vector"))
-            }
+            Self::Avx2 => (
+                Some(AVX2.into()),
+                headers!("lanes", "lane_masks", "x86", "packed", "avx2", "avx2_packed", "x86_gather", "vector"),
+            ),
             Self::Portable => (None, headers!("lanes", "lane_masks", "portable", "vector")),
         };
         let mut unit = String::from(headers!("scalar", "support", "copy"));

@@ -5,7 +5,7 @@
 
 use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Stmt, Var};
 
-use super::facts::Facts;
+use super::facts::{Facts, reductions};
 use super::plan::TREE_LANES;
 use super::variance::{Kind, Variance, reduces_in_lanes, works_on_vectors};
 
@@ -20,11 +20,19 @@ const RAGGEDNESS: f64 = 2.0;
 const UNPACK: f64 = NOMINAL_LANES + 2.0;
 /// A load whose lanes each walk a stream of their own, more of them than a processor prefetches.
 const DISTANT_LANES: f64 = 40.0;
+/// The longest row that is loaded or stored by shuffles.
+pub const LONGEST_ROW: usize = 8;
+/// Those shuffles and the store, for each register.
+const INTERLEAVING: f64 = 4.0;
 /// The wait for the last float addition, which a serial reduction cannot hide.
 const FLOAT_LATENCY: f64 = 8.0;
 
 pub fn trips(extent: Operand) -> f64 {
     extent.as_int().map_or(USUAL_TRIPS, |count| count.max(0) as f64)
+}
+
+fn cells(shape: &[Operand]) -> f64 {
+    shape.iter().map(|&extent| trips(extent)).product()
 }
 
 pub fn loop_trips(kind: LoopKind) -> f64 {
@@ -67,10 +75,8 @@ pub fn scalar(block: &Block, inner: &impl Fn(&Par) -> f64) -> f64 {
 pub fn scalar_iteration(par: &Par, inner: &impl Fn(&Par) -> f64) -> f64 {
     let sinks = par.sinks.iter().map(|sink| if let Sink::Reduce(monoid) = sink { operator(monoid) } else { 1.0 });
     let cost = 2.0 + scalar(&par.body, inner) + sinks.sum::<f64>();
-    let reductions =
-        par.sinks.iter().filter_map(|sink| if let Sink::Reduce(monoid) = sink { Some(monoid) } else { None });
     let scans = par.scans().map(|(monoid, ..)| monoid);
-    reductions.chain(scans).map(latency).fold(cost, f64::max)
+    reductions(par).map(|(monoid, _)| monoid).chain(scans).map(latency).fold(cost, f64::max)
 }
 
 /// How long an application of the operator waits for the one before: for one float operation, or for two.
@@ -111,11 +117,10 @@ impl VectorCost<'_> {
             Op::Scan { monoid, .. } => self.across_lanes(monoid),
             _ => self.stmt(stmt),
         });
-        let sinks = par.sink_inputs().map(|(sink, inputs)| match sink {
-            Sink::Store { row_shape } if row_shape.is_empty() => self.registers(inputs[0]),
+        let sinks = par.sink_inputs().enumerate().map(|(at, (sink, inputs))| match sink {
             Sink::Store { row_shape } => {
-                row_shape.iter().map(|&extent| trips(extent)).product::<f64>()
-                    * self.memory(Kind::Linear(None), inputs[0])
+                let is_contiguous = row_shape.is_empty() || self.facts.is_wanted_transposed(par, at);
+                cells(row_shape) * if is_contiguous { self.registers(inputs[0]) } else { self.cell_of_row(inputs[0]) }
             }
             Sink::Reduce(monoid) if reduces_in_lanes(monoid) => self.block(&monoid.op.body),
             Sink::Reduce(monoid) => self.across_lanes(monoid),
@@ -125,6 +130,20 @@ impl VectorCost<'_> {
         let staging =
             self.variance.staged.iter().map(|array| row_cells(array) * self.memory(Kind::Linear(None), *array));
         3.0 + staging.sum::<f64>() + body.sum::<f64>() + sinks.sum::<f64>()
+    }
+
+    fn is_view(&self, row: Operand) -> bool {
+        matches!(row.as_var().and_then(|row| self.facts.definition(row)), Some(Op::View(..)))
+    }
+
+    /// Storing one cell of each lane's row.
+    fn cell_of_row(&self, row: Operand) -> f64 {
+        match row.as_var().and_then(|row| self.facts.definition(row)) {
+            Some(Op::Stack(cells)) if cells.len() <= LONGEST_ROW && self.facts.vars.type_of(row).rank == 1 => {
+                INTERLEAVING * self.registers(row)
+            }
+            _ => self.memory(Kind::Linear(None), row),
+        }
     }
 
     /// Combining the lanes in order: by four rounds of shuffles, or else one at a time.
@@ -208,6 +227,9 @@ impl VectorCost<'_> {
             Op::Par(par) => {
                 let sinks = par.sink_inputs().map(|(sink, inputs)| match sink {
                     Sink::Reduce(monoid) => self.block(&monoid.op.body),
+                    Sink::Store { row_shape } if self.is_view(inputs[0]) => {
+                        cells(row_shape) * self.memory(self.variance.kind(inputs[0]), inputs[0])
+                    }
                     _ => inputs.iter().map(|&input| self.registers(input)).sum(),
                 });
                 let fills_vector = par.extent.as_int().is_some_and(|extent| extent >= TREE_LANES as i128);

@@ -1,6 +1,6 @@
 //! Side tables about one function: definitions, uses, and how long its arrays must live.
 
-use raido_ir::{Block, Function, Loop, Op, Operand, Par, Prim, Sink, Var, Vars};
+use raido_ir::{Block, Function, Loop, Monoid, Op, Operand, Par, Prim, Sink, Var, Vars};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Facts<'a> {
@@ -12,6 +12,8 @@ pub struct Facts<'a> {
     escaping: FxHashSet<Var>,
     detached: FxHashSet<Var>,
     emit_indices: FxHashSet<Operand>,
+    /// Stores, each by its loop's index and its place among the sinks.
+    wanted_transposed: FxHashSet<(Var, usize)>,
 }
 
 impl<'a> Facts<'a> {
@@ -25,6 +27,7 @@ impl<'a> Facts<'a> {
             escaping: FxHashSet::default(),
             detached: FxHashSet::default(),
             emit_indices: FxHashSet::default(),
+            wanted_transposed: FxHashSet::default(),
         };
         function.body.for_each_stmt(&mut |stmt| {
             stmt.results.iter().for_each(|result| facts.definitions[result.index()] = Some(&stmt.op));
@@ -33,6 +36,7 @@ impl<'a> Facts<'a> {
             }
         });
         function.body.for_each_use(&mut |var| facts.uses[var.index()] += 1);
+        facts.find_transposes(&function.body);
         facts.find_roots(&function.body);
         facts.detach_views(&function.body);
         facts.find_roots(&function.body);
@@ -76,6 +80,11 @@ impl<'a> Facts<'a> {
         self.emit_indices.contains(&index) && matches!(self.prim(index), Some((Prim::Select, _)))
     }
 
+    /// Whether a sink's array is only used through a view that takes its first axis last.
+    pub fn is_wanted_transposed(&self, par: &Par, sink: usize) -> bool {
+        self.wanted_transposed.contains(&(par.index, sink))
+    }
+
     pub fn uses(&self, var: Var) -> u32 {
         self.uses[var.index()]
     }
@@ -105,6 +114,26 @@ impl<'a> Facts<'a> {
             }
         });
         last
+    }
+
+    fn find_transposes(&mut self, body: &Block) {
+        let mut transposed = FxHashSet::default();
+        body.for_each_stmt(&mut |stmt| {
+            let Op::View(array, window) = &stmt.op else { return };
+            let rank = self.vars[*array].rank;
+            let is_rotated = window.axes.iter().map(|axis| axis.source).eq((1..rank).chain([0]));
+            if rank > 1 && is_rotated && self.uses(*array) == 1 {
+                transposed.insert(*array);
+            }
+        });
+        body.for_each_stmt(&mut |stmt| {
+            let Op::Par(par) = &stmt.op else { return };
+            for (at, (sink, _, outputs)) in par.wiring(&stmt.results).enumerate() {
+                if matches!(sink, Sink::Store { .. }) && transposed.contains(&outputs[0]) {
+                    self.wanted_transposed.insert((par.index, at));
+                }
+            }
+        });
     }
 
     fn find_roots(&mut self, body: &Block) {
@@ -172,11 +201,13 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn reduced(par: &Par) -> Vec<Operand> {
+pub fn reductions(par: &Par) -> impl Iterator<Item = (&Monoid, &[Operand])> {
     par.sink_inputs()
-        .filter(|(sink, _)| matches!(sink, Sink::Reduce(_)))
-        .flat_map(|(_, inputs)| inputs.to_vec())
-        .collect()
+        .filter_map(|(sink, inputs)| if let Sink::Reduce(monoid) = sink { Some((monoid, inputs)) } else { None })
+}
+
+fn reduced(par: &Par) -> Vec<Operand> {
+    reductions(par).flat_map(|(_, inputs)| inputs.to_vec()).collect()
 }
 
 pub fn has_loops(block: &Block) -> bool {

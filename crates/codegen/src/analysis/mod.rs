@@ -7,6 +7,7 @@ pub mod facts;
 pub mod filter;
 pub mod lanes;
 pub mod lineage;
+pub mod locality;
 pub mod memory;
 pub mod plan;
 pub mod staging;

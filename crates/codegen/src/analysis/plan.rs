@@ -66,7 +66,6 @@ impl Plan {
         let (mask_width, lanes, threshold) = packed_form(par, &variance, facts, target, is_long)
             .unwrap_or_else(|| unpacked_form(par, &variance, facts, target, is_long));
         let folds_pairs = is_long && waits_for_operator(par);
-        let (lanes, threshold) = if folds_pairs { (2 * TREE_LANES, 2 * TREE_LANES) } else { (lanes, threshold) };
         let masks_tail = lanes > threshold;
         let leaves_tail = par.scans().next().is_some() || (!masks_tail && rereads_memory(par, &variance));
         let variance = variance.into();
@@ -113,6 +112,9 @@ fn unpacked_form(
 ) -> (Width, usize, usize) {
     let is_maskable = is_maskable(par, variance, facts, Width::Narrow);
     let (mask_width, lanes) = usual_lanes(par, variance, facts, target, is_maskable, is_long);
+    if is_long && waits_for_operator(par) {
+        return (mask_width, 2 * TREE_LANES, 2 * TREE_LANES);
+    }
     let lanes = if order_depends_on_lanes(par, variance, facts.vars) { TREE_LANES } else { lanes };
     let threshold = match (is_maskable && is_costly(par), has_inner_sums(par, facts.vars)) {
         (true, _) => LEAST_COSTLY,

@@ -4,8 +4,8 @@ use raido_ir::ScalarType::{self, Bool, F16, I32, I64, U8};
 use raido_ir::{Operand, Prim, Var};
 
 use super::Emitter;
-use super::prim::number;
 use super::value::{Array, Cell, Lanes, Value};
+use crate::analysis::locality::{Spread, spread};
 use crate::analysis::variance::Kind;
 use crate::c::{Atom, CType, Width, cell_type};
 
@@ -16,6 +16,8 @@ pub fn stored(ty: ScalarType) -> ScalarType {
 
 impl Emitter<'_, '_> {
     pub(super) fn index(&mut self, array: Var, indices: &[Operand]) -> Value {
+        let spread =
+            self.region.as_ref().map_or(Spread::Wide, |region| spread(indices, &region.variance, &self.scope.facts));
         let (array, indices) = match self.region.as_ref().filter(|region| region.variance.is_staged(array, indices)) {
             Some(region) => (region.staged_rows[&array].clone(), &indices[1..]),
             None => (self.array(array), indices),
@@ -23,7 +25,8 @@ impl Emitter<'_, '_> {
         let exact = |this: &mut Self| {
             this.catch_up(indices);
             let indices = this.indices(indices);
-            this.row(&array, &indices)
+            let place = this.place(&array, &indices);
+            Value::from(this.load_spread(&place, spread))
         };
         if self.region.is_none() {
             return exact(self);
@@ -122,6 +125,10 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn load(&mut self, place: &Array) -> Cell {
+        self.load_spread(place, Spread::Wide)
+    }
+
+    fn load_spread(&mut self, place: &Array, spread: Spread) -> Cell {
         let ty = place.elem;
         // Some lane is active wherever code runs, so an address that all share is valid.
         if !place.varies() {
@@ -139,8 +146,8 @@ impl Emitter<'_, '_> {
             }
             Some((first, distance)) if active.is_none() => self.load_strided(first, distance, ty),
             _ => match &place.span {
-                Some(span) if ty.bytes() >= 4 => self.gather(place, span),
-                _ => self.each_address(place, &[], &[ty], |this, single, _| vec![this.load(single)]).remove(0),
+                Some(span) => self.gather(place, span, spread),
+                None => self.each_address(place, &[], &[ty], |this, single, _| vec![this.load(single)]).remove(0),
             },
         }
     }
@@ -180,36 +187,6 @@ impl Emitter<'_, '_> {
         }
         self.loaded(ty, |_, lane| {
             format!("rd_load_strided_{}({first} + {lane} * {distance}, {distance})", cell_type(ty))
-        })
-    }
-
-    /// Offsets have 32 bits, so the loop is only vectorised while the array is small enough.
-    fn gather(&mut self, place: &Array, span: &str) -> Cell {
-        self.require(format!("{span} <= {}", i32::MAX));
-        let mut total: Option<Cell> = None;
-        for (index, stride) in &place.offsets {
-            let mut term = self.convert(index, I32);
-            if stride.as_int() != Some(1) {
-                let stride = self.convert(&Cell::uniform(*stride), I32);
-                term = self.prim(Prim::Mul, &[term, stride]);
-            }
-            total = Some(match total {
-                Some(total) => self.prim(Prim::Add, &[total, term]),
-                None => term,
-            });
-        }
-        let (offsets, width) = (self.registers(&total.unwrap_or(number(I32, 0))), Width::of(place.elem));
-        let loads_singly = self.active().is_none() && self.module.options.target == crate::Target::Avx2;
-        let masks = self.masks(&self.active().unwrap_or(Cell::constant(true)), width);
-        self.loaded(place.elem, |at, _| {
-            let offsets = match width {
-                Width::Wide => format!("{}({})", ["", "rd_high"][at % 2], offsets[at / 2]),
-                _ => offsets[at].to_string(),
-            };
-            match loads_singly {
-                true => format!("rd_gather_all{width}({}, {offsets})", place.cells),
-                false => format!("rd_gather{width}({}, {offsets}, {})", place.cells, masks[at]),
-            }
         })
     }
 

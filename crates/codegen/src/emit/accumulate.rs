@@ -15,11 +15,11 @@ impl Emitter<'_, '_> {
 
     pub(super) fn emit(&mut self, handle: Var, indices: &[Operand], values: &[Operand]) {
         let (accumulator, values) = (self.accumulator(handle), self.values(values));
-        let may_skip = indices.iter().any(|&index| self.scope.facts.is_chosen_place(index));
-        let replaces_cells = accumulator.combine.is_none() && accumulator.targets[0].shape.len() == indices.len();
         if let Some(filter) = self.region.as_ref().and_then(|region| region.variance.filter(indices)) {
             return self.emit_filtered(&accumulator, filter, &values);
         }
+        let may_skip = indices.iter().any(|&index| self.scope.facts.is_chosen_place(index));
+        let replaces_cells = accumulator.combine.is_none() && accumulator.targets[0].shape.len() == indices.len();
         let indices: Vec<Cell> = indices.iter().map(|&index| self.cell(index)).collect();
         match &self.region {
             Some(region) if region.variance.is_shared(handle) => self.emit_to_shared(&accumulator, &indices, &values),
@@ -152,8 +152,7 @@ impl Emitter<'_, '_> {
         self.code.open(format_args!("if (rd_unlikely(!({fits})))"));
         in_turn(self, Self::emit_within_bounds);
         self.code.otherwise();
-        let can_compress = self.module.options.target.has_mask_registers() && accumulator.combine.is_none();
-        if can_compress && accumulator.targets.iter().all(|target| target.elem.bytes() >= 4) {
+        if self.module.options.target.has_mask_registers() && accumulator.combine.is_none() {
             let targets = accumulator.targets.iter().zip(&cells);
             targets.for_each(|(target, cell)| self.store_kept(target.cells, place, kept, cell));
         } else {
@@ -164,10 +163,10 @@ impl Emitter<'_, '_> {
 
     /// Stores the lanes of `kept` side by side, from `place` on.
     fn store_kept(&mut self, cells: Atom, place: Atom, kept: Atom, value: &Cell) {
-        let width = Width::exact(value.ty);
+        let (width, exact) = (Width::of(value.ty), Width::exact(value.ty));
         self.stores(value, width, |_, lane, register| {
             let before = format!("__builtin_popcountll({kept} & {:#x}ull)", (1u64 << lane) - 1);
-            format!("rd_store_kept{width}({cells} + {place} + {before}, {kept} >> {lane}, (vi{width}){register});")
+            format!("rd_store_kept{exact}({cells} + {place} + {before}, {kept} >> {lane}, (vi{width}){register});")
         });
     }
 

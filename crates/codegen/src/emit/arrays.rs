@@ -10,6 +10,9 @@ use crate::c::{Atom, CType, join};
 const STACK_CELLS: usize = 64;
 /// The most stack that an array of constant size takes, in bytes.
 const STACK_BYTES: i128 = 8192;
+/// So many cells are copied one by one, which is quicker than a call.
+const FEW_CELLS: i128 = 8;
+const FEW_STRIDED_CELLS: i128 = 32;
 
 impl Emitter<'_, '_> {
     /// A row-major array.
@@ -81,6 +84,13 @@ impl Emitter<'_, '_> {
         } else {
             self.allocate_local(elem, shape, private)
         }
+    }
+
+    /// As `storage`, with the first axis last in memory.
+    pub(super) fn transposed_storage(&mut self, var: Var, shape: &[Atom]) -> Array {
+        let mut array = self.storage(var, &[&shape[1..], &shape[..1]].concat());
+        array.strides.rotate_right(1);
+        Array { shape: shape.to_vec(), dense: false, ..array }
     }
 
     pub(super) fn constant(&mut self, constant: ConstantId) -> Array {
@@ -235,7 +245,9 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn copy_cells(&mut self, to: &Array, from: &Array) {
-        let is_short = to.shape.len() == 1 && to.shape[0].as_int().is_some_and(|extent| extent <= 8);
+        let count = to.shape.iter().try_fold(1i128, |count, extent| count.checked_mul(extent.as_int()?));
+        let most = if to.dense && from.dense { FEW_CELLS } else { FEW_STRIDED_CELLS };
+        let is_short = count.is_some_and(|count| (1..=most).contains(&count));
         if to.varies()
             && !is_short
             && let (Some(to), Some(from)) = (self.with_lanes_as_axis(to), self.with_lanes_as_axis(from))

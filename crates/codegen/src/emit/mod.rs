@@ -12,6 +12,7 @@ mod control;
 mod convert;
 mod copies;
 pub mod function;
+mod gather;
 mod lanes;
 mod mark;
 mod ownership;

@@ -6,7 +6,7 @@ use raido_ir::{Monoid, Operand, Order, Par, Prim, Scalar, Sink, Var};
 
 use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Value};
-use crate::analysis::facts::has_loops;
+use crate::analysis::facts::{has_loops, reductions};
 use crate::analysis::plan::{Plan, has_floats};
 use crate::c::{Atom, CType};
 
@@ -34,23 +34,23 @@ pub struct Run<'p> {
     pub end: Atom,
 }
 
-pub fn reductions(par: &Par) -> impl Iterator<Item = (&Monoid, &[Operand])> {
-    par.sink_inputs()
-        .filter_map(|(sink, inputs)| if let Sink::Reduce(monoid) = sink { Some((monoid, inputs)) } else { None })
-}
-
 fn stored(par: &Par) -> impl Iterator<Item = Operand> {
     par.sink_inputs().filter(|(sink, _)| matches!(sink, Sink::Store { .. })).map(|(_, inputs)| inputs[0])
 }
 
 impl Emitter<'_, '_> {
     pub(super) fn par(&mut self, par: &Par, results: &[Var]) {
+        let plan = self.plan(par);
+        let has_lanes = plan.as_ref().is_ok_and(|plan| plan.only_if_short.is_empty());
         let (mut stores, mut reduced) = (Vec::new(), Vec::new());
-        for (sink, _, outputs) in par.wiring(results) {
+        for (at, (sink, _, outputs)) in par.wiring(results).enumerate() {
             match sink {
                 Sink::Store { row_shape } => {
                     let shape = self.uniforms(&[&[par.extent], &row_shape[..]].concat());
-                    stores.push(self.storage(outputs[0], &shape));
+                    stores.push(match has_lanes && self.scope.facts.is_wanted_transposed(par, at) {
+                        true => self.transposed_storage(outputs[0], &shape),
+                        false => self.storage(outputs[0], &shape),
+                    });
                     self.bind(outputs[0], stores[stores.len() - 1].clone());
                 }
                 Sink::Reduce(_) => reduced.extend_from_slice(outputs),
@@ -62,7 +62,6 @@ impl Emitter<'_, '_> {
                 }
             }
         }
-        let plan = self.plan(par);
         let threads = self.threads_refused(par);
         self.report_parallel(par, &plan, threads);
         let outer = self.nesting;
@@ -253,7 +252,7 @@ impl Emitter<'_, '_> {
         let reductions = self.start_reductions(par);
         let totals: Vec<Value> = reductions.iter().flat_map(|reduction| reduction.totals.clone()).collect();
         let (index, extent) = (self.code.define(CType::INDEX, 0), self.cell(par.extent));
-        let finals = self.counted_loop(&totals, index, &extent, false, |this| {
+        let finals = self.counted_loop(&totals, index, &extent, &par.body, |this| {
             this.iteration(par, &[], Cell::uniform(index), |this| this.reduce_all(&reductions));
         });
         self.finish_scans(par);

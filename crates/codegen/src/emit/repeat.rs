@@ -1,6 +1,6 @@
 //! Sequential loops, which run under a mask where the lanes disagree on their length.
 
-use raido_ir::{Loop, LoopKind, Prim, ScalarType, Var};
+use raido_ir::{Block, Loop, LoopKind, Prim, ScalarType, Var};
 
 use super::Emitter;
 use super::value::{Cell, Lanes, Value};
@@ -9,6 +9,8 @@ use crate::c::{Atom, CType};
 
 /// This many iterations of an innermost loop are over too soon to need cancelling.
 const BRIEF: i128 = 1 << 16;
+/// In a loop of up to this many statements, keeping the mask is a large part of the work.
+const LARGEST_PEELED: usize = 32;
 
 impl Emitter<'_, '_> {
     pub(super) fn repeat(&mut self, repeat: &Loop, results: &[Var]) {
@@ -30,7 +32,7 @@ impl Emitter<'_, '_> {
                 let bound = self.cell(bound);
                 let counter = self.code.define(CType::Scalar(bound.ty), 0);
                 self.bind(index, Cell::uniform(counter));
-                self.counted_loop(&variables, counter, &bound, !has_loops(&repeat.body), iteration)
+                self.counted_loop(&variables, counter, &bound, &repeat.body, iteration)
             }
             LoopKind::While => self.conditional_loop(&variables, iteration),
         };
@@ -43,17 +45,47 @@ impl Emitter<'_, '_> {
         variables: &[Value],
         counter: Atom,
         bound: &Cell,
-        is_innermost: bool,
-        iteration: impl FnOnce(&mut Self),
+        body: &Block,
+        iteration: impl Fn(&mut Self),
     ) -> Vec<Value> {
-        let Some(end) = bound.as_uniform() else {
-            let goes_on = |this: &mut Self| this.prim(Prim::Lt, &[Cell::uniform(counter), bound.clone()]);
-            return self.divergent_loop(variables, goes_on, |this| {
-                iteration(this);
-                this.code.line(format_args!("{counter}++;"));
-            });
-        };
-        let is_brief = bound.ty.bytes() <= 2 || end.as_int().is_some_and(|end| end <= BRIEF);
+        let is_innermost = !has_loops(body);
+        if let Some(end) = bound.as_uniform() {
+            self.count_together(counter, end, is_innermost, iteration);
+            return self.read(variables);
+        }
+        // The lanes of a triangular nest agree for all but their last few steps.
+        if is_innermost
+            && body.size() <= LARGEST_PEELED
+            && let Some(shortest) = self.least_lane(bound)
+        {
+            self.count_together(counter, shortest, is_innermost, &iteration);
+            self.credit_rounds(counter, &self.active_bits());
+        }
+        let goes_on = |this: &mut Self| this.prim(Prim::Lt, &[Cell::uniform(counter), bound.clone()]);
+        self.divergent_loop(variables, goes_on, |this| {
+            iteration(this);
+            this.code.line(format_args!("{counter}++;"));
+        })
+    }
+
+    /// The least value of a signed integer with a small step, or a negative one if it wraps between the lanes.
+    fn least_lane(&mut self, value: &Cell) -> Option<Atom> {
+        let (first, step) = value.as_linear().filter(|_| value.ty.is_signed())?;
+        let span = i16::try_from(step.as_int()?).ok().map(|step| i64::from(step) * (self.lane_count() as i64 - 1))?;
+        let last = self.code.define(first.ty(), format_args!("(u64){first} + {span}"));
+        Some(self.code.define(first.ty(), format_args!("rd_min({first}, {last})")))
+    }
+
+    /// Counts rounds in which the lanes of `bits` have worked, where too few would leave the loop to scalar code.
+    fn credit_rounds(&mut self, rounds: Atom, bits: &str) {
+        if let Some((balance, least)) = self.region().balance {
+            self.code.line(format_args!("{balance} += (i64){rounds} * (__builtin_popcountll({bits}) - {least});"));
+        }
+    }
+
+    fn count_together(&mut self, counter: Atom, end: Atom, is_innermost: bool, iteration: impl FnOnce(&mut Self)) {
+        let is_small = matches!(end.ty(), CType::Scalar(ty) if ty.bytes() <= 2);
+        let is_brief = is_small || end.as_int().is_some_and(|end| end <= BRIEF);
         let in_strips = is_innermost && !is_brief;
         let mut stop = end;
         if in_strips {
@@ -73,7 +105,6 @@ impl Emitter<'_, '_> {
         if in_strips {
             self.code.close();
         }
-        self.read(variables)
     }
 
     fn conditional_loop(&mut self, variables: &[Value], iteration: impl FnOnce(&mut Self)) -> Vec<Value> {
@@ -112,9 +143,7 @@ impl Emitter<'_, '_> {
         self.assign_cell(&running, &first);
         self.code.open(format_args!("while ({})", Self::any(&running)));
         self.code.line("rd_poll();");
-        if let Some((balance, least)) = self.region().balance {
-            self.code.line(format_args!("{balance} += __builtin_popcountll({}) - {least};", self.bits_of(&running)));
-        }
+        self.credit_rounds(Atom::index(1), &self.bits_of(&running));
         self.masked(Some(running.clone()), iteration);
         for (last, variable) in finals.iter().zip(variables) {
             if let (Value::Cell(last), Value::Cell(variable)) = (last, variable) {

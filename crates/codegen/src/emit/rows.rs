@@ -6,10 +6,9 @@ use super::Emitter;
 use super::access::stored;
 use super::value::{Array, Cell, Value};
 use crate::Target;
+use crate::analysis::cost::LONGEST_ROW;
 use crate::c::{Atom, CType, Width, join};
 
-/// The longest row that is loaded or stored by shuffles.
-const LONGEST_ROW: usize = 8;
 /// The bytes of half an AVX2 register, within which a byte shuffle stays.
 const HALF: usize = 16;
 
@@ -91,12 +90,17 @@ impl Emitter<'_, '_> {
             }),
             _ => return None,
         };
+        Some(self.widened_cells(words, ty))
+    }
+
+    /// Small cells, from 32-bit lanes that hold their bits and zeros above them.
+    pub(super) fn widened_cells(&mut self, words: Vec<Atom>, ty: ScalarType) -> Cell {
         let (words, stored) = ([Cell::varying(ScalarType::I32, words)], stored(ty));
         let cells = match stored.is_signed() {
             true => self.zip_wrapping(&words, stored, |x| x[0].to_string()),
             false => self.zip(&words, stored, |x| x[0].to_string()),
         };
-        Some(self.convert(&cells, ty))
+        self.convert(&cells, ty)
     }
 
     /// Each load gives a register some of its lanes, by one shuffle.

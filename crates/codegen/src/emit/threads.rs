@@ -8,10 +8,10 @@ use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Order, Par, Prim, Sink, Stm
 use rustc_hash::FxHashSet;
 
 use super::Emitter;
-use super::par::{Run, reductions};
+use super::par::Run;
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::cost;
-use crate::analysis::facts::has_loops;
+use crate::analysis::facts::{has_loops, reductions};
 use crate::analysis::plan::{Plan, TREE_LANES, monoids, rounds, share_with_vectors, worth_nested_threads};
 use crate::analysis::variance::Refusal;
 use crate::c::{Atom, CType, join};

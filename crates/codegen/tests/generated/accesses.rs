@@ -1,4 +1,4 @@
-//! Loads and stores of every width of cell: a few cells apart, and under masks.
+//! Loads and stores of every width of cell: a few cells apart, gathered, and under masks.
 
 use raido_ir::{Scalar, ScalarType, Tensor};
 
@@ -36,4 +36,51 @@ fn cells_that_lie_a_few_apart_reach_their_lanes() {
             assert!(built.call(at, &args, 1) == expected, "every {distance} of {ty}, {}", built.label);
         }
     }
+}
+
+/// Gathers from a view that starts `skip` cells in: by a butterfly, a slope, backwards and at random under a mask.
+fn gathers(ty: ScalarType) -> String {
+    format!(
+        "entry fn gather_{ty}(whole: []{ty}, skip: i64, bit: i64) {{
+           n = sub(dim(whole, 0), skip); last = sub(n, 1)
+           xs = whole[skip; 0: n]
+           backwards = xs[last; 0: n by -1]
+           a, b, c, d = par i < n -> store, store, store, store {{
+             root = sqrt(sqrt(sqrt(sqrt(sqrt(sqrt(f32(i)))))))
+             cost = mul(exp(root), 0f32)
+             slope = min(i64(add(mul(f32(i), 1.25f32), cost)), last)
+             partner = if eq(and(i, 9), 0) {{ yield xs[i] }} else {{ yield xs[min(xor(i, bit), last)] }}
+             random = if lt(0f32, f32(partner)) {{ yield xs[rem(mul(i, i), n)] }} else {{ yield partner }}
+             yield partner, xs[slope], backwards[shr(i, 1)], random
+           }}
+           yield a, b, c, d
+         }}\n"
+    )
+}
+
+#[test]
+fn gathers_find_their_cells_at_any_alignment() {
+    use ScalarType::{BF16, Bool, F16, F32, I8, I16, I64, U8};
+    let types = [Bool, I8, U8, I16, F16, BF16, F32, I64];
+    let program = harness::parse(&types.map(gathers).concat());
+    assert!(harness::generate(&program).loops.iter().all(|report| report.vectorised));
+    let builds = harness::builds(&program);
+    for (at, ty) in types.into_iter().enumerate() {
+        let mut random = harness::random(at as u64);
+        let cells: Vec<_> = (0..203).map(|_| Scalar::from_int(ty, (random() % 200) as i128 - 99)).collect();
+        for (skip, bit) in [(0, 1), (1, 4), (2, 8), (3, 16), (7, 64), (15, 37), (190, 2)] {
+            let scalar = |value: i64| Tensor::from_cells(I64, &[value.into()]).reshaped(Vec::new());
+            let args = [Tensor::from_cells(ty, &cells), scalar(skip), scalar(bit)];
+            let expected = harness::evaluate(&program, &program.entries[at], &args);
+            for built in &builds {
+                assert!(built.call(at, &args, 1) == expected, "{ty} from {skip} with {bit}, {}", built.label);
+            }
+        }
+    }
+}
+
+#[test]
+fn no_copy_calls_the_unversioned_memcpy() {
+    let program = harness::parse("entry fn main(m: [][]f32) { yield m[0, 0; 0: dim(m, 0), 1: 1] }");
+    assert!(!harness::generate(&program).units.concat().contains("memcpy("));
 }

@@ -1,6 +1,6 @@
 //! The programs of `loops.ir` and `memory.ir`, at sizes around the vector widths and large enough for threads.
 
-use raido_codegen::Target::{Avx2, Avx512};
+use raido_codegen::Target::{self, Avx2, Avx512};
 use raido_ir::{Program, Scalar, ScalarType, Tensor};
 
 use crate::harness;
@@ -47,6 +47,12 @@ fn alone(program: &Program, name: &str) -> Program {
     Program { entries: Vec::from_iter(program.entry(name).cloned()), ..program.clone() }
 }
 
+/// The C of an entry point, without what every program has.
+fn functions(target: Target, program: &Program, name: &str) -> String {
+    let code = harness::generate_for(target, &alone(program, name)).units.concat();
+    code.rsplit_once("RD_SHARED ").expect("the support code comes first").1.to_owned()
+}
+
 /// How deep the outermost vectorised loop of an entry point lies.
 fn vectorised_depth(program: &Program, name: &str) -> Option<usize> {
     let loops = harness::generate(&alone(program, name)).loops;
@@ -74,11 +80,13 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "filter_and_a_part_of_it",
         "insertion",
         "best_rows",
+        "sloping_loops",
+        "column_scans",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
     }
-    for name in ["row_sums", "product", "row_histogram", "convolution", "edges"] {
+    for name in ["row_sums", "product", "row_histogram", "convolution", "edges", "rows_of_three", "gathered_rows"] {
         assert_eq!(vectorised_depth(&program, name), Some(1), "{name}");
     }
     assert_eq!(vectorised_depth(&program, "stencil"), Some(2));
@@ -96,14 +104,28 @@ fn loops_take_the_forms_that_make_them_fast() {
         (Avx512, "byte_sums", "vu8 "),
         (Avx512, "byte_rows", "rd_load_masked8("),
         (Avx512, "filter_of_two_widths", "rd_store_kept64("),
+        (Avx512, "filter_of_small_cells", "rd_store_kept8("),
+        (Avx512, "butterfly", "rd_gather_close32("),
         // Lanes that mostly idle leave the loop to scalar code.
         (Avx2, "trial_division", " < 0)) goto retreat"),
     ];
     for (target, name, form) in forms {
-        let code = harness::generate_for(target, &alone(&program, name)).units.concat();
-        let (_support, functions) = code.rsplit_once("RD_SHARED ").unwrap();
-        assert!(functions.contains(form), "{name} lacks {form} on {target:?}");
+        assert!(functions(target, &program, name).contains(form), "{name} lacks {form} on {target:?}");
     }
+}
+
+#[test]
+fn columns_that_are_wanted_side_by_side_are_stored_by_whole_vectors() {
+    let code = functions(Avx2, &harness::parse(LOOPS), "column_scans");
+    let (vectorised, _) = code.split_once(": __attribute__((unused));").unwrap();
+    assert!(vectorised.contains("  *(vf32_cells*)(") && !vectorised.contains("rd_store_strided"), "{vectorised}");
+}
+
+#[test]
+fn a_triangle_runs_unmasked_until_its_shortest_lane_ends() {
+    let code = functions(Avx2, &harness::parse(LOOPS), "sloping_loops");
+    let (before_any_mask, _) = code.split_once("while (rd_bits").unwrap();
+    assert!(before_any_mask.contains("rd_splat32(vf32, (5e-1"), "{before_any_mask}");
 }
 
 #[test]
