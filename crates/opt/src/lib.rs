@@ -19,6 +19,7 @@ mod prune;
 mod rewrite;
 mod simplify;
 mod sink;
+mod split;
 mod tabulate;
 mod tile;
 

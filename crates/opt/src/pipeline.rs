@@ -11,8 +11,9 @@ use crate::inline::inline;
 use crate::outline::outline;
 use crate::parallelise::parallelise;
 use crate::prune::prune;
-use crate::simplify::simplify;
+use crate::simplify::{simplify, unroll_rows};
 use crate::sink::sink;
+use crate::split::split;
 use crate::tabulate::tabulate;
 use crate::tile::tile;
 use crate::{DifferentiateError, differentiate};
@@ -42,6 +43,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("fuse-tables", Pass::FollowUp(fuse)),
     ("tile", Pass::ForCpu(tile)),
     ("simplify-tiles", Pass::FollowUp(simplify)),
+    ("unroll-rows", Pass::ForCpu(unroll_rows)),
+    ("split", Pass::ForCpu(split)),
     ("group", Pass::ForCpu(group)),
     ("sink", Pass::Improve(sink)),
     ("prune", Pass::Improve(prune)),

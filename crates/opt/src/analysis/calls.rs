@@ -36,6 +36,8 @@ pub struct Context<'a> {
     pub constants: &'a [Tensor],
     /// Whether the program has derivatives that are yet to be taken.
     pub before_differentiation: bool,
+    /// Whether fusion has ended, so that no loop has to be kept for its sake.
+    pub is_fused: bool,
     /// Assumes the worst of a function until it is summarised.
     summaries: Vec<Summary>,
 }
@@ -46,7 +48,11 @@ impl<'a> Context<'a> {
         let is_foreign = anywhere(Op::is_ordered);
         let unknown = Summary { has_effects: true, is_foreign, updated_params: Vec::new(), shapes: Vec::new() };
         let before_differentiation = anywhere(|op| matches!(op, Op::Derivative(_)));
-        Self { constants, before_differentiation, summaries: vec![unknown; functions.len()] }
+        Self { constants, before_differentiation, is_fused: false, summaries: vec![unknown; functions.len()] }
+    }
+
+    pub fn after_fusion(&self) -> Self {
+        Self { is_fused: true, summaries: self.summaries.clone(), ..*self }
     }
 
     pub fn summary(&self, function: FunctionId) -> &Summary {

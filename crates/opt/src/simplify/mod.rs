@@ -42,6 +42,18 @@ pub fn simplify(program: &mut Program) {
     transform_functions(program, simplify_function);
 }
 
+/// Unrolls the short rows that were left as loops so that fusion could compute them at any index.
+pub fn unroll_rows(program: &mut Program) {
+    transform_functions(program, |function, context| {
+        let has_short_rows = |op: &Op| matches!(op, Op::Par(outer) if outer.body.contains(par::is_short_producer));
+        if function.body.contains(has_short_rows) {
+            simplify_function(function, &context.after_fusion())
+        } else {
+            ResultShapes::new()
+        }
+    });
+}
+
 /// Simplifies until the function stops changing size.
 pub fn simplify_function(function: &mut Function, context: &Context) -> ResultShapes {
     walk_until(function, context, |before, after| before == after)

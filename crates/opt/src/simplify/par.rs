@@ -18,6 +18,14 @@ const VECTOR_EXTENT: i128 = 16;
 /// A larger body is not searched for cheap results.
 const MAX_PRODUCER_SIZE: usize = 200;
 
+fn is_producer(par: &Par) -> bool {
+    only_stores(par) && Cost::of(&par.body).is_free()
+}
+
+pub(super) fn is_short_producer(op: &Op) -> bool {
+    matches!(op, Op::Par(par) if par.extent.as_int().is_some_and(|count| count < VECTOR_EXTENT) && is_producer(par))
+}
+
 impl Simplifier<'_> {
     pub(super) fn par(&mut self, par: &Par, old: &[Var]) -> Vec<Operand> {
         let extent = self.operand(par.extent);
@@ -206,7 +214,7 @@ impl Simplifier<'_> {
             is_nested || !par.body.contains(|op| matches!(op, Op::Loop(_) | Op::Call(..)))
         } else {
             // A producer that is left as it is can be computed at any index.
-            let is_producer = only_stores(par) && Cost::of(&par.body).is_free();
+            let is_producer = is_producer(par) && !self.context.is_fused;
             is_nested && !has_loops && ((count < VECTOR_EXTENT && !is_producer) || self.walks_a_stack(par))
         };
         let is_small = size.saturating_mul(count as usize) <= MAX_UNROLLED_SIZE;

@@ -154,3 +154,29 @@ fn an_outer_product_is_not_tiled() {
     }";
     optimised(source, &[[sample(&[9]), sample(&[17, 3])]]).has(3, "par ");
 }
+
+#[test]
+fn a_maths_function_of_each_row_total_gets_a_loop_of_its_own() {
+    let source = "entry fn main(a: [][]i64, xs: []i64) {
+        cells, total = par i < dim(a, 0) -> store, reduce commutative(0) add {
+            check bounds(lt(i, dim(xs, 0)), \"index \", i)
+            bias = xs[i]
+            sum = par k < dim(a, 1) -> reduce commutative(0) add { yield a[i, k] }
+            yield tanh(f64(add(sum, bias))), sum
+        }
+        yield cells, total
+    }";
+    let calls = [(5, 3, 5), (0, 3, 0), (5, 0, 5), (5, 3, 4)].map(|(n, k, m)| [sample(&[n, k]), sample(&[m])]);
+    optimised(source, &calls).has_pars(3, 3);
+}
+
+#[test]
+fn a_short_row_that_nothing_fuses_with_is_unrolled() {
+    let source = "entry fn main(xs: []i64) {
+        yield par i < dim(xs, 0) -> store(8) {
+            x = xs[i]
+            yield par bit < 8 -> store { yield and(shr(x, bit), 1) }
+        }
+    }";
+    optimised(source, &[[sample(&[5])]]).has_pars(1, 1).has(1, "stack(");
+}
