@@ -42,6 +42,53 @@ RD_SQUARE(u16, 8, RD_ZIP4)
 RD_SQUARE(u32, 4, RD_ZIP2)
 RD_SQUARE(u64, 2, RD_ZIP1)
 
+/* RD_DOWNn(k) counts n lanes down to lane k. */
+#define RD_DOWN2(k) k + 1, k
+#define RD_DOWN4(k) RD_DOWN2(k + 2), RD_DOWN2(k)
+#define RD_DOWN8(k) RD_DOWN4(k + 4), RD_DOWN4(k)
+#define RD_DOWN16(k) RD_DOWN8(k + 8), RD_DOWN8(k)
+
+/* Copies at least `side` cells that run down from `from`. The last 16 bytes overlap their neighbours. */
+#define RD_REVERSE(T, side)                                                \
+  RD_INLINE void rd_reverse_##T(T *to, const T *from, i64 count) {         \
+    typedef T run __attribute__((vector_size(16), aligned(1), may_alias)); \
+    for (i64 next = 0; next < count; next += side) {                       \
+      i64 at = rd_min(next, count - side);                                 \
+      run cells = *(const run *)(from - at - (side - 1));                  \
+      *(run *)(to + at) = rd_pick(run, cells, cells, RD_DOWN##side(0));    \
+    }                                                                      \
+  }
+RD_REVERSE(u8, 16)
+RD_REVERSE(u16, 8)
+RD_REVERSE(u32, 4)
+RD_REVERSE(u64, 2)
+
+/* Rows of n to 2n bytes take two moves each, which overlap. */
+#define RD_SHORT_ROWS(n)                                                     \
+  if (bytes >= n) {                                                          \
+    typedef u8 part __attribute__((vector_size(n), aligned(1), may_alias));  \
+    for (i64 i = 0; i < rows.extent; i++) {                                  \
+      char *target = to + i * rows.to;                                       \
+      const char *source = from + i * rows.from;                             \
+      *(part *)target = *(const part *)source;                               \
+      *(part *)(target + bytes - n) = *(const part *)(source + bytes - n);   \
+    }                                                                        \
+    return;                                                                  \
+  }
+
+/* Copies rows whose cells are contiguous. Here the strides are in bytes. */
+RD_OUTLINE void rd_copy_rows(char *to, const char *from, rd_axis rows, i64 bytes) {
+  if (bytes > 32) {
+    for (i64 i = 0; i < rows.extent; i++) __builtin_memmove(to + i * rows.to, from + i * rows.from, bytes);
+    return;
+  }
+  RD_SHORT_ROWS(16)
+  RD_SHORT_ROWS(8)
+  RD_SHORT_ROWS(4)
+  RD_SHORT_ROWS(2)
+  RD_SHORT_ROWS(1)
+}
+
 /* The last two axes go in tiles of a cache line each way, and a transpose in squares of `side`
    cells, the last of which overlaps its neighbour. */
 #define RD_COPY(name, T)                                                                                \
@@ -59,8 +106,11 @@ RD_SQUARE(u64, 2, RD_ZIP1)
     }                                                                                                   \
     rd_axis rows = axes[axes[0].to == 1 && axes[1].to != 1], columns = axes[axes[0].to != 1 || axes[1].to == 1]; \
     if (columns.to == 1 && columns.from == 1) {                                                         \
+      const i64 size = sizeof(cell);                                                                    \
+      rd_copy_rows(target, source, (rd_axis){rows.extent, rows.to * size, rows.from * size}, columns.extent * size); \
+    } else if (columns.to == 1 && columns.from == -1 && columns.extent >= side) {                       \
       for (i64 i = 0; i < rows.extent; i++)                                                             \
-        __builtin_memmove(to + i * rows.to, from + i * rows.from, columns.extent * sizeof(cell));       \
+        rd_reverse_##T(to + i * rows.to, from + i * rows.from, columns.extent);                         \
     } else if (columns.to == 1 && rows.from == 1 && rows.extent >= side && columns.extent >= side) {    \
       for (i64 top = 0; top < rows.extent; top += line)                                                 \
         for (i64 left = 0; left < columns.extent; left += side)                                         \

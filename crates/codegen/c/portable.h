@@ -5,6 +5,8 @@
 #define RD_FMA(k, function) function(a[k], b[k], c[k])
 #define RD_LOAD_IF(k, cells) (mask[k] ? (cells)[k] : 0)
 #define RD_GATHER_IF(k, cells) (mask[k] ? (cells)[offsets[k]] : 0)
+#define rd_is_full(mask) ((((vi64)(mask))[0] & ((vi64)(mask))[1]) == -1)
+#define rd_is_empty(mask) (!(((vi64)(mask))[0] | ((vi64)(mask))[1]))
 typedef i32 __attribute__((may_alias)) rd_any32;
 typedef i64 __attribute__((may_alias)) rd_any64;
 
@@ -18,12 +20,15 @@ typedef i64 __attribute__((may_alias)) rd_any64;
   RD_INLINE vf##n rd_trunc##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_trunc##f)}; }          \
   RD_INLINE vf##n rd_round##n(vf##n v) { return (vf##n){RD_EACH##n(RD_APPLY, __builtin_rint##f)}; }           \
   RD_INLINE vf##n rd_fma##n(vf##n a, vf##n b, vf##n c) { return (vf##n){RD_EACH##n(RD_FMA, __builtin_fma##f)}; } \
-  RD_OUTLINE vi##n rd_load_masked##n(const void *cells, m##n mask) {                                          \
-    return (vi##n){RD_EACH##n(RD_LOAD_IF, (const rd_any##n *)cells)};                                         \
+  RD_INLINE vi##n rd_load_masked##n(const void *cells, m##n mask) {                                           \
+    if (rd_is_full(mask)) return *(const vi##n##_cells *)cells;                                               \
+    return rd_is_empty(mask) ? mask : (vi##n){RD_EACH##n(RD_LOAD_IF, (const rd_any##n *)cells)};              \
   }                                                                                                           \
   RD_INLINE void rd_store_masked##n(void *cells, m##n mask, vi##n v) {                                        \
-    for (int k = 0; k < 128 / n; k++)                                                                         \
-      if (mask[k]) ((rd_any##n *)cells)[k] = v[k];                                                            \
+    if (rd_is_full(mask)) *(vi##n##_cells *)cells = v;                                                        \
+    else if (!rd_is_empty(mask))                                                                              \
+      for (int k = 0; k < 128 / n; k++)                                                                       \
+        if (mask[k]) ((rd_any##n *)cells)[k] = v[k];                                                          \
   }                                                                                                           \
   RD_OUTLINE vi##n rd_gather##n(const void *cells, vi32 offsets, m##n mask) {                                 \
     return (vi##n){RD_EACH##n(RD_GATHER_IF, (const rd_any##n *)cells)};                                       \
@@ -75,3 +80,14 @@ RD_INLINE void rd_store16(void *cells, vi32 v) { RD_EACH32(RD_PUT, (u16 *)cells)
   RD_INLINE V rd_max_##V(V a, V b) { return (V)rd_select32(a < b, (vi32)b, (vi32)a); }
 RD_EXTREMES(vi32)
 RD_EXTREMES(vu32)
+
+RD_INLINE vu32 rd_popcount32(vu32 v) {
+  v -= v >> 1 & 0x55555555;
+  v = (v & 0x33333333) + (v >> 2 & 0x33333333);
+  return ((v + (v >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+RD_INLINE vu64 rd_popcount64(vu64 v) {
+  vu64 halves = (vu64)rd_popcount32((vu32)v);
+  return (halves >> 32) + (halves & 0xffffffff);
+}

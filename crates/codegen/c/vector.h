@@ -107,6 +107,14 @@ RD_INLINE vi32 rd_quot_vi32(vi32 a, vi32 b) {
   return rd_select32(rd_eq(vi32, b, rd_splat32(vi32, 0)), b, rd_join(low, high));
 }
 
+/* The same for unsigned lanes, which are converted with their top bit flipped. Only a divisor of 1 leaves that bit set. */
+RD_INLINE vu32 rd_quot_vu32(vu32 a, vu32 b) {
+  vi32 x = (vi32)(a ^ 0x80000000), y = (vi32)(b ^ 0x80000000);
+  vi32 low = rd_truncate64((rd_f64_from_i32(x) + 0x1p31) / (rd_f64_from_i32(y) + 0x1p31));
+  vi32 high = rd_truncate64((rd_f64_from_i32(rd_high(x)) + 0x1p31) / (rd_f64_from_i32(rd_high(y)) + 0x1p31));
+  return (vu32)rd_select32(rd_eq(vu32, b >> 1, rd_splat32(vu32, 0)), (vi32)(a & -b), rd_join(low, high));
+}
+
 RD_OUTLINE vi64 rd_quot_large(vi64 a, vi64 b) {
   for (int k = 0; k < RD_LANES / 2; k++) a[k] = rd_quot_i64(a[k], b[k]);
   return a;
@@ -131,10 +139,4 @@ RD_INLINE vi64 rd_quot_small(vi64 a, vi64 b) {
 RD_INLINE vu32 rd_mul_hi_vu32(vu32 a, vu32 b) {
   vu64 even = rd_multiply_low_halves((vu64)a, (vu64)b), odd = rd_multiply_low_halves((vu64)a >> 32, (vu64)b >> 32);
   return (vu32)(even >> 32 | (odd & 0xffffffff00000000));
-}
-
-RD_INLINE vu32 rd_popcount_vu32(vu32 v) {
-  v -= v >> 1 & 0x55555555;
-  v = (v & 0x33333333) + (v >> 2 & 0x33333333);
-  return ((v + (v >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }

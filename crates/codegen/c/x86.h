@@ -79,6 +79,18 @@ RD_BINARY(rd_min_vu32, vu32, "vpminud")
 RD_BINARY(rd_max_vu32, vu32, "vpmaxud")
 RD_BINARY(rd_multiply_low_halves, vu64, "vpmuludq")
 
+RD_BINARY(rd_look_up_bytes, vu32, "vpshufb")
+RD_BINARY(rd_sum_byte_distances, vu64, "vpsadbw")
+
+/* The ones of each byte, from a table of those of each half. */
+#define RD_ONES_OF_HALVES(k, first) (first + (k & 1) * 0x01010101 + (k & 2) / 2 * 0x01010101)
+RD_INLINE vu32 rd_popcount8(vu32 v) {
+  const vu32 table = {RD_EACH32(RD_ONES_OF_HALVES, 0x02010100)};
+  return rd_look_up_bytes(table, v & 0x0f0f0f0f) + rd_look_up_bytes(table, v >> 4 & 0x0f0f0f0f);
+}
+#define rd_popcount32(v) (rd_popcount8(v) * 0x01010101 >> 24)
+#define rd_popcount64(v) rd_sum_byte_distances((vu64)rd_popcount8((vu32)(v)), (vu64){0})
+
 typedef u8 rd_bytes __attribute__((vector_size(RD_LANES), aligned(1), may_alias));
 typedef u16 rd_shorts __attribute__((vector_size(2 * RD_LANES), aligned(1), may_alias));
 

@@ -64,7 +64,7 @@ impl Target {
         let (features, primitives) = match self {
             Self::Avx512 => (
                 Some(format!("{AVX2},avx512f,avx512vl,avx512dq,avx512bw")),
-                headers!("lanes", "x86", "packed", "avx512", "avx512_packed", "x86_gather", "vector"),
+                headers!("lanes", "x86", "packed", "avx512", "avx512_packed", "avx512_tables", "x86_gather", "vector"),
             ),
             Self::Avx2 => (
                 Some(AVX2.into()),

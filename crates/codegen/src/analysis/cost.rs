@@ -11,7 +11,7 @@ use super::variance::{Kind, Variance, reduces_in_lanes, works_on_vectors};
 
 pub const NOMINAL_LANES: f64 = 8.0;
 /// What a loop of unknown length is taken to run.
-const USUAL_TRIPS: f64 = 64.0;
+pub const USUAL_TRIPS: f64 = 64.0;
 /// Lanes wait for the slowest of them.
 const DIVERGENCE: f64 = 1.5;
 /// The same for a counted loop, which scalar code runs with hardly a wrong guess at a branch.
@@ -20,8 +20,8 @@ const RAGGEDNESS: f64 = 2.0;
 const UNPACK: f64 = NOMINAL_LANES + 2.0;
 /// A load whose lanes each walk a stream of their own, more of them than a processor prefetches.
 const DISTANT_LANES: f64 = 40.0;
-/// The longest row that is loaded or stored by shuffles.
-pub const LONGEST_ROW: usize = 8;
+/// The longest row that is stored by shuffles.
+pub const LONGEST_ROW: usize = 16;
 /// Those shuffles and the store, for each register.
 const INTERLEAVING: f64 = 4.0;
 /// The wait for the last float addition, which a serial reduction cannot hide.
@@ -171,6 +171,8 @@ impl VectorCost<'_> {
 
     fn read(&self, array: Var, indices: &[Operand]) -> f64 {
         match self.variance.usual_access(array, indices, self.facts) {
+            // A load and a shuffle for each vector that the cells are spread over.
+            Kind::Linear(Some(step @ 2..=4)) => 2.0 * step as f64 * self.registers(array),
             _ if self.variance.is_staged(array, indices) => self.registers(array),
             // The strides of a flat array are unknown, but the outer loop's are mostly the long ones.
             Kind::Linear(None) if indices.len() == 1 && self.passes_over_vector => DISTANT_LANES,
@@ -248,6 +250,8 @@ impl VectorCost<'_> {
         let factor = match prim {
             _ if runs_lane_by_lane(prim, ty) => return NOMINAL_LANES * scalar_cost + 2.0 * UNPACK,
             Prim::Mul if ty.is_integer() && registers > 1.0 => 6.0,
+            Prim::PopCount | Prim::Ctz => return 8.0 * registers,
+            Prim::Clz => return 20.0 * registers,
             Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem if ty.is_integer() => 3.0,
             Prim::Convert(to) if to.is_float() != ty.is_float() && registers > 1.0 => 3.0,
             _ => 1.0,
@@ -259,9 +263,9 @@ impl VectorCost<'_> {
 /// Whether an operation on this type has no vector form.
 pub fn runs_lane_by_lane(prim: Prim, ty: ScalarType) -> bool {
     match prim {
-        Prim::IntPow | Prim::Clz | Prim::Ctz | Prim::Libm(_) => true,
+        Prim::IntPow | Prim::Libm(_) => true,
         Prim::Mod | Prim::Rem if ty.is_float() => true,
-        Prim::MulHi | Prim::PopCount => ty.bytes() != 4,
+        Prim::MulHi => ty.bytes() != 4,
         _ => false,
     }
 }

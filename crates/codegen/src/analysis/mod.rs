@@ -10,6 +10,7 @@ pub mod lineage;
 pub mod locality;
 pub mod memory;
 pub mod plan;
+pub mod short_row;
 pub mod staging;
 pub mod variance;
 pub mod words;

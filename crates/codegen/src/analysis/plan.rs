@@ -9,6 +9,7 @@ use super::cost::{self, NOMINAL_LANES, VectorCost};
 use super::facts::{Facts, has_loops};
 use super::lanes::{calls_maths, packed_width, usual_lanes};
 use super::memory::{checks_after_store, rereads_memory};
+use super::short_row;
 use super::variance::{Kind, Refusal, Variance, reduces_in_lanes, works_on_vectors};
 use crate::Target;
 use crate::c::Width;
@@ -19,10 +20,6 @@ pub const TREE_LANES: usize = 16;
 const MOST_STATEMENTS: usize = 4000;
 /// Finding segments and finishing the last vector; then the same for combining lanes.
 const SET_UP: f64 = 30.0;
-/// Below this extent, an inner loop spends more on its set-up than vectors gain.
-pub const SHORT_ROW: usize = 24;
-/// The largest body that is worth a further form for the sake of short rows.
-const MOST_FOR_SHORT_ROWS: usize = 48;
 /// An iteration of this cost, or with a maths function, is worth a vector that only `LEAST_COSTLY` iterations fill.
 const COSTLY: f64 = 100.0;
 const LEAST_COSTLY: usize = 3;
@@ -49,8 +46,8 @@ pub struct Plan {
     pub folds_pairs: bool,
     /// The lanes that most work is on, whose masks are the cheapest to keep. Below 32 bits, small integers are packed.
     pub mask_width: Width,
-    /// The extents of the inner loops that suit vectors better, unless they turn out to be short.
-    pub only_if_short: Vec<Operand>,
+    /// The extents of the inner loops that suit vectors better, each with the length from which it does.
+    pub only_if_short: Vec<(Operand, usize)>,
     /// The share of the lanes that has to be at work in inner loops for vectors to pay, where that is in doubt.
     pub least_use: Option<f64>,
 }
@@ -58,7 +55,7 @@ pub struct Plan {
 impl Plan {
     pub fn choose(par: &Par, facts: &Facts, target: Target, is_outermost: bool) -> Result<Self, Refusal> {
         let ((affine, variance), only_if_short) = match weigh(par, facts).1 {
-            Err(INNER_AXIS) => across_short_rows(par, facts).ok_or(INNER_AXIS)?,
+            Err(INNER_AXIS) => short_row::across(par, facts, target).ok_or(INNER_AXIS)?,
             verdict => (verdict?, Vec::new()),
         };
         let least_use = least_use(par, &variance, facts);
@@ -161,31 +158,13 @@ fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>)
     }
 }
 
-/// Rows of three or four cells are common, and only the outer axis can fill a vector with them.
-fn across_short_rows(par: &Par, facts: &Facts) -> Option<((Affine, Variance), Vec<Operand>)> {
-    let (mut extents, mut is_innermost_pair) = (Vec::new(), par.body.size() <= MOST_FOR_SHORT_ROWS);
-    par.body.for_each_stmt(&mut |stmt| {
-        if let Op::Par(inner) = &stmt.op {
-            is_innermost_pair &= !inner.body.contains(|op| matches!(op, Op::Par(_)));
-            extents.push(inner.extent);
-        }
-    });
-    let outer = par.free_vars();
-    let may_be_short = |extent: &Operand| extent.as_var().is_some_and(|extent| outer.contains(&extent));
-    if !is_innermost_pair || !extents.iter().all(may_be_short) {
-        return None;
-    }
-    let (affine, variance) = analyse(par, facts).ok()?;
-    (share_in_lockstep(par, &variance, facts) < 1.0).then_some(((affine, variance), extents))
-}
-
 /// The cost of an iteration with this axis vectorised, over its cost with none.
-fn share_in_lockstep(par: &Par, variance: &Variance, facts: &Facts) -> f64 {
+pub(super) fn share_in_lockstep(par: &Par, variance: &Variance, facts: &Facts) -> f64 {
     let vector = VectorCost { facts, variance, inner: &cost::unvectorised, passes_over_vector: false }.iteration(par);
     vector / NOMINAL_LANES / cost::scalar_iteration(par, &cost::unvectorised)
 }
 
-fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
+pub(super) fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
     let is_below = |least: usize| par.extent.as_int().is_some_and(|extent| extent < least as i128);
     if is_below(if is_costly(par) { LEAST_COSTLY } else { TREE_LANES }) {
         return Err("it is shorter than a vector");
@@ -228,12 +207,12 @@ pub fn has_inner_sums(par: &Par, vars: &Vars) -> bool {
     par.body.contains(|op| matches!(op, Op::Par(inner) if rounds(inner, vars)))
 }
 
-fn is_costly(par: &Par) -> bool {
+pub(super) fn is_costly(par: &Par) -> bool {
     !has_loops(&par.body) && (calls_maths(&par.body) || cost::scalar_iteration(par, &cost::unvectorised) >= COSTLY)
 }
 
 /// Whether the whole body can run under a mask at little cost, where the cells that can be masked have the `least` width.
-fn is_maskable(par: &Par, variance: &Variance, facts: &Facts, least: Width) -> bool {
+pub(super) fn is_maskable(par: &Par, variance: &Variance, facts: &Facts, least: Width) -> bool {
     let fills_lanes = |ty: Type| Width::exact(ty.elem) >= least;
     let stores_well = par.sink_inputs().all(|(sink, inputs)| match sink {
         Sink::Store { row_shape } => row_shape.is_empty() && fills_lanes(facts.vars.type_of(inputs[0])),
@@ -273,11 +252,14 @@ pub fn rounds(par: &Par, vars: &Vars) -> bool {
 }
 
 /// An operator is applied across the lanes, or floats reach one cell from several places in the body.
-fn order_depends_on_lanes(par: &Par, variance: &Variance, vars: &Vars) -> bool {
+pub(super) fn order_depends_on_lanes(par: &Par, variance: &Variance, vars: &Vars) -> bool {
     let reduces = par.sinks.iter().any(|sink| matches!(sink, Sink::Reduce(monoid) if works_on_vectors(monoid)));
-    if reduces || par.scans().any(|(monoid, ..)| has_floats(&monoid.neutral, vars)) {
-        return true;
-    }
+    reduces
+        || par.scans().any(|(monoid, ..)| has_floats(&monoid.neutral, vars))
+        || emits_in_lane_order(par, variance, vars)
+}
+
+pub(super) fn emits_in_lane_order(par: &Par, variance: &Variance, vars: &Vars) -> bool {
     let mut order = EmitOrder { variance, vars, loop_indices: Vec::new(), handles: Vec::new(), moves: false };
     order.visit(&par.body);
     order.moves

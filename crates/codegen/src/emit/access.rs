@@ -25,6 +25,9 @@ impl Emitter<'_, '_> {
         let exact = |this: &mut Self| {
             this.catch_up(indices);
             let indices = this.indices(indices);
+            if let Some(cell) = this.look_up(&array, &indices) {
+                return cell.into();
+            }
             let place = this.place(&array, &indices);
             Value::from(this.load_spread(&place, spread))
         };

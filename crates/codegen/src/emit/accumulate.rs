@@ -3,7 +3,7 @@
 use raido_ir::{Monoid, Op, Operand, Prim, ScalarType, Sink, Stmt, Var};
 
 use super::Emitter;
-use super::value::{Accumulator, Array, Cell, Lanes, Value};
+use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::filter::Filter;
 use crate::c::{Atom, CType, Width, join};
 
@@ -21,7 +21,11 @@ impl Emitter<'_, '_> {
         let may_skip = indices.iter().any(|&index| self.scope.facts.is_chosen_place(index));
         let replaces_cells = accumulator.combine.is_none() && accumulator.targets[0].shape.len() == indices.len();
         let indices: Vec<Cell> = indices.iter().map(|&index| self.cell(index)).collect();
+        let masks_row = self.active().is_some() && self.module.options.target.has_mask_registers() && is_row(&indices);
         match &self.region {
+            Some(region) if region.variance.is_shared(handle) && may_skip && replaces_cells && masks_row => {
+                self.emit_row_without_branch(&accumulator, &indices, &values);
+            }
             Some(region) if region.variance.is_shared(handle) => self.emit_to_shared(&accumulator, &indices, &values),
             None if may_skip && replaces_cells => self.emit_without_branch(&accumulator, &indices, &values),
             _ => self.emit_within_bounds(&accumulator, &indices, &values),
@@ -59,6 +63,13 @@ impl Emitter<'_, '_> {
                 self.code.define(spare.ty(), format_args!("(void*)rd_choose({inside}, {}, {spare})", place.cells));
             self.store(&Array { cells, ..place }, value.cell());
         }
+    }
+
+    /// The same for the lanes of one row, which are then stored under an empty mask.
+    fn emit_row_without_branch(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
+        let inside = self.is_within_bounds(accumulator, indices);
+        let sent = self.among_active(inside);
+        self.masked(Some(sent), |this| this.deliver(accumulator, indices, values));
     }
 
     fn emit_within_bounds(&mut self, accumulator: &Accumulator, indices: &[Cell], values: &[Value]) {
@@ -209,13 +220,22 @@ impl Emitter<'_, '_> {
     }
 }
 
-/// Where each lane sends to the cell after its neighbour's: the C condition that the first `lanes` are in bounds.
+/// Whether each lane sends to the cell after its neighbour's.
+fn is_row(indices: &[Cell]) -> bool {
+    indices.split_last().is_some_and(|(last, leading)| {
+        last.as_linear().is_some_and(|(_, step)| step.as_int() == Some(1))
+            && leading.iter().all(|index| index.as_uniform().is_some())
+    })
+}
+
+/// For such a row: the C condition that the first `lanes` are in bounds.
 fn consecutive_within_bounds(accumulator: &Accumulator, indices: &[Cell], lanes: &str) -> Option<String> {
-    let (Cell { lanes: Lanes::Linear { base, step }, .. }, leading) = indices.split_last()? else { return None };
     let is_plain = |monoid: &Monoid| !monoid.op.body.contains(|op| !matches!(op, Op::Prim(..)));
-    if step.as_int() != Some(1) || !accumulator.combine.as_deref().is_none_or(is_plain) {
+    if !is_row(indices) || !accumulator.combine.as_deref().is_none_or(is_plain) {
         return None;
     }
+    let (last, leading) = indices.split_last()?;
+    let (base, _) = last.as_linear()?;
     let mut conditions = vec![format!("{base} >= 0")];
     for target in &accumulator.targets {
         for (index, extent) in leading.iter().zip(&target.shape) {

@@ -89,13 +89,27 @@ impl Emitter<'_, '_> {
         operands
     }
 
-    /// Folds the variables `lanes` in halves, and gives what is left. The operator must commute.
+    /// Folds the variables `lanes`, which began as the neutral element, in halves. The operator must commute.
     pub(super) fn fold_lanes(&mut self, monoid: &Monoid, lanes: &[Value]) -> Vec<Value> {
+        if let Some(truths) = self.fold_truths(monoid, lanes) {
+            return truths;
+        }
         for distance in self.distances().rev() {
             let partners: Vec<Value> = lanes.iter().map(|lane| self.flip(lane.cell(), distance).into()).collect();
-            self.combine(monoid, lanes, &partners);
+            self.add_to_totals(monoid, lanes, &partners);
         }
         self.one_lane(lanes, 0)
+    }
+
+    /// Whether all or any of the lanes hold is one test of their bits.
+    fn fold_truths(&mut self, monoid: &Monoid, lanes: &[Value]) -> Option<Vec<Value>> {
+        let test = |(at, truth): (usize, &Value)| match (truth.cell().ty, monoid.operation(at)?) {
+            (ScalarType::Bool, Prim::And) => Some(format!("{} == {}", self.bits_of(truth.cell()), self.all_bits())),
+            (ScalarType::Bool, Prim::Or) => Some(format!("{} != 0", self.bits_of(truth.cell()))),
+            _ => None,
+        };
+        let tests: Vec<String> = lanes.iter().enumerate().map(test).collect::<Option<_>>()?;
+        Some(tests.iter().map(|test| Cell::uniform(self.code.define(CType::BOOL, test)).into()).collect())
     }
 
     /// Each lane combined with all before it. In each round, the upper half of every block takes in

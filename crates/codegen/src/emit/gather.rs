@@ -13,7 +13,30 @@ use crate::c::{CType, Width};
 /// Offsets have 32 bits, and may count from the start of a cache line.
 const LONGEST_SPAN: i32 = i32::MAX - 64;
 
+/// The largest table whose permutation beats a gather, in bytes.
+const LARGEST_TABLE: i128 = 1024;
+
 impl Emitter<'_, '_> {
+    /// Reads a row of a small constant length at a varying column by permuting all of it.
+    pub(super) fn look_up(&mut self, array: &Array, indices: &[Cell]) -> Option<Cell> {
+        let ((column, rows), ty) = (indices.split_last()?, array.elem);
+        let bytes = array.shape[rows.len()].as_int()? * ty.bytes() as i128;
+        let is_one_row = !array.varies() && rows.iter().all(|row| row.as_uniform().is_some());
+        let is_table = is_one_row && array.strides[rows.len()].as_int() == Some(1) && bytes <= LARGEST_TABLE;
+        if self.module.options.target != Target::Avx512 || column.as_linear().is_some() || !is_table {
+            return None;
+        }
+        let (table, width) = (self.place(array, rows).cells, Width::of(ty));
+        let places = if width == Width::Wide { column.clone() } else { self.convert(column, I32) };
+        let places = self.registers(&places);
+        let read = |at: usize| format!("rd_look_up{}({table}, {bytes}, {})", Width::exact(ty), places[at]);
+        if ty.bytes() < 4 {
+            let words = self.each_register(CType::Vector(I32), read);
+            return Some(self.widened_cells(words, ty));
+        }
+        Some(self.loaded(ty, |at, _| read(at)))
+    }
+
     /// The loop is only vectorised while the array, which covers `span` cells, is small enough.
     pub(super) fn gather(&mut self, place: &Array, span: &str, spread: Spread) -> Cell {
         let (cells, ty, target) = (place.cells, place.elem, self.module.options.target);

@@ -8,6 +8,7 @@ use super::Emitter;
 use super::value::{Accumulator, Array, Cell, Value};
 use crate::analysis::facts::{has_loops, reductions};
 use crate::analysis::plan::{Plan, has_floats};
+use crate::analysis::short_row;
 use crate::c::{Atom, CType};
 
 /// A float reduction starts afresh after this many iterations, so that it never adds a small value
@@ -151,7 +152,14 @@ impl Emitter<'_, '_> {
         let in_blocks: Vec<bool> =
             reductions.iter().map(|reduction| is_long && self.sums_in_blocks(reduction.monoid)).collect();
         let next = self.code.define(CType::INDEX, run.begin);
-        if run.plan.is_none() && !in_blocks.contains(&true) {
+        let is_whole_row = run.plan.is_some() && run.begin.as_int() == Some(0) && self.nesting.parallel_loops > 1;
+        let target = self.module.options.target;
+        if let Some(plan) = is_whole_row.then(|| short_row::plan(run.par, &self.scope.facts, target)).flatten() {
+            self.short_row(run, &plan, &reductions, next);
+            self.code.open(format_args!("if ({next} < {})", run.end));
+            self.stretches(run, &reductions, &in_blocks, next);
+            self.code.close();
+        } else if run.plan.is_none() && !in_blocks.contains(&true) {
             self.scalar_loop(run, &reductions, next, run.end);
         } else {
             self.stretches(run, &reductions, &in_blocks, next);

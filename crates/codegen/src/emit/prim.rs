@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, F64, I32, I64, U32};
+use raido_ir::ScalarType::{self, BF16, Bool, F16, F32, F64, I32, I64, U32, U64};
 use raido_ir::{Math, Operand, Prim, Scalar, Var, maths};
 
 use super::scalar::expression;
@@ -325,7 +325,7 @@ impl Emitter<'_, '_> {
             Prim::Min => self.zip(args, ty, |x| format!("rd_min_{lanes}({}, {})", x[0], x[1])),
             Prim::Max => self.zip(args, ty, |x| format!("rd_max_{lanes}({}, {})", x[0], x[1])),
             Prim::Shl | Prim::Shr => self.shift(prim, ty, args),
-            Prim::PopCount => self.zip(args, I32, |x| format!("rd_popcount_vu32((vu32){})", x[0])),
+            Prim::PopCount | Prim::Clz | Prim::Ctz => self.count_bits(prim, &args[0]),
             Prim::MulHi => self.zip(args, ty, |x| {
                 let (a, b) = (x[0], x[1]);
                 let unsigned = format!("rd_mul_hi_vu32((vu32){a}, (vu32){b})");
@@ -358,7 +358,8 @@ impl Emitter<'_, '_> {
             // The C compiler turns this into a multiplication.
             Some(divisor) if ty != I64 => self.zip(&args[..1], ty, |x| format!("{} / {divisor}", x[0])),
             Some(divisor) => self.zip(&args[..1], ty, |x| format!("rd_quot_by_constant({}, {divisor})", x[0])),
-            _ if ty.is_unsigned() && ty.bytes() >= 4 => return self.prim_lane_by_lane(prim, args, ty),
+            _ if ty == U32 => self.zip(args, ty, |x| format!("rd_quot_vu32({}, {})", x[0], x[1])),
+            _ if ty == U64 => return self.prim_lane_by_lane(prim, args, ty),
             _ => {
                 self.zip_wrapping(args, ty, |x| format!("rd_quot_vi{width}((vi{width}){}, (vi{width}){})", x[0], x[1]))
             }

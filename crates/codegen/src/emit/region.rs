@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::Emitter;
 use super::par::{Reduction, Run};
 use super::value::{Array, Cell, Lanes, Value};
-use crate::analysis::plan::{Plan, SHORT_ROW, TREE_LANES};
+use crate::analysis::plan::{Plan, TREE_LANES};
 use crate::analysis::variance::{Kind, Refusal, Variance, reduces_in_lanes};
 use crate::c::{Atom, CType, Width, join};
 
@@ -188,14 +188,26 @@ impl Emitter<'_, '_> {
         bounds: [Atom; 3],
         widened: FxHashMap<Var, Atom>,
     ) -> Vec<String> {
-        let (par, horizon) = (run.par, self.code.name(CType::INDEX));
-        self.settle(par, plan, bounds[0]);
+        let horizon = self.code.name(CType::INDEX);
+        self.settle(run.par, plan, bounds[0]);
         for comparison in plan.affine.comparisons.iter().filter(|comparison| comparison.slope != 0) {
             // Where the sides are equal, the segment has one iteration.
             if let Prim::Eq | Prim::Ne = comparison.prim {
                 self.bind(comparison.result, Cell::constant(comparison.prim == Prim::Ne));
             }
         }
+        self.in_region(run.par, plan, horizon, widened, |this| this.vector_loop(run, plan, reductions, bounds))
+    }
+
+    /// Prints vector code, and gives the assumptions that it makes. `horizon` is the last name from before it.
+    pub(super) fn in_region(
+        &mut self,
+        par: &Par,
+        plan: &Plan,
+        horizon: Atom,
+        widened: FxHashMap<Var, Atom>,
+        print: impl FnOnce(&mut Self),
+    ) -> Vec<String> {
         self.module.uses_vectors = true;
         let least_lanes = plan.least_use.map(|share| (share * plan.lanes as f64).round() as usize);
         let balance = least_lanes.map(|least| (self.code.define(CType::INDEX, CREDIT), least));
@@ -214,8 +226,8 @@ impl Emitter<'_, '_> {
             index: par.index,
             widened,
         });
-        for &extent in &plan.only_if_short {
-            self.require(format!("{} < {SHORT_ROW}", self.uniform(extent)));
+        for &(extent, limit) in &plan.only_if_short {
+            self.require(format!("{} < {limit}", self.uniform(extent)));
         }
         for &size in &plan.variance.words.promised {
             self.require(format!("(u64){} <= {}", self.uniform(size), plan.variance.words.longest));
@@ -226,7 +238,7 @@ impl Emitter<'_, '_> {
         self.nesting.vectorised = par.origins.first().copied();
         let with_spans =
             |value: &Value| if let Value::Array(array) = value { with_span(array).into() } else { value.clone() };
-        self.rebound(&par.free_vars(), with_spans, |this| this.vector_loop(run, plan, reductions, bounds));
+        self.rebound(&par.free_vars(), with_spans, print);
         self.nesting = outer;
         self.region.take().map(|region| region.assumptions).unwrap_or_default()
     }

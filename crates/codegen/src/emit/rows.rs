@@ -11,6 +11,8 @@ use crate::c::{Atom, CType, Width, join};
 
 /// The bytes of half an AVX2 register, within which a byte shuffle stays.
 const HALF: usize = 16;
+/// The greatest distance between cells that are picked out of whole loads.
+const FARTHEST: usize = 8;
 
 impl Emitter<'_, '_> {
     /// Stores the cells of each lane's row as whole registers, if the rows follow one another.
@@ -74,8 +76,7 @@ impl Emitter<'_, '_> {
 
     /// Picks cells that lie a few apart out of whole loads, none of which reaches beyond the last lane's cell.
     pub(super) fn load_nearby(&mut self, first: Atom, distance: Atom, ty: ScalarType) -> Option<Cell> {
-        let distance =
-            usize::try_from(distance.as_int()?).ok().filter(|distance| (2..=LONGEST_ROW).contains(distance))?;
+        let distance = usize::try_from(distance.as_int()?).ok().filter(|distance| (2..=FARTHEST).contains(distance))?;
         let (size, lanes) = (ty.bytes(), self.lanes_per_register(Width::of(ty)));
         let words = match (self.module.options.target, size, distance * size) {
             (Target::Avx2, 4.., _) if distance == 2 => {

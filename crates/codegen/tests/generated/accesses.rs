@@ -1,5 +1,6 @@
 //! Loads and stores of every width of cell: a few cells apart, gathered, and under masks.
 
+use raido_codegen::Target;
 use raido_ir::{Scalar, ScalarType, Tensor};
 
 use crate::harness;
@@ -74,6 +75,68 @@ fn gathers_find_their_cells_at_any_alignment() {
             let expected = harness::evaluate(&program, &program.entries[at], &args);
             for built in &builds {
                 assert!(built.call(at, &args, 1) == expected, "{ty} from {skip} with {bit}, {}", built.label);
+            }
+        }
+    }
+}
+
+/// Reads the last `length` cells of an array as a table, in every lane and under a mask.
+fn look_ups(ty: ScalarType, length: usize) -> String {
+    format!(
+        "entry fn table_{ty}_{length}(xs: []{ty}) {{
+           table = xs[sub(dim(xs, 0), {length}); 0: {length}]
+           all, some = par i < 2000 -> store, store {{
+             cell = table[rem(mul(i, 7), {length})]
+             place = i64(sqrt(sqrt(sqrt(exp(f32(and(i, 63)))))))
+             yield cell, if lt(place, {length}) {{ yield table[place] }} else {{ yield cell }}
+           }}
+           yield all, some
+         }}\n"
+    )
+}
+
+#[test]
+fn small_tables_are_read_in_registers() {
+    use ScalarType::{Bool, F16, F32, I8, I64, U8};
+    let cases = [(Bool, 5), (I8, 65), (U8, 256), (F16, 129), (F32, 3), (F32, 33), (F32, 256), (I64, 17), (I64, 128)];
+    let program = harness::parse(&cases.map(|(ty, length)| look_ups(ty, length)).concat());
+    let code = harness::generate_for(Target::Avx512, &program).units.concat();
+    let builds = harness::builds(&program);
+    for (at, (ty, length)) in cases.into_iter().enumerate() {
+        let is_read =
+            |line: &str| line.contains("rd_look_up") && line.contains(&format!(", {}, ", length * ty.bytes()));
+        assert!(code.lines().any(is_read), "{length} of {ty}");
+        let mut random = harness::random(at as u64);
+        let cells: Vec<_> = (0..301).map(|_| Scalar::from_int(ty, (random() % 200) as i128 - 99)).collect();
+        let args = [Tensor::from_cells(ty, &cells)];
+        let expected = harness::evaluate(&program, &program.entries[at], &args);
+        for built in &builds {
+            assert!(built.call(at, &args, 1) == expected, "{length} of {ty}, {}", built.label);
+        }
+    }
+}
+
+#[test]
+fn copies_reverse_and_crop_rows_of_every_length() {
+    use ScalarType::{F32, I16, I64, U8};
+    let types = [U8, I16, F32, I64];
+    let entry = |ty| {
+        format!(
+            "entry fn copy_{ty}(m: [][]{ty}) {{
+               n = dim(m, 0); k = dim(m, 1)
+               yield m[0, sub(k, 1); 0: n, 1: k by -1], m[sub(n, 1), 1; 0: n by -1, 1: sub(k, 1)]
+             }}\n"
+        )
+    };
+    let program = harness::parse(&types.map(entry).concat());
+    let builds = harness::builds(&program);
+    for (at, ty) in types.into_iter().enumerate() {
+        for length in 2..36 {
+            let cells: Vec<_> = (0..3 * length).map(|cell| Scalar::from_int(ty, cell as i128)).collect();
+            let args = [Tensor::from_cells(ty, &cells).reshaped(vec![3, length])];
+            let expected = harness::evaluate(&program, &program.entries[at], &args);
+            for built in &builds {
+                assert!(built.call(at, &args, 1) == expected, "rows of {length} {ty}, {}", built.label);
             }
         }
     }

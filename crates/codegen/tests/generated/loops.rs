@@ -23,10 +23,10 @@ fn arguments(rows: usize, columns: usize, inexact: bool) -> Vec<Tensor> {
 fn loops_agree_with_the_evaluator_and_keep_their_bits() {
     let program = harness::parse(LOOPS);
     let builds = harness::builds(&program);
-    let sizes =
-        [(0, 3), (3, 0), (1, 1), (7, 5), (16, 16), (17, 33), (35, 70), (100, 3), (3, 5000), (9001, 2), (300, 41)];
+    let small = [(0, 3), (3, 0), (1, 1), (7, 5), (16, 16), (17, 33), (40, 13), (5, 64), (35, 70), (100, 3)];
+    let sizes = [&small[..], &[(3, 5000), (9001, 2), (300, 41)]].concat();
     for (at, entry) in program.entries.iter().enumerate() {
-        for (rows, columns) in sizes {
+        for &(rows, columns) in &sizes {
             let args = arguments(rows, columns, false);
             let expected = harness::evaluate(&program, entry, &args);
             let inexact = arguments(rows, columns, true);
@@ -82,6 +82,7 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "best_rows",
         "sloping_loops",
         "column_scans",
+        "windows",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
@@ -106,6 +107,9 @@ fn loops_take_the_forms_that_make_them_fast() {
         (Avx512, "filter_of_two_widths", "rd_store_kept64("),
         (Avx512, "filter_of_small_cells", "rd_store_kept8("),
         (Avx512, "butterfly", "rd_gather_close32("),
+        // A short row takes masked vectors.
+        (Avx2, "row_sums", "rd_load_masked32("),
+        (Avx512, "filter_of_rows", "rd_store_masked32("),
         // Lanes that mostly idle leave the loop to scalar code.
         (Avx2, "trial_division", " < 0)) goto retreat"),
     ];

@@ -1,0 +1,103 @@
+//! Plans for rows whose length is only known at run time, and may be short.
+//!
+//! The shortest rows are vectorised across, on the outer axis. Longer ones take a few masked vectors each, and only
+//! beyond those does a row repay the segments and the loop of its usual plan.
+
+use raido_ir::{Op, Operand, Par, Sink};
+
+use super::affine::Affine;
+use super::cost::{self, USUAL_TRIPS};
+use super::facts::{Facts, has_loops};
+use super::lanes::packed_width;
+use super::memory::rereads_memory;
+use super::plan::{
+    Plan, TREE_LANES, analyse, emits_in_lane_order, has_inner_sums, is_costly, is_maskable, order_depends_on_lanes,
+    rounds, share_in_lockstep,
+};
+use super::variance::{Variance, reduces_in_lanes};
+use crate::Target;
+use crate::c::Width;
+
+/// Below this extent, a row spends more on the set-up of its usual plan than vectors gain.
+const LEAST_USUAL: usize = 24;
+/// From this extent on, a masked vector beats scalar code.
+const LEAST_MASKED: usize = 5;
+/// Up to this one, a row's lanes are the bits of one word.
+pub const MOST_MASKED: usize = 64;
+/// What a row costs in a masked vector, with the folding of its lanes.
+const MASKED_ROW: f64 = 34.0;
+/// The largest nest that is worth a further form, and the largest row.
+const LARGEST_NEST: usize = 48;
+const LARGEST_ROW: usize = 24;
+
+/// The plan for a row in masked vectors.
+pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
+    let fits_lanes = |sink: &Sink| match sink {
+        Sink::Store { .. } => true,
+        Sink::Reduce(monoid) => reduces_in_lanes(monoid),
+        Sink::Accumulate { .. } => false,
+    };
+    let is_simple = row.body.size() <= LARGEST_ROW && !has_loops(&row.body) && !is_costly(row);
+    if !is_simple
+        || row.extent.as_const().is_some()
+        || row.scans().next().is_some()
+        || !row.sinks.iter().all(fits_lanes)
+    {
+        return None;
+    }
+    // A float reduction has to be grouped alike on every target, whether its masks are quick or not.
+    let is_exact = !rounds(row, facts.vars);
+    if is_exact && target == Target::Portable {
+        return None;
+    }
+    let masks_small_cells = is_exact && target.has_mask_registers();
+    let least = if masks_small_cells { Width::Byte } else { Width::Narrow };
+    let affine = Affine::default();
+    let variance = Variance::of_loop(row, &affine, facts).ok()?;
+    let is_safe = !rereads_memory(row, &variance) && !emits_in_lane_order(row, &variance, facts.vars);
+    if !is_safe || !is_maskable(row, &variance, facts, least) || share_in_lockstep(row, &variance, facts) > 0.5 {
+        return None;
+    }
+    let packed = packed_width(row, &variance, facts).filter(|_| masks_small_cells);
+    Some(Plan {
+        affine,
+        variance: variance.into(),
+        lanes: if packed.is_some() { 4 * target.lanes() } else { TREE_LANES },
+        threshold: LEAST_MASKED,
+        masks_tail: true,
+        leaves_tail: false,
+        folds_pairs: false,
+        mask_width: packed.unwrap_or(Width::Narrow),
+        only_if_short: Vec::new(),
+        least_use: None,
+    })
+}
+
+/// The analyses for vectorising the outer axis, and each row's extent with the length below which that pays.
+pub(super) fn across(par: &Par, facts: &Facts, target: Target) -> Option<((Affine, Variance), Vec<(Operand, usize)>)> {
+    let mut rows = Vec::new();
+    par.body.for_each_stmt(&mut |stmt| {
+        if let Op::Par(row) = &stmt.op {
+            rows.push(row);
+        }
+    });
+    let outer = par.free_vars();
+    let may_be_short = |row: &&Par| {
+        row.extent.as_var().is_some_and(|extent| outer.contains(&extent))
+            && !row.body.contains(|op| matches!(op, Op::Par(_)))
+    };
+    if par.body.size() > LARGEST_NEST || !rows.iter().all(may_be_short) {
+        return None;
+    }
+    let (affine, variance) = analyse(par, facts).ok()?;
+    let share = share_in_lockstep(par, &variance, facts);
+    let choice_shows = has_inner_sums(par, facts.vars) || order_depends_on_lanes(par, &variance, facts.vars);
+    let target = if choice_shows { Target::Avx2 } else { target };
+    let mut limit = LEAST_USUAL;
+    if rows.iter().all(|row| plan(row, facts, target).is_some()) {
+        let cell_in_lockstep = share * cost::scalar_iteration(par, &cost::unvectorised) / USUAL_TRIPS;
+        let even = cost::scalar_iteration(par, &|_| MASKED_ROW) / cell_in_lockstep;
+        limit = (even.ceil() as usize).clamp(LEAST_MASKED, LEAST_USUAL);
+    }
+    (share < 1.0).then(|| ((affine, variance), rows.iter().map(|row| (row.extent, limit)).collect()))
+}
