@@ -17,22 +17,23 @@ const MIN_ROWS: i128 = 4;
 
 pub fn split(program: &mut Program) {
     transform_functions(program, |function, _| {
-        with_builder(function, split_in);
+        with_builder(function, |builder, body| split_in(builder, body, false));
         ResultShapes::new()
     });
 }
 
-/// Leaves the bodies of parallel loops alone, where an outer axis may have the lanes.
-fn split_in(builder: &mut Builder, block: &mut Block) {
+/// Within another parallel loop, each lane of that may need room for the totals. So a loop there is only split if
+/// it stores as much already.
+fn split_in(builder: &mut Builder, block: &mut Block, is_nested: bool) {
     builder.open();
     for mut stmt in std::mem::take(&mut block.stmts) {
-        match &mut stmt.op {
-            Op::Par(par) => {
-                if let Some((cut, stored)) = cut(builder, par) {
-                    take_head(builder, par, cut, &stored);
-                }
-            }
-            op => op.blocks_mut().into_iter().for_each(|inner| split_in(builder, inner)),
+        let is_within_par = is_nested || matches!(stmt.op, Op::Par(_));
+        stmt.op.blocks_mut().into_iter().for_each(|inner| split_in(builder, inner, is_within_par));
+        if let Op::Par(par) = &mut stmt.op
+            && (!is_nested || par.sinks.iter().any(|sink| matches!(sink, Sink::Store { .. })))
+            && let Some((cut, stored)) = cut(builder, par)
+        {
+            take_head(builder, par, cut, &stored);
         }
         builder.push_stmt(stmt);
     }

@@ -30,6 +30,8 @@ struct Entry {
     wrapped: Option<Linear>,
     /// The condition of the select or branch that gives it, and its two values, which may be out of sight.
     cases: Option<[Operand; 3]>,
+    /// The bounds that follow from types and constants alone, through any number of definitions.
+    always: Option<Interval>,
     equals: Vec<Scoped<Operand>>,
     within: Vec<Scoped<Interval>>,
     non_negative: Vec<Scoped<Linear>>,
@@ -59,13 +61,20 @@ impl Facts {
     }
 
     pub fn declare(&mut self, ty: ScalarType) {
-        let (equals, within, non_negative) = Default::default();
-        self.entries.push(Entry { ty, definition: None, wrapped: None, cases: None, equals, within, non_negative });
+        let (definition, wrapped, cases, always, equals, within, non_negative) = Default::default();
+        self.entries.push(Entry { ty, definition, wrapped, cases, always, equals, within, non_negative });
     }
 
     pub fn define(&mut self, var: Var, prim: Prim, args: &[Operand], wrapped: Option<Linear>) {
+        let (ty, padded) = (self.entry(var).ty, std::array::from_fn(|at| args[at.min(args.len() - 1)]));
+        let always = match prim {
+            _ if !ty.is_integer() => None,
+            Prim::Select => Some(self.interval_anywhere(args[1]).join(self.interval_anywhere(args[2]))),
+            _ => self.interval_of_result(prim, padded, |arg| self.interval_anywhere(arg)),
+        };
         let entry = self.entry_mut(var);
-        entry.definition = Some((prim, std::array::from_fn(|at| args[at.min(args.len() - 1)])));
+        entry.definition = Some((prim, padded));
+        entry.always = always.filter(|interval| interval.fits(ty));
         entry.wrapped = wrapped;
         entry.cases = args.try_into().ok().filter(|_| prim == Prim::Select);
     }
@@ -197,17 +206,27 @@ impl Facts {
         self.interval_to(value, DEPTH)
     }
 
+    fn interval_anywhere(&self, value: Operand) -> Interval {
+        match value {
+            Operand::Var(var) => self.entry(var).always.unwrap_or_else(|| Interval::of(self.entry(var).ty)),
+            Operand::Const(value) => Interval::point(integer(value)),
+        }
+    }
+
     fn interval_to(&self, value: Operand, depth: u32) -> Interval {
         let var = match self.canonical(value) {
             Operand::Var(var) => var,
             Operand::Const(value) => return Interval::point(integer(value)),
         };
         let entry = self.entry(var);
-        let assumed = self.newest(&entry.within).next().copied().unwrap_or_else(|| Interval::of(entry.ty));
+        let always = self.interval_anywhere(var.into());
+        let assumed = self.newest(&entry.within).next().map_or(always, |within| within.meet(always));
         let computed = match (entry.definition, &entry.wrapped) {
             _ if depth == 0 => None,
             (_, Some(form)) => Some(self.interval_of(form, depth - 1)),
-            (Some((prim, args)), _) if prim != Prim::Select => self.interval_of_result(prim, args, depth - 1),
+            (Some((prim, args)), _) if prim != Prim::Select => {
+                self.interval_of_result(prim, args, |arg| self.interval_to(arg, depth - 1))
+            }
             _ => entry.cases.map(|[_, a, b]| self.interval_to(a, depth - 1).join(self.interval_to(b, depth - 1))),
         };
         computed.filter(|interval| interval.fits(entry.ty)).map_or(assumed, |interval| interval.meet(assumed))
@@ -220,17 +239,22 @@ impl Facts {
     }
 
     /// Bounds on what `prim` gives before it wraps.
-    fn interval_of_result(&self, prim: Prim, args: [Operand; 3], depth: u32) -> Option<Interval> {
+    fn interval_of_result(
+        &self,
+        prim: Prim,
+        args: [Operand; 3],
+        bounds: impl Fn(Operand) -> Interval,
+    ) -> Option<Interval> {
         use Prim::*;
         let ty = self.type_of(args[0]);
         match prim {
             _ if ty.is_float() => return None,
             Convert(ScalarType::Bool) | Eq | Ne | Lt | Le => return None,
-            Convert(_) => return Some(self.interval_to(args[0], depth)),
+            Convert(_) => return Some(bounds(args[0])),
             PopCount | Clz | Ctz => return Some(Interval::new(0, ty.bits().into())),
             _ => {}
         }
-        let (a, b) = (self.interval_to(args[0], depth), self.interval_to(args[1], depth));
+        let (a, b) = (bounds(args[0]), bounds(args[1]));
         let up_to = |high| Interval::new(0, high);
         Some(match prim {
             Add => a.plus(b),
@@ -252,6 +276,7 @@ impl Facts {
             }
             Shr => a.join(Interval::point(0)),
             Div if b.low == b.high && b.low > 0 => Interval::new(a.low.div_euclid(b.low), a.high.div_euclid(b.low)),
+            Quot if b.low == b.high && b.low > 0 => Interval::new(a.low / b.low, a.high / b.low),
             Div | Quot if a.low >= 0 && b.low >= 0 => up_to(a.high / b.low.max(1)),
             Mod if b.low >= 0 => up_to((b.high - 1).max(0)),
             Rem if a.low >= 0 => up_to(a.high.min((b.high.max(-b.low) - 1).max(0))),

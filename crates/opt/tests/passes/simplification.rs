@@ -380,3 +380,14 @@ fn a_copy_of_a_different_length_in_each_iteration_is_a_scatter() {
     }";
     optimised(source, &[[sample(&[20])]]).has(0, "update").has(1, "emit");
 }
+
+#[test]
+fn bounds_from_types_pass_through_any_number_of_steps() {
+    let source = "entry fn main(xs: []i64) {
+        yield par i < dim(xs, 0) -> store {
+            x = i64(i16(xs[i]))
+            yield div(abs(sub(abs(sub(abs(sub(abs(sub(x, 9)), 80)), 700)), 6000)), 11)
+        }
+    }";
+    optimised(source, &[[sample(&[40])]]).has(1, "11i32)");
+}
