@@ -132,11 +132,31 @@ RD_INLINE vi64 rd_quot_small(vi64 a, vi64 b) {
 }
 
 #define rd_quot_vi64(a, b) (rd_unlikely(rd_too_large_to_divide(a, b)) ? rd_quot_large(a, b) : rd_quot_small(a, b))
-/* The C compiler divides by a constant with a multiplication for each lane. */
-#define rd_quot_by_constant(a, b) \
-  (rd_too_large_to_divide(a, rd_splat64(vi64, b)) ? (a) / (b) : rd_quot_small(a, rd_splat64(vi64, b)))
 
 RD_INLINE vu32 rd_mul_hi_vu32(vu32 a, vu32 b) {
   vu64 even = rd_multiply_low_halves((vu64)a, (vu64)b), odd = rd_multiply_low_halves((vu64)a >> 32, (vu64)b >> 32);
   return (vu32)(even >> 32 | (odd & 0xffffffff00000000));
 }
+
+RD_INLINE vu64 rd_mul_hi_vu64(vu64 a, vu64 b) {
+  vu64 first = rd_multiply_low_halves(a >> 32, b) + (rd_multiply_low_halves(a, b) >> 32);
+  vu64 second = rd_multiply_low_halves(a, b >> 32) + (first & 0xffffffff);
+  return rd_multiply_low_halves(a >> 32, b >> 32) + (first >> 32) + (second >> 32);
+}
+
+/* The C compiler divides by a constant with a scalar multiplication for each lane, which only suits two lanes. */
+#if RD_LANES == 4
+#define rd_quot_by_constant_u64(a, b, multiplier, shift) ((a) / (b))
+#define rd_quot_by_constant_i64 rd_quot_by_constant_u64
+#else
+RD_INLINE vu64 rd_quot_by_constant_u64(vu64 a, u64 b, u64 multiplier, int shift) {
+  vu64 high = rd_mul_hi_vu64(a, rd_splat64(vu64, multiplier));
+  return (high + ((a - high) >> 1)) >> shift;
+}
+
+RD_INLINE vi64 rd_quot_by_constant_i64(vi64 a, i64 b, u64 multiplier, int shift) {
+  if (!rd_too_large_to_divide(a, rd_splat64(vi64, b))) return rd_quot_small(a, rd_splat64(vi64, b));
+  vi64 sign = a >> 63;
+  return ((vi64)rd_quot_by_constant_u64((vu64)((a ^ sign) - sign), b, multiplier, shift) ^ sign) - sign;
+}
+#endif

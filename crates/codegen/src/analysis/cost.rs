@@ -250,6 +250,7 @@ impl VectorCost<'_> {
         let factor = match prim {
             _ if runs_lane_by_lane(prim, ty) => return NOMINAL_LANES * scalar_cost + 2.0 * UNPACK,
             Prim::Mul if ty.is_integer() && registers > 1.0 => 6.0,
+            Prim::MulHi if registers > 1.0 => return 28.0,
             Prim::PopCount | Prim::Ctz => return 8.0 * registers,
             Prim::Clz => return 20.0 * registers,
             Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem if ty.is_integer() => 3.0,
@@ -265,7 +266,7 @@ pub fn runs_lane_by_lane(prim: Prim, ty: ScalarType) -> bool {
     match prim {
         Prim::IntPow | Prim::Libm(_) => true,
         Prim::Mod | Prim::Rem if ty.is_float() => true,
-        Prim::MulHi => ty.bytes() != 4,
+        Prim::MulHi => ty.bytes() < 4,
         _ => false,
     }
 }

@@ -1,9 +1,9 @@
 //! Chooses how wide a vectorised loop's lanes are, and how many it keeps in flight.
 
-use raido_ir::{Block, Loop, LoopKind, Op, Par, Prim, ScalarType, Stmt};
+use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Stmt};
 
 use super::cost;
-use super::facts::{Facts, has_loops};
+use super::facts::{Facts, has_loops, reductions};
 use super::plan::{TREE_LANES, has_floats, has_inner_sums, monoids};
 use super::variance::{Kind, Variance};
 use crate::Target;
@@ -22,14 +22,27 @@ pub fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Wid
     if !is_exact || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
         return None;
     }
+    let counts = reductions(par).filter(|(monoid, inputs)| tallied(monoid, inputs, facts).is_some());
+    let counts: Vec<Operand> = counts.flat_map(|(_, inputs)| inputs).copied().collect();
     let mut widest = None;
     par.body.for_each_bound(&mut |var| {
-        if variance.kind(var) == Kind::Varying && !variance.deferred.contains(&var) {
+        let needs_lanes = !variance.deferred.contains(&var) && !counts.contains(&var.into());
+        if variance.kind(var) == Kind::Varying && needs_lanes {
             let ty = facts.vars[var].elem;
             widest = widest.max(Some(if ty.is_float() { Width::of(ty) } else { Width::exact(ty) }));
         }
     });
     widest.filter(|&width| width < Width::Narrow)
+}
+
+/// The conditions that a reduction counts, if that is all that it does. In packed lanes it counts the bits of their masks.
+pub fn tallied(monoid: &Monoid, inputs: &[Operand], facts: &Facts) -> Option<Vec<Operand>> {
+    let condition = |(at, &input): (usize, &Operand)| {
+        let (Prim::Convert(to), &[condition]) = facts.prim(input)? else { return None };
+        let is_count = to.is_integer() && facts.vars.type_of(condition).elem == ScalarType::Bool;
+        (is_count && facts.uses(input.as_var()?) == 1 && monoid.operation(at) == Some(Prim::Add)).then_some(condition)
+    };
+    inputs.iter().enumerate().map(condition).collect()
 }
 
 /// The width that most values have, and the lanes in flight.

@@ -29,7 +29,10 @@ const LONG: i128 = 256;
 const CAUTION: f64 = 2.5;
 /// A share of working lanes that is so low that counting them would cost more than it could save.
 const RARELY_IDLER: f64 = 0.125;
+const TOO_SHORT: Refusal = "it is shorter than a vector";
 const INNER_AXIS: Refusal = "an inner axis suits vectors better";
+
+pub(super) type Analyses = (Affine, Variance);
 
 pub struct Plan {
     pub affine: Affine,
@@ -139,7 +142,7 @@ pub fn share_with_vectors(par: &Par, facts: &Facts) -> f64 {
 }
 
 /// The cost of the whole loop under its best plan, and what vectorising this axis would need.
-fn weigh(par: &Par, facts: &Facts) -> (f64, Result<(Affine, Variance), Refusal>) {
+fn weigh(par: &Par, facts: &Facts) -> (f64, Result<Analyses, Refusal>) {
     let trips = cost::trips(par.extent);
     let best = |inner: &Par| weigh(inner, facts).0;
     let otherwise = trips * cost::scalar_iteration(par, &best);
@@ -164,10 +167,10 @@ pub(super) fn share_in_lockstep(par: &Par, variance: &Variance, facts: &Facts) -
     vector / NOMINAL_LANES / cost::scalar_iteration(par, &cost::unvectorised)
 }
 
-pub(super) fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Refusal> {
+pub(super) fn analyse(par: &Par, facts: &Facts) -> Result<Analyses, Refusal> {
     let is_below = |least: usize| par.extent.as_int().is_some_and(|extent| extent < least as i128);
     if is_below(if is_costly(par) { LEAST_COSTLY } else { TREE_LANES }) {
-        return Err("it is shorter than a vector");
+        return Err(TOO_SHORT);
     }
     if par.body.size() > MOST_STATEMENTS {
         return Err("its body is too large");
@@ -179,6 +182,9 @@ pub(super) fn analyse(par: &Par, facts: &Facts) -> Result<(Affine, Variance), Re
     }
     let affine = Affine::of(par, facts);
     let variance = Variance::of_loop(par, &affine, facts)?;
+    if is_below(TREE_LANES) && !is_maskable(par, &variance, facts, Width::Narrow) {
+        return Err(TOO_SHORT);
+    }
     if rereads_memory(par, &variance) {
         if checks_after_store(&par.body, &variance, false) {
             return Err("it can fail after changing a cell that it reads");

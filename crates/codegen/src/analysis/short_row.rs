@@ -11,8 +11,8 @@ use super::facts::{Facts, has_loops};
 use super::lanes::packed_width;
 use super::memory::rereads_memory;
 use super::plan::{
-    Plan, TREE_LANES, analyse, emits_in_lane_order, has_inner_sums, is_costly, is_maskable, order_depends_on_lanes,
-    rounds, share_in_lockstep,
+    Analyses, Plan, TREE_LANES, analyse, emits_in_lane_order, has_inner_sums, is_costly, is_maskable,
+    order_depends_on_lanes, rounds, share_in_lockstep,
 };
 use super::variance::{Variance, reduces_in_lanes};
 use crate::Target;
@@ -22,7 +22,7 @@ use crate::c::Width;
 const LEAST_USUAL: usize = 24;
 /// From this extent on, a masked vector beats scalar code.
 const LEAST_MASKED: usize = 5;
-/// Up to this one, a row's lanes are the bits of one word.
+/// Beyond this one, the usual plan's set-up no longer shows.
 pub const MOST_MASKED: usize = 64;
 /// What a row costs in a masked vector, with the folding of its lanes.
 const MASKED_ROW: f64 = 34.0;
@@ -43,6 +43,10 @@ pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
         || row.scans().next().is_some()
         || !row.sinks.iter().all(fits_lanes)
     {
+        return None;
+    }
+    // A load has to wait for a masked store to the same cells, as every row's sum into one row would.
+    if row.body.contains(|op| matches!(op, Op::Emit { indices, .. } if indices[..] == [row.index.into()])) {
         return None;
     }
     // A float reduction has to be grouped alike on every target, whether its masks are quick or not.
@@ -74,7 +78,7 @@ pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
 }
 
 /// The analyses for vectorising the outer axis, and each row's extent with the length below which that pays.
-pub(super) fn across(par: &Par, facts: &Facts, target: Target) -> Option<((Affine, Variance), Vec<(Operand, usize)>)> {
+pub(super) fn across(par: &Par, facts: &Facts, target: Target) -> Option<(Analyses, Vec<(Operand, usize)>)> {
     let mut rows = Vec::new();
     par.body.for_each_stmt(&mut |stmt| {
         if let Op::Par(row) = &stmt.op {

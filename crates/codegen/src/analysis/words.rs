@@ -75,6 +75,7 @@ impl Words {
         match prim {
             Add | Sub | Mul | Neg | And | Or | Xor | Select => self.fits(result),
             Min | Max | Abs => self.fits(result) && all_fit(),
+            Shr => self.fits(result) && all_fit() && args[1].as_int().is_some_and(|count| (0..32).contains(&count)),
             Eq | Ne | Lt | Le => facts.vars.type_of(args[0]).elem == ScalarType::I64 && all_fit(),
             _ => false,
         }
@@ -209,10 +210,8 @@ impl Walk<'_> {
     fn prim(&self, prim: Prim, args: &[Operand]) -> Interval {
         let (a, b) = (self.found.interval(args[0]), self.found.interval(args[args.len() - 1]));
         match prim {
-            Prim::Convert(_) => match self.facts.vars.type_of(args[0]).elem {
-                ScalarType::Bool => Interval(0, 1),
-                from => from.integer_range().map_or(Interval::ANY, |(low, high)| Interval(low, high)),
-            },
+            Prim::Convert(_) => self.of_other_type(args[0]),
+            Prim::Shr if b.0 == b.1 && (0..32).contains(&b.0) => Interval(a.0 >> b.0, a.1 >> b.0),
             Prim::Add => Interval(a.0 + b.0, a.1 + b.1),
             Prim::Sub => Interval(a.0 - b.1, a.1 - b.0),
             Prim::Neg => Interval(-a.1, -a.0),
@@ -226,6 +225,23 @@ impl Walk<'_> {
             Prim::And | Prim::Or | Prim::Xor if a.fits() && b.fits() => Interval::WORD,
             _ => Interval::ANY,
         }
+    }
+
+    /// Bounds on a value that is converted to `i64`. The optimiser divides small `i64`s as `i32`s.
+    fn of_other_type(&self, value: Operand) -> Interval {
+        let ty = self.facts.vars.type_of(value).elem;
+        let Some((low, high)) = ty.integer_range() else { return Interval::ANY };
+        let divisor = |args: &[Operand]| args[1].as_int().filter(|&divisor| divisor > 0);
+        let found = match self.facts.prim(value) {
+            Some((Prim::Convert(ScalarType::I32), &[wide])) if self.found.fits(wide) => Some(self.found.interval(wide)),
+            Some((Prim::Div | Prim::Quot, args)) => divisor(args).map(|divisor| {
+                let dividend = self.of_other_type(args[0]);
+                Interval(dividend.0.div_euclid(divisor), dividend.1 / divisor)
+            }),
+            Some((Prim::Mod | Prim::Rem, args)) => divisor(args).map(|divisor| Interval(-divisor, divisor)),
+            _ => None,
+        };
+        found.unwrap_or(Interval(low, high))
     }
 }
 

@@ -14,6 +14,7 @@ mod convert;
 mod copies;
 pub mod function;
 mod gather;
+mod lane_totals;
 mod lanes;
 mod mark;
 mod ownership;

@@ -34,6 +34,12 @@ pub fn comparison(prim: Prim, lanes: CType, a: Atom, b: Atom) -> String {
     format!("{function}({lanes}, ({lanes}){a}, ({lanes}){b})")
 }
 
+/// The multiplier, without its top bit, and the last shift that divide any `u64` by at least 2 (Granlund and Montgomery).
+fn reciprocal(divisor: u128) -> String {
+    let bits = divisor.next_power_of_two().ilog2();
+    format!("{:#x}ull, {}", (((1 << bits) - divisor) << 64) / divisor + 1, bits - 1)
+}
+
 impl Emitter<'_, '_> {
     pub(super) fn prim_stmt(&mut self, prim: Prim, args: &[Operand], result: Var) -> Cell {
         if let Some(extreme) = self.select_as_extreme(prim, args) {
@@ -328,11 +334,12 @@ impl Emitter<'_, '_> {
             Prim::PopCount | Prim::Clz | Prim::Ctz => self.count_bits(prim, &args[0]),
             Prim::MulHi => self.zip(args, ty, |x| {
                 let (a, b) = (x[0], x[1]);
-                let unsigned = format!("rd_mul_hi_vu32((vu32){a}, (vu32){b})");
-                if ty == U32 {
+                let (lanes, sign) = (format!("vu{width}"), ty.bits() - 1);
+                let unsigned = format!("rd_mul_hi_{lanes}(({lanes}){a}, ({lanes}){b})");
+                if ty.is_unsigned() {
                     unsigned
                 } else {
-                    format!("{unsigned} - (vu32)({a} >> 31 & {b}) - (vu32)({b} >> 31 & {a})")
+                    format!("{unsigned} - ({lanes})({a} >> {sign} & {b}) - ({lanes})({b} >> {sign} & {a})")
                 }
             }),
             _ => self.divide(prim, ty, args),
@@ -355,9 +362,12 @@ impl Emitter<'_, '_> {
     fn divide(&mut self, prim: Prim, ty: ScalarType, args: &[Cell]) -> Cell {
         let (width, divisor) = (Width::of(ty), args[1].as_uniform().filter(|divisor| divisor.as_int() > Some(0)));
         let quotient = match divisor {
+            Some(divisor) if width == Width::Wide && divisor.as_int() > Some(1) => {
+                let reciprocal = reciprocal(divisor.as_int().unwrap_or_default().unsigned_abs());
+                self.zip(&args[..1], ty, |x| format!("rd_quot_by_constant_{ty}({}, {divisor}, {reciprocal})", x[0]))
+            }
             // The C compiler turns this into a multiplication.
-            Some(divisor) if ty != I64 => self.zip(&args[..1], ty, |x| format!("{} / {divisor}", x[0])),
-            Some(divisor) => self.zip(&args[..1], ty, |x| format!("rd_quot_by_constant({}, {divisor})", x[0])),
+            Some(divisor) => self.zip(&args[..1], ty, |x| format!("{} / {divisor}", x[0])),
             _ if ty == U32 => self.zip(args, ty, |x| format!("rd_quot_vu32({}, {})", x[0], x[1])),
             _ if ty == U64 => return self.prim_lane_by_lane(prim, args, ty),
             _ => {

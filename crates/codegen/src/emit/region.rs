@@ -14,7 +14,7 @@ use super::Emitter;
 use super::par::{Reduction, Run};
 use super::value::{Array, Cell, Lanes, Value};
 use crate::analysis::plan::{Plan, TREE_LANES};
-use crate::analysis::variance::{Kind, Refusal, Variance, reduces_in_lanes};
+use crate::analysis::variance::{Kind, Refusal, Variance};
 use crate::c::{Atom, CType, Width, join};
 
 /// The most bytes for each lane of an array that the body makes. Beyond it, a copy for every lane
@@ -260,11 +260,7 @@ impl Emitter<'_, '_> {
     fn vector_loop(&mut self, run: &Run, plan: &Plan, reductions: &[Reduction], [next, stop, past]: [Atom; 3]) {
         let Region { lanes, fresh, ref own_scans, .. } = *self.region();
         let (own_scans, all) = (own_scans.clone(), self.all_bits());
-        let total_lanes = if plan.folds_pairs { lanes / 2 } else { lanes };
-        let in_lanes = |&Reduction { monoid, .. }: &Reduction| {
-            reduces_in_lanes(monoid).then(|| self.with_lanes(total_lanes, |this| this.neutral_totals(monoid)))
-        };
-        let lane_totals: Vec<Option<Vec<Value>>> = reductions.iter().map(in_lanes).collect();
+        let lane_totals = self.start_lane_totals(reductions, plan);
         let stores = self.streamed_run(run, next, stop);
         let excess = self.misalignment(run.par, &stores, next);
         let (index, last_whole) = (self.code.define(CType::INDEX, next), format!("{stop} - {lanes}"));
@@ -307,10 +303,7 @@ impl Emitter<'_, '_> {
         self.region_mut().active = active;
         self.iteration(run.par, &stores, Cell::counting(index), |this| {
             this.region_mut().active = None;
-            reductions
-                .iter()
-                .zip(&lane_totals)
-                .for_each(|(reduction, totals)| this.reduce_vector(reduction, totals.as_deref(), plan));
+            this.reduce_vector(&lane_totals, plan);
         });
         self.release_all(&staged);
         for (scan, totals) in own_scans.into_iter().zip(scan_totals) {
@@ -323,11 +316,7 @@ impl Emitter<'_, '_> {
         self.code.close();
         self.code.line(format_args!("{retreat}: __attribute__((unused));"));
         self.code.assign(next, format_args!("rd_min(rd_max({next}, {index}), {stop})"));
-        for (reduction, totals) in reductions.iter().zip(lane_totals) {
-            let Some(totals) = totals else { continue };
-            let merged = self.with_lanes(total_lanes, |this| this.fold_lanes(reduction.monoid, &totals));
-            self.combine_outside_lanes(reduction.monoid, &reduction.totals, &merged);
-        }
+        self.finish_lane_totals(&lane_totals, plan);
     }
 
     fn stage_rows(&mut self, par: &Par, index: Atom) -> Vec<Value> {
@@ -347,34 +336,6 @@ impl Emitter<'_, '_> {
         };
         staged.into_iter().map(stage).collect()
     }
-
-    fn reduce_vector(&mut self, reduction: &Reduction, lane_totals: Option<&[Value]>, plan: &Plan) {
-        let values = self.values(reduction.inputs);
-        let Some(totals) = lane_totals else { return self.reduce_across(reduction.monoid, &reduction.totals, &values) };
-        let operands = self.neutral_outside(reduction.monoid, &values, self.region().fresh);
-        if !plan.folds_pairs {
-            return self.add_to_totals(reduction.monoid, totals, &operands);
-        }
-        let [lower, upper] = [0, 1].map(|which| operands.iter().map(|all| half(all.cell(), which)).collect::<Vec<_>>());
-        self.with_lanes(plan.lanes / 2, |this| {
-            this.combine(reduction.monoid, &lower, &upper);
-            this.add_to_totals(reduction.monoid, totals, &lower);
-        });
-    }
-
-    fn with_lanes<T>(&mut self, lanes: usize, print: impl FnOnce(&mut Self) -> T) -> T {
-        let all = std::mem::replace(&mut self.region_mut().lanes, lanes);
-        let printed = print(self);
-        self.region_mut().lanes = all;
-        printed
-    }
-}
-
-/// The lower or the upper lanes of a value that has registers.
-fn half(cell: &Cell, which: usize) -> Value {
-    let registers = cell.atoms();
-    let count = registers.len() / 2;
-    Cell::varying(cell.ty, registers[which * count..][..count].to_vec()).into()
 }
 
 fn with_span(array: &Array) -> Array {

@@ -49,8 +49,8 @@ fn alone(program: &Program, name: &str) -> Program {
 
 /// The C of an entry point, without what every program has.
 fn functions(target: Target, program: &Program, name: &str) -> String {
-    let code = harness::generate_for(target, &alone(program, name)).units.concat();
-    code.rsplit_once("RD_SHARED ").expect("the support code comes first").1.to_owned()
+    let units = harness::generate_for(target, &alone(program, name)).units;
+    units.iter().map(|unit| unit.split_once("\nRD_SHARED ").expect("the support code comes first").1).collect()
 }
 
 /// How deep the outermost vectorised loop of an entry point lies.
@@ -83,6 +83,7 @@ fn each_nest_is_vectorised_on_the_axis_that_suits_it() {
         "sloping_loops",
         "column_scans",
         "windows",
+        "small_transforms",
     ];
     for name in outer {
         assert_eq!(vectorised_depth(&program, name), Some(0), "{name}");
@@ -107,6 +108,8 @@ fn loops_take_the_forms_that_make_them_fast() {
         (Avx512, "filter_of_two_widths", "rd_store_kept64("),
         (Avx512, "filter_of_small_cells", "rd_store_kept8("),
         (Avx512, "butterfly", "rd_gather_close32("),
+        (Avx2, "byte_counts", "vu8 "),
+        (Avx512, "byte_counts", "vu8 "),
         // A short row takes masked vectors.
         (Avx2, "row_sums", "rd_load_masked32("),
         (Avx512, "filter_of_rows", "rd_store_masked32("),

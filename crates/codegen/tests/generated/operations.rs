@@ -42,15 +42,14 @@ fn add_entry(program: &mut Program, ty: ScalarType, prims: &[Prim], only_small: 
         let [a, b] = params.map(|array| Operand::from(builder.index(array, &[index.into()])));
         let word = if only_small { ScalarType::I8 } else { ScalarType::I32 };
         let (less, word) = (builder.prim(Prim::Lt, &[a, b]), builder.prim(Prim::Convert(word), &[b]));
-        let seven = Operand::Const(Scalar::from_int(ty, 7));
+        let [seven, prime, last] = [7, 1_000_000_007, -25].map(|value| Operand::Const(Scalar::from_int(ty, value)));
         let mut results = Vec::new();
         for &prim in prims {
             let choices = match prim {
                 Prim::Select => vec![vec![less, a, b]],
                 Prim::Math(Math::Ldexp) => vec![vec![a, word]],
-                Prim::Div | Prim::Mod | Prim::Quot | Prim::Rem | Prim::Shl | Prim::Shr => {
-                    vec![vec![a, b], vec![a, seven]]
-                }
+                Prim::Div | Prim::Rem => vec![vec![a, b], vec![a, seven], vec![a, prime], vec![a, last]],
+                Prim::Mod | Prim::Quot | Prim::Shl | Prim::Shr => vec![vec![a, b], vec![a, seven]],
                 _ => vec![[a, b, a][..prim.arity()].to_vec()],
             };
             for args in choices {
