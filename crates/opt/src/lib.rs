@@ -12,6 +12,7 @@ mod fuse;
 mod group;
 mod hoist;
 mod inline;
+mod narrow;
 mod outline;
 mod parallelise;
 mod pipeline;

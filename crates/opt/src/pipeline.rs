@@ -8,6 +8,7 @@ use crate::fuse::fuse;
 use crate::group::group;
 use crate::hoist::{hoist, hoist_early};
 use crate::inline::inline;
+use crate::narrow::narrow;
 use crate::outline::outline;
 use crate::parallelise::parallelise;
 use crate::prune::prune;
@@ -44,6 +45,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("tile", Pass::ForCpu(tile)),
     ("simplify-tiles", Pass::FollowUp(simplify)),
     ("unroll-rows", Pass::ForCpu(unroll_rows)),
+    ("narrow", Pass::ForCpu(narrow)),
+    ("simplify-narrowed", Pass::FollowUp(simplify)),
     ("split", Pass::ForCpu(split)),
     ("group", Pass::ForCpu(group)),
     ("sink", Pass::Improve(sink)),

@@ -3,4 +3,5 @@
 pub mod calls;
 pub mod cell;
 pub mod cost;
+pub mod interval;
 pub mod updates;

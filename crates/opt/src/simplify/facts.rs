@@ -7,7 +7,8 @@
 
 use raido_ir::{Operand, Prim, Scalar, ScalarType, Var};
 
-use super::linear::{Interval, Linear};
+use super::linear::Linear;
+use crate::analysis::interval::Interval;
 
 /// No array is this long and no parallel loop runs this often, so sums of indices do not wrap.
 const MAX_EXTENT: i128 = 1 << 56;
@@ -66,14 +67,10 @@ impl Facts {
     }
 
     pub fn define(&mut self, var: Var, prim: Prim, args: &[Operand], wrapped: Option<Linear>) {
-        let (ty, padded) = (self.entry(var).ty, std::array::from_fn(|at| args[at.min(args.len() - 1)]));
-        let always = match prim {
-            _ if !ty.is_integer() => None,
-            Prim::Select => Some(self.interval_anywhere(args[1]).join(self.interval_anywhere(args[2]))),
-            _ => self.interval_of_result(prim, padded, |arg| self.interval_anywhere(arg)),
-        };
+        let (ty, bounds) = (self.entry(var).ty, |arg| self.interval_anywhere(arg));
+        let always = ty.is_integer().then(|| Interval::of_result(prim, self.type_of(args[0]), args, bounds)).flatten();
         let entry = self.entry_mut(var);
-        entry.definition = Some((prim, padded));
+        entry.definition = Some((prim, std::array::from_fn(|at| args[at.min(args.len() - 1)])));
         entry.always = always.filter(|interval| interval.fits(ty));
         entry.wrapped = wrapped;
         entry.cases = args.try_into().ok().filter(|_| prim == Prim::Select);
@@ -225,7 +222,7 @@ impl Facts {
             _ if depth == 0 => None,
             (_, Some(form)) => Some(self.interval_of(form, depth - 1)),
             (Some((prim, args)), _) if prim != Prim::Select => {
-                self.interval_of_result(prim, args, |arg| self.interval_to(arg, depth - 1))
+                Interval::of_result(prim, self.type_of(args[0]), &args, |arg| self.interval_to(arg, depth - 1))
             }
             _ => entry.cases.map(|[_, a, b]| self.interval_to(a, depth - 1).join(self.interval_to(b, depth - 1))),
         };
@@ -235,52 +232,6 @@ impl Facts {
     fn interval_of(&self, form: &Linear, depth: u32) -> Interval {
         form.terms.iter().fold(Interval::point(form.constant), |sum, &(atom, factor)| {
             sum.plus(self.interval_to(atom.into(), depth).times(Interval::point(factor)))
-        })
-    }
-
-    /// Bounds on what `prim` gives before it wraps.
-    fn interval_of_result(
-        &self,
-        prim: Prim,
-        args: [Operand; 3],
-        bounds: impl Fn(Operand) -> Interval,
-    ) -> Option<Interval> {
-        use Prim::*;
-        let ty = self.type_of(args[0]);
-        match prim {
-            _ if ty.is_float() => return None,
-            Convert(ScalarType::Bool) | Eq | Ne | Lt | Le => return None,
-            Convert(_) => return Some(bounds(args[0])),
-            PopCount | Clz | Ctz => return Some(Interval::new(0, ty.bits().into())),
-            _ => {}
-        }
-        let (a, b) = (bounds(args[0]), bounds(args[1]));
-        let up_to = |high| Interval::new(0, high);
-        Some(match prim {
-            Add => a.plus(b),
-            Sub => a.plus(b.times(Interval::point(-1))),
-            Mul => a.times(b),
-            Min => Interval::new(a.low.min(b.low), a.high.min(b.high)),
-            Max => Interval::new(a.low.max(b.low), a.high.max(b.high)),
-            Abs => up_to(a.high.max(-a.low)),
-            And => up_to([a, b].iter().filter(|side| side.low >= 0).map(|side| side.high).min()?),
-            Or | Xor if a.low >= 0 && b.low >= 0 => {
-                up_to((a.high.max(b.high).unsigned_abs() + 1).next_power_of_two() as i128 - 1)
-            }
-            Shl if b.low >= 0 && b.low <= b.high && b.high < ty.bits().into() => {
-                a.times(Interval::new(1 << b.low, 1 << b.high))
-            }
-            Shr if b.low == b.high => {
-                let count = b.low.rem_euclid(ty.bits().into());
-                Interval::new(a.low >> count, a.high >> count)
-            }
-            Shr => a.join(Interval::point(0)),
-            Div if b.low == b.high && b.low > 0 => Interval::new(a.low.div_euclid(b.low), a.high.div_euclid(b.low)),
-            Quot if b.low == b.high && b.low > 0 => Interval::new(a.low / b.low, a.high / b.low),
-            Div | Quot if a.low >= 0 && b.low >= 0 => up_to(a.high / b.low.max(1)),
-            Mod if b.low >= 0 => up_to((b.high - 1).max(0)),
-            Rem if a.low >= 0 => up_to(a.high.min((b.high.max(-b.low) - 1).max(0))),
-            _ => return None,
         })
     }
 

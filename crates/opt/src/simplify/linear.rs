@@ -1,6 +1,6 @@
-//! Linear forms over integer variables, and intervals of integers.
+//! Linear forms over integer variables.
 
-use raido_ir::{ScalarType, Var};
+use raido_ir::Var;
 
 /// Larger forms are given up, which bounds the time of each operation and keeps it within `i128`.
 const MAX_TERMS: usize = 6;
@@ -59,51 +59,5 @@ impl Linear {
 
     pub fn without(&self, var: Var) -> Self {
         Self { terms: self.terms.iter().copied().filter(|term| term.0 != var).collect(), constant: self.constant }
-    }
-}
-
-/// The integers from `low` to `high`, both included. It is empty only in code that never runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Interval {
-    pub low: i128,
-    pub high: i128,
-}
-
-impl Interval {
-    pub fn new(low: i128, high: i128) -> Self {
-        Self { low, high }
-    }
-
-    pub fn point(value: i128) -> Self {
-        Self::new(value, value)
-    }
-
-    /// Every value of an integer type or of `bool`.
-    pub fn of(ty: ScalarType) -> Self {
-        let (low, high) = ty.integer_range().expect("only integers have intervals");
-        Self::new(low, high)
-    }
-
-    pub fn fits(self, ty: ScalarType) -> bool {
-        self.meet(Self::of(ty)) == self
-    }
-
-    pub fn meet(self, other: Self) -> Self {
-        Self::new(self.low.max(other.low), self.high.min(other.high))
-    }
-
-    pub fn join(self, other: Self) -> Self {
-        Self::new(self.low.min(other.low), self.high.max(other.high))
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        Self::new(self.low.saturating_add(other.low), self.high.saturating_add(other.high))
-    }
-
-    pub fn times(self, other: Self) -> Self {
-        let by = |factor: i128| {
-            Self::point(self.low.saturating_mul(factor)).join(Self::point(self.high.saturating_mul(factor)))
-        };
-        by(other.low).join(by(other.high))
     }
 }

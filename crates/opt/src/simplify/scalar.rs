@@ -3,8 +3,9 @@
 use raido_ir::apply::apply;
 use raido_ir::{Math, Op, Operand, Prim, Scalar, ScalarType, Type};
 
-use super::linear::{Interval, Linear};
+use super::linear::Linear;
 use super::{Key, Simplifier};
+use crate::analysis::interval::Interval;
 use Prim::*;
 
 /// The largest constant exponent that becomes a chain of products.

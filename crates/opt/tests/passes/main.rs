@@ -3,6 +3,7 @@
 mod differentiation;
 mod fusion;
 mod motion;
+mod narrowing;
 mod simplification;
 
 use raido_eval::{FailureKind, Settings};
