@@ -1,7 +1,6 @@
 /* AVX2's primitives on lanes of 8 and 16 bits. */
 
 #define RD_PACKED(n)                                                                      \
-  typedef vi##n m##n;                                                                     \
   RD_INLINE vi##n rd_select##n(m##n mask, vi##n a, vi##n b) {                             \
     vi##n result;                                                                         \
     __asm__("vpblendvb %3, %2, %1, %0" : "=x"(result) : "x"(b), RD_ANY(a), "x"(mask));    \
@@ -9,13 +8,6 @@
   }
 RD_PACKED(8)
 RD_PACKED(16)
-
-#define rd_fill8(truth) ((m8)rd_fill32(truth))
-#define rd_fill16(truth) ((m16)rd_fill32(truth))
-
-/* Ones and zeros. */
-#define rd_flags8(mask) ((mask) & 1)
-#define rd_flags16(mask) ((mask) & 1)
 
 /* The low halves of the lanes of two registers. */
 #define rd_halve16(low, high) rd_interleave_quarters(rd_pack_bytes((vi32)(low) & 0xff00ff, (vi32)(high) & 0xff00ff))
@@ -43,6 +35,3 @@ RD_INLINE m8 rd_mask8(u32 bits) {
   vi8 own = (vi8)rd_splat64(vu64, 0x8040201008040201);
   return (spread & own) == own;
 }
-#define rd_mask16(bits) rd_widen_i8((vi32)rd_mask8(bits))
-
-RD_INLINE u64 rd_bits16(m16 mask) { return rd_bits8((m8)rd_halve16(mask, (m16){0})); }

@@ -44,16 +44,25 @@ RD_LOAD_SHORT_MASKED(u16, rd_shorts, "vpmovzxwd")
 RD_STORE_SHORT_MASKED(8, rd_bytes, "vpmovdb")
 RD_STORE_SHORT_MASKED(16, rd_shorts, "vpmovdw")
 
-/* Gives each 32-bit lane the cell of `size` bytes that lies `step` bytes after the last lane's, in its low bits.
-   The step is at most 8, and no byte after the last cell is read. */
-RD_INLINE vu32 rd_pick_cells(const void *cells, u32 step, u32 size) {
-  u32 bytes = 15 * step + size;
-  vi8 low = rd_load_masked8(cells, bytes < 64 ? (1ull << bytes) - 1 : -1);
-  vi8 high = bytes > 64 ? rd_load_masked8((const u8 *)cells + 64, (1ull << (bytes - 64)) - 1) : low;
-  vu32 places = rd_iota32(0) * step, picked = places >> 1;
-  __asm__("vpermi2w %2, %1, %0" : "+v"(picked) : "v"(low), "v"(high));
-  return picked >> (places & 1) * 8 & (1 << 8 * size) - 1;
+/* The 64 bytes from `start` on of so many `bytes`, with zeros past their end. */
+RD_INLINE vi32 rd_load_part(const void *cells, i64 bytes, i64 start) {
+  const u8 *part = (const u8 *)cells + start;
+  if (bytes - start >= 64) return *(const vi32_cells *)part;
+  return bytes > start ? (vi32)rd_load_masked8(part, (1ull << (bytes - start)) - 1) : (vi32){0};
 }
+
+/* Gives each n-bit lane the cell of `size` bytes that lies `step` bytes after the last lane's, in its low bits.
+   The cells lie within 128 bytes, and no byte after the last is read. */
+#define RD_PICK_CELLS(n, ...)                                                                            \
+  RD_INLINE vu##n rd_pick_cells##n(const void *cells, u##n step, u##n size) {                            \
+    u32 bytes = (512 / n - 1) * step + size;                                                             \
+    vi32 low = rd_load_part(cells, bytes, 0), high = rd_load_part(cells, bytes, 64);                     \
+    vu##n places = (vu##n){__VA_ARGS__} * step, picked = places >> 1;                                    \
+    __asm__("vpermi2w %2, %1, %0" : "+v"(picked) : "v"(low), "v"(high));                                 \
+    return picked >> (places & 1) * 8 & (u##n)((1 << 8 * size) - 1);                                     \
+  }
+RD_PICK_CELLS(16, RD_EACH32(RD_COUNT_FROM, 0), RD_EACH32(RD_COUNT_FROM, 16))
+RD_PICK_CELLS(32, RD_EACH32(RD_COUNT_FROM, 0))
 
 /* Stores the lanes of the mask side by side. Compressing straight into memory is slow on some processors. */
 #define RD_STORE_KEPT(n, width, size, store)                                 \

@@ -1,18 +1,12 @@
 /* Reads of a small table whose size is constant: its cells are permuted in registers, 128 bytes at a time. Any
    index is safe, so no mask is needed. */
 
-RD_INLINE vi32 rd_part_of_table(const void *table, i64 bytes, i64 start) {
-  const u8 *part = (const u8 *)table + start;
-  if (bytes - start >= 64) return *(const vi32_cells *)part;
-  return bytes > start ? (vi32)rd_load_masked8(part, (1ull << (bytes - start)) - 1) : (vi32){0};
-}
-
 #define RD_LOOK_UP(n, size)                                                                       \
   RD_INLINE vi##n rd_look_up##n(const void *table, i64 bytes, vi##n places) {                     \
     vi##n result = {0};                                                                           \
     RD_UNROLLED for (i64 start = 0; start < bytes; start += 128) {                                \
       vi##n picked = places, first = rd_splat##n(vi##n, start / (n / 8));                         \
-      vi32 low = rd_part_of_table(table, bytes, start), high = rd_part_of_table(table, bytes, start + 64); \
+      vi32 low = rd_load_part(table, bytes, start), high = rd_load_part(table, bytes, start + 64);  \
       __asm__("vpermi2" size " %2, %1, %0" : "+v"(picked) : "v"(low), RD_ANY(high));              \
       result = start ? rd_select##n(rd_le(vi##n, first, places), picked, result) : picked;        \
     }                                                                                             \

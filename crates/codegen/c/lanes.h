@@ -6,6 +6,10 @@
 #define RD_VECTOR(T)                                                  \
   typedef T v##T __attribute__((vector_size(4 * RD_LANES)));          \
   typedef T v##T##_cells __attribute__((vector_size(4 * RD_LANES), aligned(1), may_alias));
+RD_VECTOR(i8)
+RD_VECTOR(u8)
+RD_VECTOR(i16)
+RD_VECTOR(u16)
 RD_VECTOR(i32)
 RD_VECTOR(u32)
 RD_VECTOR(f32)
@@ -37,3 +41,4 @@ RD_VECTOR(f64)
 
 /* Picks 32-bit lanes from two registers laid end to end, by constant indices. */
 #define rd_shuffle(a, b, ...) rd_pick(vi32, (vi32)(a), (vi32)(b), __VA_ARGS__)
+#define rd_permute(V, v, ...) rd_pick(V, v, v, __VA_ARGS__)

@@ -1,10 +1,5 @@
 /* The primitives on lanes of 8 and 16 bits that AVX2 and AVX-512 spell alike. */
 
-RD_VECTOR(i8)
-RD_VECTOR(u8)
-RD_VECTOR(i16)
-RD_VECTOR(u16)
-
 #define RD_PACKED_EXTREMES(n, size)             \
   RD_BINARY(rd_min_vi##n, vi##n, "vpmins" size) \
   RD_BINARY(rd_max_vi##n, vi##n, "vpmaxs" size) \
@@ -12,8 +7,6 @@ RD_VECTOR(u16)
   RD_BINARY(rd_max_vu##n, vu##n, "vpmaxu" size)
 RD_PACKED_EXTREMES(8, "b")
 RD_PACKED_EXTREMES(16, "w")
-
-#define rd_permute(V, v, ...) rd_pick(V, v, v, __VA_ARGS__)
 
 /* Each doubles the width of the lanes in the low half of a register. */
 RD_UNARY(rd_widen_i8, vi16, vi32, "vpmovsxbw " RD_HALF(1) ", %0")

@@ -59,6 +59,11 @@ impl CType {
         })
     }
 
+    /// The 16-bit lanes that can hold a small integer.
+    pub fn shorts_of(ty: ScalarType) -> Self {
+        Self::Vector(if ty.is_signed() { ScalarType::I16 } else { ScalarType::U16 })
+    }
+
     pub fn width(self) -> Width {
         match self {
             Self::Scalar(ty) | Self::Vector(ty) => Width::exact(ty),

@@ -70,7 +70,7 @@ impl Target {
                 Some(AVX2.into()),
                 headers!("lanes", "lane_masks", "x86", "packed", "avx2", "avx2_packed", "x86_gather", "vector"),
             ),
-            Self::Portable => (None, headers!("lanes", "lane_masks", "portable", "vector")),
+            Self::Portable => (None, headers!("lanes", "lane_masks", "portable", "portable_packed", "vector")),
         };
         let mut unit = String::from(headers!("scalar", "support", "copy"));
         if with_vectors {

@@ -35,7 +35,7 @@ const INNER_AXIS: Refusal = "an inner axis suits vectors better";
 pub(super) type Analyses = (Affine, Variance);
 
 pub struct Plan {
-    pub affine: Affine,
+    pub affine: Rc<Affine>,
     pub variance: Rc<Variance>,
     /// The iterations in flight: one or more registers of 32-bit lanes.
     pub lanes: usize,
@@ -53,6 +53,8 @@ pub struct Plan {
     pub only_if_short: Vec<(Operand, usize)>,
     /// The share of the lanes that has to be at work in inner loops for vectors to pay, where that is in doubt.
     pub least_use: Option<f64>,
+    /// The plan for segments below the threshold, where that is too many iterations to leave to scalar code.
+    pub for_shorter: Option<Box<Plan>>,
 }
 
 impl Plan {
@@ -63,53 +65,50 @@ impl Plan {
         };
         let least_use = least_use(par, &variance, facts);
         let is_long = par.extent.as_int().map_or(is_outermost, |extent| extent >= LONG);
-        let (mask_width, lanes, threshold) = packed_form(par, &variance, facts, target, is_long)
-            .unwrap_or_else(|| unpacked_form(par, &variance, facts, target, is_long));
-        let folds_pairs = is_long && waits_for_operator(par);
-        let masks_tail = lanes > threshold;
-        let leaves_tail = par.scans().next().is_some() || (!masks_tail && rereads_memory(par, &variance));
-        let variance = variance.into();
-        Ok(Self {
-            affine,
-            variance,
-            lanes,
-            threshold,
-            masks_tail,
-            leaves_tail,
-            folds_pairs,
-            mask_width,
-            only_if_short,
-            least_use,
+        let (affine, variance) = (Rc::new(affine), Rc::new(variance));
+        let in_form = |(mask_width, lanes, threshold): Form| {
+            let masks_tail = lanes > threshold;
+            Self {
+                affine: affine.clone(),
+                variance: variance.clone(),
+                lanes,
+                threshold,
+                masks_tail,
+                leaves_tail: par.scans().next().is_some() || (!masks_tail && rereads_memory(par, &variance)),
+                folds_pairs: is_long && waits_for_operator(par),
+                mask_width,
+                only_if_short: only_if_short.clone(),
+                least_use,
+                for_shorter: None,
+            }
+        };
+        let unpacked = || in_form(unpacked_form(par, &variance, facts, target, is_long));
+        Ok(match packed_form(par, &variance, facts, target, is_long).map(in_form) {
+            Some(packed) if is_long || packed.threshold <= 2 * TREE_LANES => packed,
+            Some(packed) => Self { for_shorter: Some(unpacked().into()), ..packed },
+            None => unpacked(),
         })
     }
 }
 
-/// The width of the masks, the lanes and the shortest segment, if small integers are to have lanes of their own width.
-fn packed_form(
-    par: &Par,
-    variance: &Variance,
-    facts: &Facts,
-    target: Target,
-    is_long: bool,
-) -> Option<(Width, usize, usize)> {
+/// The width of the masks, the lanes and the shortest segment.
+type Form = (Width, usize, usize);
+
+/// The form in which small integers have lanes of their own width.
+fn packed_form(par: &Par, variance: &Variance, facts: &Facts, target: Target, is_long: bool) -> Option<Form> {
     let (width, lanes) = (packed_width(par, variance, facts)?, 4 * target.lanes());
     let threshold = match target {
-        Target::Avx2 => lanes,
+        Target::Avx2 | Target::Portable => lanes,
         Target::Avx512 if is_long => lanes,
         Target::Avx512 if is_maskable(par, variance, facts, Width::Byte) => TREE_LANES,
-        _ => return None,
+        Target::Avx512 if !has_loops(&par.body) => lanes,
+        Target::Avx512 => return None,
     };
     par.extent.as_int().is_none_or(|extent| extent >= threshold as i128).then_some((width, lanes, threshold))
 }
 
-/// The same where no lane has less than 32 bits.
-fn unpacked_form(
-    par: &Par,
-    variance: &Variance,
-    facts: &Facts,
-    target: Target,
-    is_long: bool,
-) -> (Width, usize, usize) {
+/// The form in which no lane has less than 32 bits.
+fn unpacked_form(par: &Par, variance: &Variance, facts: &Facts, target: Target, is_long: bool) -> Form {
     let is_maskable = is_maskable(par, variance, facts, Width::Narrow);
     let (mask_width, lanes) = usual_lanes(par, variance, facts, target, is_maskable, is_long);
     if is_long && waits_for_operator(par) {

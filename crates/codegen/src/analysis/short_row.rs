@@ -64,7 +64,7 @@ pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
     }
     let packed = packed_width(row, &variance, facts).filter(|_| masks_small_cells);
     Some(Plan {
-        affine,
+        affine: affine.into(),
         variance: variance.into(),
         lanes: if packed.is_some() { 4 * target.lanes() } else { TREE_LANES },
         threshold: LEAST_MASKED,
@@ -74,6 +74,7 @@ pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
         mask_width: packed.unwrap_or(Width::Narrow),
         only_if_short: Vec::new(),
         least_use: None,
+        for_shorter: None,
     })
 }
 

@@ -4,6 +4,7 @@ use raido_ir::{Monoid, Operand, Prim, ScalarType};
 
 use super::Emitter;
 use super::value::{Cell, Value};
+use crate::Target;
 use crate::analysis::filter::counted;
 use crate::analysis::variance::works_on_vectors;
 use crate::c::{Atom, CType, Width, join};
@@ -23,7 +24,8 @@ impl Emitter<'_, '_> {
             let shuffled = self.shuffle([&a, &b], source);
             return self.convert(&shuffled, ScalarType::I64);
         }
-        let (registers, ty) = (pair.map(|cell| self.registers(cell)).concat(), self.register_type(pair[0].ty));
+        let registers = pair.map(|cell| self.registers_to_shuffle(cell)).concat();
+        let ty = registers[0].ty();
         let (lanes, words) = (self.lanes_per_register(ty.width()), if ty.width() == Width::Wide { 2 } else { 1 });
         let shuffled = self.each_register(ty, |at| {
             let sources: Vec<usize> = (at * lanes..(at + 1) * lanes).map(source).collect();
@@ -31,9 +33,22 @@ impl Emitter<'_, '_> {
             let second = sources.iter().map(|lane| lane / lanes).find(|&other| other != first).unwrap_or(first);
             let positions = sources.iter().map(|lane| lane % lanes + if lane / lanes == first { 0 } else { lanes });
             let indices = positions.flat_map(|position| (0..words).map(move |word| position * words + word));
-            format!("({ty})rd_shuffle({}, {}, {})", registers[first], registers[second], join(indices, ", "))
+            let operands = format!("{}, {}, {}", registers[first], registers[second], join(indices, ", "));
+            match ty.width() {
+                Width::Short => format!("rd_pick({ty}, {operands})"),
+                _ => format!("({ty})rd_shuffle({operands})"),
+            }
         });
         Cell::varying(pair[0].ty, shuffled)
+    }
+
+    /// AVX-512 can permute lanes of 16 bits as freely as wider ones.
+    pub(super) fn registers_to_shuffle(&mut self, cell: &Cell) -> Vec<Atom> {
+        if !self.packs(cell.ty) || self.module.options.target != Target::Avx512 {
+            return self.registers(cell);
+        }
+        let registers = if cell.as_uniform().is_some() { self.packed(cell) } else { cell.atoms() };
+        self.resize(registers, CType::shorts_of(cell.ty))
     }
 
     /// Exchanges each lane `k` with lane `k ^ distance`.

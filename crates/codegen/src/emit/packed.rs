@@ -54,8 +54,8 @@ impl Emitter<'_, '_> {
                 self.each_register(ty, |at| format!("({ty})rd_flags{}({})", ty.width(), masks[at]))
             }
             from if self.packs(from) => {
-                let registers = self.packed(cell);
-                self.resize(registers, ty)
+                // Wider lanes hold the same values, so there is no need to go through the cell's own.
+                self.resize(cell.atoms(), ty)
             }
             _ => return None,
         };

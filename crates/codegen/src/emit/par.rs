@@ -191,7 +191,12 @@ impl Emitter<'_, '_> {
             self.code.line("rd_poll();");
         }
         if let (Some(plan), Some(cuts)) = (run.plan, cuts) {
-            self.vectorised(run, plan, cuts, &partials, next, stop);
+            self.vectorised(run, plan, cuts.clone(), &partials, next, stop);
+            if let Some(shorter) = &plan.for_shorter {
+                self.code.open(format_args!("if ({next} < {stop})"));
+                self.vectorised(run, shorter, cuts, &partials, next, stop);
+                self.code.close();
+            }
         }
         self.scalar_loop(run, &partials, next, stop);
         for ((reduction, partial), _) in

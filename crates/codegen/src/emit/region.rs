@@ -50,6 +50,7 @@ pub struct Region {
 }
 
 /// The indices at which segments begin, and what has to hold for them to be right.
+#[derive(Clone)]
 pub struct Cuts {
     indices: Vec<Atom>,
     /// The ends of the segment in the middle of the loop, which is mostly the only long one.

@@ -1,6 +1,6 @@
 //! Loads and stores for lanes whose cells lie a few cells apart, as points and pixels do.
 
-use raido_ir::ScalarType::{self, Bool};
+use raido_ir::ScalarType;
 
 use super::Emitter;
 use super::access::stored;
@@ -23,7 +23,7 @@ impl Emitter<'_, '_> {
         }
         let follows = |&(_, distance): &(Atom, Atom)| distance.as_int() == Some(cells.len() as i128);
         let Some((first, _)) = self.linear_address(rows).filter(follows) else { return false };
-        let cells: Vec<Cell> = cells.iter().map(|value| value.cell().clone()).collect();
+        let cells: Vec<Cell> = cells.iter().map(|value| self.convert(value.cell(), stored(rows.elem))).collect();
         for (at, piece) in self.interleave(&cells).iter().enumerate() {
             let start = self.code.sum(first, Atom::index((at * self.lane_count()) as i64));
             self.store_contiguous(start, piece);
@@ -53,13 +53,12 @@ impl Emitter<'_, '_> {
             return values.to_vec();
         }
         // The permutation is that of a register, so all values have to be in the same kind.
-        let ty = if values[0].ty == Bool { ScalarType::U8 } else { values[0].ty };
-        let lanes = self.lanes_per_register(Width::of(ty));
+        let in_registers = |value: &Cell| Cell::varying(value.ty, self.registers_to_shuffle(value));
+        let values: Vec<Cell> = values.iter().map(in_registers).collect();
+        let lanes = count / values[0].atoms().len();
         let position = |(column, value): (usize, &Cell)| {
-            let value = self.convert(value, ty);
-            let value = Cell::varying(ty, self.registers(&value));
             let row_at = |lane: usize| (0..lanes).find(|row| (row * length + column) % lanes == lane % lanes);
-            self.shuffle([&value; 2], &|lane| lane - lane % lanes + row_at(lane).expect("the length is odd"))
+            self.shuffle([value; 2], &|lane| lane - lane % lanes + row_at(lane).expect("the length is odd"))
         };
         let positioned: Vec<Cell> = values.iter().enumerate().map(position).collect();
         let piece = |at: usize| {
@@ -86,12 +85,26 @@ impl Emitter<'_, '_> {
             (Target::Avx2, 4, _) if distance == 3 => return Some(self.load_shuffled(first, distance, ty)),
             (Target::Avx512, 4.., _) if distance <= lanes / 2 => return Some(self.load_shuffled(first, distance, ty)),
             (Target::Avx2, ..4, step @ 3..=8) => self.pick_bytes(first, step, size),
+            (Target::Avx512, ..4, step @ ..=4) if self.packs(stored(ty)) => {
+                return Some(self.pick_packed(first, step, ty));
+            }
             (Target::Avx512, ..4, step @ ..=8) => self.each_register(CType::Vector(ScalarType::I32), |at| {
-                format!("(vi32)rd_pick_cells({first} + {}, {step}, {size})", at * lanes * distance)
+                format!("(vi32)rd_pick_cells32({first} + {}, {step}, {size})", at * lanes * distance)
             }),
             _ => return None,
         };
         Some(self.widened_cells(words, ty))
+    }
+
+    /// On AVX-512, small cells that are `step` bytes apart, in 16-bit lanes.
+    fn pick_packed(&mut self, first: Atom, step: usize, ty: ScalarType) -> Cell {
+        let (size, lanes) = (ty.bytes(), self.lanes_per_register(Width::Short));
+        let register = CType::shorts_of(ty);
+        let shorts = self.each_register(register, |at| {
+            let cells = format!("rd_pick_cells16({first} + {}, {step}, {size})", at * lanes * step / size);
+            if ty == ScalarType::I8 { format!("(vi16)({cells} << 8) >> 8") } else { format!("({register}){cells}") }
+        });
+        self.convert(&Cell::varying(stored(ty), shorts), ty)
     }
 
     /// Small cells, from 32-bit lanes that hold their bits and zeros above them.

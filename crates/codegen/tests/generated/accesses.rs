@@ -39,6 +39,45 @@ fn cells_that_lie_a_few_apart_reach_their_lanes() {
     }
 }
 
+/// Mixes the cells of pixels in 16 bits, in rows of any length, and stores pixels again.
+fn pixels(ty: ScalarType, length: usize) -> String {
+    let channel = |at: usize| format!("{ty}(add(i16(xs[i, add(mul(j, {length}), {})]), last))", length - 1 - at);
+    let channels: Vec<String> = (0..length).map(channel).collect();
+    format!(
+        "entry fn pixels_{ty}_{length}(xs: [][]{ty}) {{
+           width = quot(dim(xs, 1), {length})
+           yield par i < dim(xs, 0) -> store(width, {length}) {{
+             yield par j < width -> store({length}) {{
+               last = shr(i16(xs[i, add(mul(j, {length}), {length_less_one})]), 1i16)
+               yield stack({channels})
+             }}
+           }}
+         }}\n",
+        length_less_one = length - 1,
+        channels = channels.join(", ")
+    )
+}
+
+#[test]
+fn pixels_are_taken_apart_and_put_together_in_packed_lanes() {
+    use ScalarType::{Bool, I8, I16, U8};
+    let cases = [(U8, 3), (U8, 4), (I8, 2), (I8, 3), (I16, 2), (Bool, 3)];
+    let program = harness::parse(&cases.map(|(ty, length)| pixels(ty, length)).concat());
+    assert!(harness::generate_for(Target::Avx512, &program).units.concat().contains("rd_pick_cells16(v"));
+    let builds = harness::builds(&program);
+    for (at, (ty, length)) in cases.into_iter().enumerate() {
+        for width in [7, 40, 64, 150] {
+            let mut random = harness::random(at as u64);
+            let cells: Vec<_> = (0..2 * width * length).map(|_| Scalar::from_int(ty, random().into())).collect();
+            let args = [Tensor::from_cells(ty, &cells).reshaped(vec![2, width * length])];
+            let expected = harness::evaluate(&program, &program.entries[at], &args);
+            for built in &builds {
+                assert!(built.call(at, &args, 1) == expected, "{width} of {length} {ty}, {}", built.label);
+            }
+        }
+    }
+}
+
 /// Gathers from a view that starts `skip` cells in: by a butterfly, a slope, backwards and at random under a mask.
 fn gathers(ty: ScalarType) -> String {
     format!(

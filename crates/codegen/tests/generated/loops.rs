@@ -1,6 +1,6 @@
 //! The programs of `loops.ir` and `memory.ir`, at sizes around the vector widths and large enough for threads.
 
-use raido_codegen::Target::{self, Avx2, Avx512};
+use raido_codegen::Target::{self, Avx2, Avx512, Portable};
 use raido_ir::{Program, Scalar, ScalarType, Tensor};
 
 use crate::harness;
@@ -108,6 +108,7 @@ fn loops_take_the_forms_that_make_them_fast() {
         (Avx512, "filter_of_two_widths", "rd_store_kept64("),
         (Avx512, "filter_of_small_cells", "rd_store_kept8("),
         (Avx512, "butterfly", "rd_gather_close32("),
+        (Portable, "byte_sums", "vu8 "),
         (Avx2, "byte_counts", "vu8 "),
         (Avx512, "byte_counts", "vu8 "),
         // A short row takes masked vectors.
