@@ -6,7 +6,7 @@
     vi##n result = {0};                                                                           \
     RD_UNROLLED for (i64 start = 0; start < bytes; start += 128) {                                \
       vi##n picked = places, first = rd_splat##n(vi##n, start / (n / 8));                         \
-      vi32 low = rd_load_part(table, bytes, start), high = rd_load_part(table, bytes, start + 64);  \
+      vi32 low = rd_load_part(table, bytes, start), high = rd_load_part(table, bytes, start + 64); \
       __asm__("vpermi2" size " %2, %1, %0" : "+v"(picked) : "v"(low), RD_ANY(high));              \
       result = start ? rd_select##n(rd_le(vi##n, first, places), picked, result) : picked;        \
     }                                                                                             \

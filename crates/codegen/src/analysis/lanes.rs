@@ -4,7 +4,7 @@ use raido_ir::{Block, Loop, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType
 
 use super::cost;
 use super::facts::{Facts, has_loops, reductions};
-use super::plan::{TREE_LANES, has_floats, has_inner_sums, monoids};
+use super::plan::{TREE_LANES, emits_in_lane_order, has_floats, has_inner_sums, monoids};
 use super::variance::{Kind, Variance};
 use crate::Target;
 use crate::c::Width;
@@ -19,7 +19,8 @@ const LARGEST_NEST: usize = 100;
 /// The width of the widest varying value, if all are small integers or booleans and no result depends on the lanes.
 pub fn packed_width(par: &Par, variance: &Variance, facts: &Facts) -> Option<Width> {
     let is_exact = monoids(par).all(|monoid| monoid.is_plain() && !has_floats(&monoid.neutral, facts.vars));
-    if !is_exact || par.scans().next().is_some() || has_inner_sums(par, facts.vars) {
+    let lanes_show = has_inner_sums(par, facts.vars) || emits_in_lane_order(par, variance, facts.vars);
+    if !is_exact || par.scans().next().is_some() || lanes_show {
         return None;
     }
     let counts = reductions(par).filter(|(monoid, inputs)| tallied(monoid, inputs, facts).is_some());

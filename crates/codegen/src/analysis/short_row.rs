@@ -1,6 +1,6 @@
 //! Plans for rows whose length is only known at run time, and may be short.
 //!
-//! The shortest rows are vectorised across, on the outer axis. Longer ones take a few masked vectors each, and only
+//! The shortest rows are vectorised across, on the outer axis. Longer ones take a few vectors and a mask each, and only
 //! beyond those does a row repay the segments and the loop of its usual plan.
 
 use raido_ir::{Op, Operand, Par, Sink};
@@ -26,32 +26,35 @@ const LEAST_MASKED: usize = 5;
 pub const MOST_MASKED: usize = 64;
 /// What a row costs in a masked vector, with the folding of its lanes.
 const MASKED_ROW: f64 = 34.0;
+/// The most that full vectors may leave of the scalar cost, since these are often half empty.
+const MOST_SHARE: f64 = 0.5;
 /// The largest nest that is worth a further form, and the largest row.
 const LARGEST_NEST: usize = 48;
 const LARGEST_ROW: usize = 24;
 
-/// The plan for a row in masked vectors.
-pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
+/// Whether a loop is small, of unknown length, and does little but store and fold.
+fn is_plain_row(row: &Par) -> bool {
     let fits_lanes = |sink: &Sink| match sink {
         Sink::Store { .. } => true,
         Sink::Reduce(monoid) => reduces_in_lanes(monoid),
         Sink::Accumulate { .. } => false,
     };
-    let is_simple = row.body.size() <= LARGEST_ROW && !has_loops(&row.body) && !is_costly(row);
-    if !is_simple
-        || row.extent.as_const().is_some()
-        || row.scans().next().is_some()
-        || !row.sinks.iter().all(fits_lanes)
-    {
-        return None;
-    }
     // A load has to wait for a masked store to the same cells, as every row's sum into one row would.
-    if row.body.contains(|op| matches!(op, Op::Emit { indices, .. } if indices[..] == [row.index.into()])) {
-        return None;
-    }
+    let adds_to_one_row = |op: &Op| matches!(op, Op::Emit { indices, .. } if indices[..] == [row.index.into()]);
+    row.extent.as_const().is_none()
+        && row.body.size() <= LARGEST_ROW
+        && !has_loops(&row.body)
+        && !is_costly(row)
+        && row.scans().next().is_none()
+        && row.sinks.iter().all(fits_lanes)
+        && !row.body.contains(adds_to_one_row)
+}
+
+/// The plan for a row in a few vectors, the last of which is masked.
+pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
     // A float reduction has to be grouped alike on every target, whether its masks are quick or not.
     let is_exact = !rounds(row, facts.vars);
-    if is_exact && target == Target::Portable {
+    if !is_plain_row(row) || (is_exact && target == Target::Portable) {
         return None;
     }
     let masks_small_cells = is_exact && target.has_mask_registers();
@@ -59,7 +62,8 @@ pub fn plan(row: &Par, facts: &Facts, target: Target) -> Option<Plan> {
     let affine = Affine::default();
     let variance = Variance::of_loop(row, &affine, facts).ok()?;
     let is_safe = !rereads_memory(row, &variance) && !emits_in_lane_order(row, &variance, facts.vars);
-    if !is_safe || !is_maskable(row, &variance, facts, least) || share_in_lockstep(row, &variance, facts) > 0.5 {
+    let gains = share_in_lockstep(row, &variance, facts) <= MOST_SHARE;
+    if !is_safe || !gains || !is_maskable(row, &variance, facts, least) {
         return None;
     }
     let packed = packed_width(row, &variance, facts).filter(|_| masks_small_cells);

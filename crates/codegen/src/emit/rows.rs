@@ -52,7 +52,7 @@ impl Emitter<'_, '_> {
         if length == 1 {
             return values.to_vec();
         }
-        // The permutation is that of a register, so all values have to be in the same kind.
+        // The permutation is that of a register, so all values have to be in the same kind of those.
         let in_registers = |value: &Cell| Cell::varying(value.ty, self.registers_to_shuffle(value));
         let values: Vec<Cell> = values.iter().map(in_registers).collect();
         let lanes = count / values[0].atoms().len();
