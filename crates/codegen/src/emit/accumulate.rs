@@ -19,7 +19,8 @@ impl Emitter<'_, '_> {
             return self.emit_filtered(&accumulator, filter, &values);
         }
         let may_skip = indices.iter().any(|&index| self.scope.facts.is_chosen_place(index));
-        let replaces_cells = accumulator.combine.is_none() && accumulator.targets[0].shape.len() == indices.len();
+        let replaces_cells =
+            accumulator.combine.is_none() && values.iter().all(|value| matches!(value, Value::Cell(_)));
         let indices: Vec<Cell> = indices.iter().map(|&index| self.cell(index)).collect();
         let masks_row = self.active().is_some() && self.module.options.target.has_mask_registers() && is_row(&indices);
         match &self.region {
