@@ -14,6 +14,7 @@
 pub mod apply;
 mod builder;
 mod folding;
+mod interval;
 pub mod maths;
 mod op;
 mod prim;
@@ -27,6 +28,7 @@ mod visit;
 
 pub use builder::Builder;
 pub use folding::folding_operator;
+pub use interval::Interval;
 pub use op::{
     Axis, Block, Check, CheckKind, Derivative, Lambda, Loop, LoopKind, Mode, Monoid, Op, Operand, Order, Par, Piece,
     Sink, Stmt, Window,

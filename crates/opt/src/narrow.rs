@@ -4,11 +4,10 @@
 //! comparisons need operands that fit. A loop is rewritten whole or not at all, since one wide value keeps wide lanes.
 
 use raido_ir::ScalarType::{self, Bool, I16, U16};
-use raido_ir::{Block, Builder, Op, Operand, Par, Prim, Program, Stmt, Type, Var};
+use raido_ir::{Block, Builder, Interval, Op, Operand, Par, Prim, Program, Stmt, Type, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::calls::{ResultShapes, transform_functions};
-use crate::analysis::interval::Interval;
 use crate::rewrite::{only_stores, with_builder};
 
 pub fn narrow(program: &mut Program) {

@@ -3,7 +3,8 @@
 //! Indices, counts and positions are `i64` in every front end, yet seldom need the room. Each value gets an
 //! interval, on the promise that the loops around it are not too long, which the vector code tests before it starts.
 
-use raido_ir::{Block, LoopKind, Monoid, Op, Operand, Par, Prim, ScalarType, Sink, Var};
+use raido_ir::ScalarType::{Bool, I32, I64};
+use raido_ir::{Block, Interval, LoopKind, Monoid, Op, Operand, Par, Prim, Sink, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::Facts;
@@ -12,27 +13,8 @@ use super::facts::Facts;
 const LONGEST: [i64; 2] = [i32::MAX as i64, 1 << 28];
 /// A variable whose interval still grows after so many walks is taken to be unbounded.
 const PATIENCE: usize = 2;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Interval(i128, i128);
-
-impl Interval {
-    const WORD: Self = Self(i32::MIN as i128, i32::MAX as i128);
-    const ANY: Self = Self(i64::MIN as i128, i64::MAX as i128);
-
-    fn join(self, other: Self) -> Self {
-        Self(self.0.min(other.0), self.1.max(other.1))
-    }
-
-    fn fits(self) -> bool {
-        self.join(Self::WORD) == Self::WORD
-    }
-
-    fn times(self, other: Self) -> Self {
-        let corners = [self.0 * other.0, self.0 * other.1, self.1 * other.0, self.1 * other.1];
-        corners.map(|corner| Self(corner, corner)).into_iter().fold(Self(corners[0], corners[0]), Self::join)
-    }
-}
+/// What is known of a value that may not fit.
+const ANY: Interval = Interval::new(i64::MIN as i128, i64::MAX as i128);
 
 #[derive(Default)]
 pub struct Words {
@@ -65,7 +47,7 @@ impl Words {
 
     /// Whether an `i64` fits an `i32` in every active lane.
     pub fn fits(&self, operand: impl Into<Operand>) -> bool {
-        self.interval(operand.into()).fits()
+        self.interval(operand.into()).fits(I32)
     }
 
     /// Whether an operation on `i64`s gives the same on their low words.
@@ -76,15 +58,15 @@ impl Words {
             Add | Sub | Mul | Neg | And | Or | Xor | Select => self.fits(result),
             Min | Max | Abs => self.fits(result) && all_fit(),
             Shr => self.fits(result) && all_fit() && args[1].as_int().is_some_and(|count| (0..32).contains(&count)),
-            Eq | Ne | Lt | Le => facts.vars.type_of(args[0]).elem == ScalarType::I64 && all_fit(),
+            Eq | Ne | Lt | Le => facts.vars.type_of(args[0]).elem == I64 && all_fit(),
             _ => false,
         }
     }
 
     fn interval(&self, operand: Operand) -> Interval {
         match operand {
-            Operand::Var(var) => self.intervals.get(&var).copied().unwrap_or(Interval::ANY),
-            constant => constant.as_int().map_or(Interval::ANY, |value| Interval(value, value)),
+            Operand::Var(var) => self.intervals.get(&var).copied().unwrap_or(ANY),
+            constant => constant.as_int().map_or(ANY, Interval::point),
         }
     }
 }
@@ -105,7 +87,7 @@ impl Walk<'_> {
 
     fn set(&mut self, var: Var, interval: Interval) {
         if self.is_tracked(var) {
-            self.found.intervals.insert(var, if interval.fits() { interval } else { Interval::ANY });
+            self.found.intervals.insert(var, if interval.fits(I32) { interval } else { ANY });
         }
     }
 
@@ -113,8 +95,8 @@ impl Walk<'_> {
     fn include(&mut self, var: Var, more: Interval) {
         let known = self.found.intervals.get(&var).copied();
         let joined = known.map_or(more, |known| known.join(more));
-        if self.is_tracked(var) && known != Some(joined) && known != Some(Interval::ANY) {
-            self.set(var, if self.walks < PATIENCE { joined } else { Interval::ANY });
+        if self.is_tracked(var) && known != Some(joined) && known != Some(ANY) {
+            self.set(var, if self.walks < PATIENCE { joined } else { ANY });
             self.has_grown |= known.is_some();
         }
     }
@@ -128,15 +110,15 @@ impl Walk<'_> {
             && !self.found.intervals.contains_key(&size)
         {
             self.found.promised.push(size);
-            self.set(size, Interval(0, self.found.longest.into()));
+            self.set(size, Interval::new(0, self.found.longest.into()));
         }
     }
 
     /// Gives the most iterations that the loop can have.
     fn count(&mut self, index: Var, extent: Operand) -> i128 {
         self.promise(extent);
-        let most = self.found.interval(extent).1.max(0);
-        self.set(index, Interval(0, most));
+        let most = self.found.interval(extent).high.max(0);
+        self.set(index, Interval::new(0, most));
         most
     }
 
@@ -191,7 +173,7 @@ impl Walk<'_> {
         for (at, (&value, &neutral)) in values.iter().zip(&monoid.neutral).enumerate() {
             let mut either = self.found.interval(value).join(self.found.interval(neutral));
             if neutral.as_int() == Some(0) && monoid.operation(at) == Some(Prim::Add) {
-                either = either.times(Interval(0, iterations.max(1)));
+                either = either.times(Interval::new(0, iterations.max(1)));
                 sums.push(at);
             }
             [left[at], right[at]].into_iter().for_each(|param| self.include(param, either));
@@ -208,46 +190,46 @@ impl Walk<'_> {
     }
 
     fn prim(&self, prim: Prim, args: &[Operand]) -> Interval {
-        let (a, b) = (self.found.interval(args[0]), self.found.interval(args[args.len() - 1]));
+        use Prim::*;
+        let bounds = |arg| self.found.interval(arg);
+        let of_result = || Interval::of_result(prim, I64, args, bounds).unwrap_or(ANY);
+        let (a, b) = (bounds(args[0]), bounds(args[args.len() - 1]));
         match prim {
-            Prim::Convert(_) => self.of_other_type(args[0]),
-            Prim::Shr if b.0 == b.1 && (0..32).contains(&b.0) => Interval(a.0 >> b.0, a.1 >> b.0),
-            Prim::Add => Interval(a.0 + b.0, a.1 + b.1),
-            Prim::Sub => Interval(a.0 - b.1, a.1 - b.0),
-            Prim::Neg => Interval(-a.1, -a.0),
-            Prim::Mul if a.fits() && b.fits() => a.times(b),
-            Prim::Abs => Interval(0, a.1.max(-a.0)),
-            Prim::Min => Interval(a.0.min(b.0), a.1.min(b.1)),
-            Prim::Max => Interval(a.0.max(b.0), a.1.max(b.1)),
-            Prim::Select => self.found.interval(args[1]).join(b),
-            Prim::And if a.0 >= 0 => Interval(0, a.1),
-            Prim::And if b.0 >= 0 => Interval(0, b.1),
-            Prim::And | Prim::Or | Prim::Xor if a.fits() && b.fits() => Interval::WORD,
-            _ => Interval::ANY,
+            Convert(_) => self.of_other_type(args[0]),
+            Add | Sub | Abs | Min | Max | Select => of_result(),
+            Shr if b.low == b.high && (0..32).contains(&b.low) => of_result(),
+            Mul if a.fits(I32) && b.fits(I32) => of_result(),
+            Neg => Interval::new(-a.high, -a.low),
+            And if a.low >= 0 || b.low >= 0 => of_result(),
+            And | Or | Xor if a.fits(I32) && b.fits(I32) => Interval::of(I32),
+            _ => ANY,
         }
     }
 
     /// Bounds on a value that is converted to `i64`. The optimiser divides small `i64`s as `i32`s.
     fn of_other_type(&self, value: Operand) -> Interval {
         let ty = self.facts.vars.type_of(value).elem;
-        let Some((low, high)) = ty.integer_range() else { return Interval::ANY };
-        let divisor = |args: &[Operand]| args[1].as_int().filter(|&divisor| divisor > 0);
+        if ty.is_float() {
+            return ANY;
+        }
         let found = match self.facts.prim(value) {
-            Some((Prim::Convert(ScalarType::I32), &[wide])) if self.found.fits(wide) => Some(self.found.interval(wide)),
-            Some((Prim::Div | Prim::Quot, args)) => divisor(args).map(|divisor| {
-                let dividend = self.of_other_type(args[0]);
-                Interval(dividend.0.div_euclid(divisor), dividend.1 / divisor)
-            }),
-            Some((Prim::Mod | Prim::Rem, args)) => divisor(args).map(|divisor| Interval(-divisor, divisor)),
+            Some((Prim::Convert(I32), &[wide])) if self.found.fits(wide) => Some(self.found.interval(wide)),
+            Some((prim @ (Prim::Div | Prim::Quot), args)) if args[1].as_int() > Some(0) => {
+                let bounds = |arg: Operand| arg.as_int().map_or_else(|| self.of_other_type(arg), Interval::point);
+                Interval::of_result(prim, ty, args, bounds)
+            }
+            Some((Prim::Mod | Prim::Rem, args)) => {
+                args[1].as_int().filter(|&divisor| divisor > 0).map(|divisor| Interval::new(-divisor, divisor))
+            }
             _ => None,
         };
-        found.unwrap_or(Interval(low, high))
+        found.unwrap_or(Interval::of(ty))
     }
 }
 
 /// Whether a value comes from a loop that only counts, and so is about as long as that loop at most.
 fn is_count(value: Operand, facts: &Facts) -> bool {
-    let is_flag = |&input: &Operand| matches!(facts.prim(input), Some((Prim::Convert(_), &[flag])) if facts.vars.type_of(flag).elem == ScalarType::Bool);
+    let is_flag = |&input: &Operand| matches!(facts.prim(input), Some((Prim::Convert(_), &[flag])) if facts.vars.type_of(flag).elem == Bool);
     let definition = value.as_var().and_then(|var| facts.definition(var));
     matches!(definition, Some(Op::Par(par)) if par.body.results.iter().all(is_flag))
 }

@@ -3,5 +3,4 @@
 pub mod calls;
 pub mod cell;
 pub mod cost;
-pub mod interval;
 pub mod updates;

@@ -5,10 +5,9 @@
 //! A fact `form >= 0` is filed under its newest variable, and a proof eliminates the newest variable
 //! of its goal with one of those facts after another, as Fourier and Motzkin do, within a budget.
 
-use raido_ir::{Operand, Prim, Scalar, ScalarType, Var};
+use raido_ir::{Interval, Operand, Prim, Scalar, ScalarType, Var};
 
 use super::linear::Linear;
-use crate::analysis::interval::Interval;
 
 /// No array is this long and no parallel loop runs this often, so sums of indices do not wrap.
 const MAX_EXTENT: i128 = 1 << 56;

@@ -1,11 +1,10 @@
 //! The algebra of scalar operations. No rule changes the bits of a float, a NaN's payload aside.
 
 use raido_ir::apply::apply;
-use raido_ir::{Math, Op, Operand, Prim, Scalar, ScalarType, Type};
+use raido_ir::{Interval, Math, Op, Operand, Prim, Scalar, ScalarType, Type};
 
 use super::linear::Linear;
 use super::{Key, Simplifier};
-use crate::analysis::interval::Interval;
 use Prim::*;
 
 /// The largest constant exponent that becomes a chain of products.

@@ -1,6 +1,6 @@
 //! Intervals of integers.
 
-use raido_ir::{Operand, Prim, ScalarType};
+use crate::{Operand, Prim, ScalarType};
 
 /// The integers from `low` to `high`, both included. It is empty only in code that never runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,7 +10,7 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub fn new(low: i128, high: i128) -> Self {
+    pub const fn new(low: i128, high: i128) -> Self {
         Self { low, high }
     }
 
